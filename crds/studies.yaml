@@ -1009,6 +1009,24 @@ spec:
                 maxLength: 32
                 pattern: ^([0-9]+(\.[0-9]+)?[dhms])+$
                 type: string
+              metricsFrom:
+                description: Where and how to read the metrics of a trainer that does not use the client. Unset, from its
+                  output.
+                type: object
+                properties:
+                  file:
+                    description: Read this file, of text or JSON lines, instead of the trainer's output.
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                  patterns:
+                    description: Regular expressions to use instead of the built-in reading.
+                    maxItems: 16
+                    type: array
+                    items:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
               template:
                 description: The Pod template of a trial. ${params.NAME}, ${trial.number} and ${trial.seed} are replaced in
                   the trainer's command, args and env values. A local run uses only those three.

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from tunefork import summary
 from tunefork.cli import text
-from tunefork.cli.commands import DEFAULT_DIR
+from tunefork.cli.options import DEFAULT_DIR
 from tunefork.cli.progress import Progress
 from tunefork.cli.reading import describe_best
 from tunefork.errors import SpecError

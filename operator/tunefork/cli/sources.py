@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
-from tunefork.cli.commands import DEFAULT_DIR
+from tunefork.cli.options import DEFAULT_DIR
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 from tunefork.errors import TuneforkError

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
 from tunefork.spec import template as templates
+from tunefork.spec.metrics_from import MetricsFrom
 from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number, Scalar, rules
 from tunefork.spec.parameters import Parameter
 from tunefork.spec.space import Space, build_space
@@ -15,7 +16,7 @@ VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 # Everything else gives the trials so far their meaning, so it is fixed once the study begins.
 EDITABLE = frozenset(
-    {"budget", "reusePods", "parallelism", "suspend", "trialTimeout", "template", "trainer", "enqueue"}
+    {"budget", "reusePods", "parallelism", "suspend", "trialTimeout", "template", "trainer", "enqueue", "metricsFrom"}
 )
 
 Metric = Annotated[str, Field(min_length=1, max_length=128)]
@@ -163,6 +164,8 @@ class StudySpec(Model):
     """Release every Pod until this is false again. Trials that can save go on from where they were."""
     trial_timeout: Duration | None = None
     """Fail a trial that has trained for this long, such as 2h. Waiting for a Pod does not count."""
+    metrics_from: MetricsFrom | None = None
+    """Where and how to read the metrics of a trainer that does not use the client. Unset, from its output."""
     template: Annotated[dict[str, Any], WithJsonSchema({"type": "object", **UNTYPED})] | None = None
     """The Pod template of a trial. ${params.NAME}, ${trial.number} and ${trial.seed} are replaced in the
     trainer's command, args and env values. A local run uses only those three."""

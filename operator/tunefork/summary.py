@@ -1,8 +1,22 @@
 """A study in a few words, for its status and for the terminal."""
 
+from collections.abc import Mapping
+
 from tunefork.engine.state import StudyState
 from tunefork.seams import TrialState
 from tunefork.spec.model import seconds
+from tunefork.spec.template import as_text
+from tunefork_sidecar.wire import Value
+
+
+def short(value: Value | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.6g}" if isinstance(value, float) else as_text(value)
+
+
+def pairs(values: Mapping[str, Value | None]) -> str:
+    return " ".join(f"{name}={short(value)}" for name, value in values.items())
 
 
 def progress(state: StudyState) -> str:

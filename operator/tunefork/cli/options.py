@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from tunefork.errors import SpecError, TuneforkError
+from tunefork.sources import DEFAULT_DIR as DEFAULT_DIR
 
 
 class Format(StrEnum):
@@ -17,7 +18,6 @@ class Format(StrEnum):
     JSON = "json"
 
 
-DEFAULT_DIR = Path(".tunefork")
 File = Annotated[Path, typer.Argument(help="A manifest with one Study in it.", metavar="FILE")]
 Name = Annotated[str, typer.Argument(help="The study's name.", metavar="STUDY")]
 Keep = Annotated[Path, typer.Option("--dir", help="Where local studies are kept.")]

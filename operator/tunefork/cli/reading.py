@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 
 from tunefork.cli import text
-from tunefork.cli.sources import Source
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.errors import TuneforkError
 from tunefork.results import Locate, trial_result
+from tunefork.sources import Source
 
 
 def trials(source: Source, as_json: bool) -> None:

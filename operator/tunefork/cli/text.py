@@ -4,7 +4,7 @@ import errno
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import msgspec
@@ -12,7 +12,8 @@ import msgspec
 from tunefork.results import TrialResult
 from tunefork.seams import StudySpec
 from tunefork.spec.template import as_text
-from tunefork_sidecar.wire import Value
+from tunefork.summary import pairs as pairs
+from tunefork.summary import short as short
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -36,16 +37,6 @@ def reader_may_leave() -> Iterator[None]:
 def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
     sys.stdout.flush()
-
-
-def short(value: Value | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.6g}" if isinstance(value, float) else as_text(value)
-
-
-def pairs(values: Mapping[str, Value | None]) -> str:
-    return " ".join(f"{name}={short(value)}" for name, value in values.items())
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

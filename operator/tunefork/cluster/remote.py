@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tunefork.cluster import download, names
 from tunefork.cluster.manifests import PodPlan, is_one_node
-from tunefork.cluster.names import StudyRef
-from tunefork.cluster.user_api import Refused, UserApi
+from tunefork.cluster.names import Json, StudyRef
+from tunefork.cluster.user_api import Refused, Unavailable, UserApi
 from tunefork.engine import snapshot
 from tunefork.engine.fold import replay
 from tunefork.engine.state import StudyState
@@ -17,50 +17,87 @@ from tunefork.errors import TuneforkError, suggestion
 from tunefork_sidecar.pod.launcher import banner
 
 
+def studies_in(api: UserApi, namespace: str | None) -> list[str]:
+    listed = api.json("GET", names.study_path(namespace or api.namespace, ""))
+    return sorted(each["metadata"]["name"] for each in listed["items"])
+
+
 class RemoteStudy:
     def __init__(self, name: str, namespace: str | None) -> None:
+        self.name = name
         self._api = UserApi()
-        namespace = namespace or self._api.namespace
+        self.namespace = namespace or self._api.namespace
+        self._known: dict[str, tuple[StudyState, int]] = {}
+        self._tokens: dict[str, str] = {}
+        self.study = self.refresh()
+
+    @property
+    def status(self) -> Json:
+        """As of the last `refresh`, which `read` and `identity` call."""
+        return self.study.get("status") or {}
+
+    @property
+    def _ref(self) -> StudyRef:
+        return StudyRef.of(self.study)
+
+    def refresh(self) -> Json:
         try:
-            study = self._api.json("GET", names.study_path(namespace, name))
+            self.study = self._api.json("GET", names.study_path(self.namespace, self.name))
         except Refused as error:
             if error.status != 404:
                 raise
-            others = [
-                each["metadata"]["name"] for each in self._api.json("GET", names.study_path(namespace, ""))["items"]
-            ]
-            hint = suggestion(name, others) if others else "it has none"
-            raise TuneforkError(f"no Study named {name!r} in namespace {namespace}; {hint}") from None
-        self._ref, self._status = StudyRef.of(study), study.get("status") or {}
-        self._state: StudyState | None = None
+            others = studies_in(self._api, self.namespace)
+            hint = suggestion(self.name, others) if others else "it has none"
+            raise TuneforkError(f"no Study named {self.name!r} in namespace {self.namespace}; {hint}") from None
+        return self.study
+
+    def identity(self) -> str:
+        return StudyRef.of(self.refresh()).uid
 
     def read(self) -> StudyState:
-        if self._state is None:
-            self._state = self._fetch()
-        return self._state
-
-    def _fetch(self) -> StudyState:
-        ref, results = self._ref, self._status.get("results")
-        why = self._status.get("message") or "the operator has not seen it yet"
-        if results is None:
-            raise TuneforkError(f"{ref.name} has not begun: {why}")
-        secret = self._api.json("GET", f"{ref.collection('secrets')}/{results['tokenSecret']}")
-        token = {names.TOKEN_HEADER: base64.b64decode(secret["data"]["token"]).decode()}
-        service = f"/api/v1/namespaces/{results['namespace']}/services/{results['service']}:http"
-        length, _, data = self._api.read(f"{service}/proxy/studies/{ref.uid}/snapshot", token).partition(b"\n")
-        state, position = snapshot.restore(data, int(length))
-        entries = self._api.read(f"{service}/proxy/studies/{ref.uid}/log/{position}", token).splitlines()
-        state = replay(entries, state)
-        if state is None or position + len(entries) < self._status.get("logLength", 0):
-            raise TuneforkError(f"{ref.name}'s log is not whole, but its status still has the best trial: {why}")
+        uid = self.identity()
+        state, position = self._known.get(uid) or self._snapshot()
+        entries = list(self.entries(position))
+        self._known = {}  # So that an error leaves no half-folded state behind.
+        state, position = replay(entries, state), position + len(entries)
+        if state is None or position < self.status.get("logLength", 0):
+            raise TuneforkError(f"{self.name}'s log is not whole, but its status still has the best trial: {self._why}")
+        self._known = {uid: (state, position)}
         return state
+
+    def _snapshot(self) -> tuple[StudyState | None, int]:
+        length, _, data = self.ask_operator("snapshot").partition(b"\n")
+        return snapshot.restore(data, int(length))
+
+    def entries(self, start: int = 0) -> Iterator[bytes]:
+        return iter(self.ask_operator(f"log/{start}").splitlines())
+
+    def ask_operator(self, path: str) -> bytes:
+        """Every request about this study goes through the API server's service proxy, with the study's token."""
+        ref, results = self._ref, self.status.get("results")
+        if results is None:
+            raise Unavailable(f"{ref.name} has not begun: {self._why}")
+        if ref.uid not in self._tokens:
+            secret = self._api.json("GET", f"{ref.collection('secrets')}/{results['tokenSecret']}")
+            self._tokens[ref.uid] = base64.b64decode(secret["data"]["token"]).decode()
+        service = f"/api/v1/namespaces/{results['namespace']}/services/{results['service']}:http"
+        try:
+            return self._api.read(
+                f"{service}/proxy/studies/{ref.uid}/{path}", {names.TOKEN_HEADER: self._tokens[ref.uid]}
+            )
+        except Unavailable as error:
+            raise Unavailable(f"the operator is away, so {ref.name}'s log cannot be read now ({error})") from None
+
+    @property
+    def _why(self) -> str:
+        return self.status.get("message") or "the operator has not seen it yet"
 
     def locate(self, checkpoint: str) -> str:
         return self._ref.locate(checkpoint)
 
     def output(self, run: Run) -> Iterator[bytes]:
         """All of it while the Pod runs the trial, and afterwards the tail that the log keeps."""
-        state = self.read()
+        state, _ = self._known.get(self._ref.uid) or (self.read(), 0)
         if run.number not in state.live:
             yield run.tail.encode()
         elif run.started_at is not None:
@@ -72,5 +109,5 @@ class RemoteStudy:
     def download(self, checkpoint: str, destination: Path) -> None:
         ref, spec = self._ref, self.read().spec
         claim = json.loads(self._api.read(f"{ref.collection('persistentvolumeclaims')}/{ref.claim(spec)}"))
-        plan = PodPlan(ref, spec, self._status["results"]["image"], one_node=is_one_node(claim))
+        plan = PodPlan(ref, spec, self.status["results"]["image"], one_node=is_one_node(claim))
         download.fetch(self._api, plan, checkpoint, destination)

@@ -18,6 +18,10 @@ class Refused(TuneforkError):
         self.status = status
 
 
+class Unavailable(TuneforkError):
+    """Asking again later may work."""
+
+
 class UserApi:
     def __init__(self) -> None:
         loader: Any = config
@@ -55,10 +59,11 @@ class UserApi:
             content: bytes = response.read()
         except (urllib3.exceptions.HTTPError, client.ApiException) as error:
             cause = getattr(error, "reason", error)
-            raise TuneforkError(f"cannot reach the cluster at {self.client.configuration.host}: {cause}") from None
+            raise Unavailable(f"cannot reach the cluster at {self.client.configuration.host}: {cause}") from None
         if response.status >= 400:
             text = content.decode(errors="replace")
-            raise Refused(response.status, json.loads(text).get("message", text) if text.startswith("{") else text)
+            refusal = Refused(response.status, json.loads(text).get("message", text) if text.startswith("{") else text)
+            raise Unavailable(str(refusal)) if response.status >= 500 or response.status == 429 else refusal
         return content
 
 

@@ -5,10 +5,12 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from hashlib import sha256
 from itertools import count
 from pathlib import Path
 
 from tunefork.engine.engine import Engine
+from tunefork.engine.fold import replay
 from tunefork.engine.inputs import Edit, Input
 from tunefork.engine.priors import priors_from
 from tunefork.engine.state import StudyState
@@ -18,6 +20,10 @@ from tunefork.local.log import SqliteLog
 from tunefork.spec.manifest import Manifest
 
 
+def studies_in(root: Path) -> list[str]:
+    return sorted(path.parent.name for path in root.glob("*/log.sqlite"))
+
+
 class StudyFolder:
     def __init__(self, root: Path, name: str) -> None:
         self.name = name
@@ -25,6 +31,7 @@ class StudyFolder:
         self.path = self.root / name
         self.log_path = self.path / "log.sqlite"
         self.checkpoints = self.path / "checkpoints"
+        self._known: dict[str, tuple[StudyState, int]] = {}
 
     def output_path(self, run: int) -> Path:
         return self.path / "output" / f"run-{run}.log"
@@ -75,13 +82,27 @@ class StudyFolder:
         return Engine(state), [Edit(spec)]
 
     def read(self) -> StudyState:
-        if self.log_path.exists():
-            with closing(SqliteLog(self.log_path)) as log:
-                if state := log.load():
-                    return state
-        names = [path.parent.name for path in self.root.glob("*/log.sqlite") if path != self.log_path]
-        hint = suggestion(self.name, names) if names else "it holds none"
+        identity = self.identity()
+        # Forgotten meanwhile, so that an error leaves no half-folded state behind.
+        state, length = self._known.pop(identity, (None, 0))
+        with closing(SqliteLog(self.log_path, length)) as log:
+            state = replay(log.read(), state) if state else log.load()
+            assert state is not None
+            self._known = {identity: (state, log.length)}
+        return state
+
+    def identity(self) -> str:
+        """From the first entry, which has the time at which the study began."""
+        for first in self.entries():
+            return sha256(first).hexdigest()
+        others = [name for name in studies_in(self.root) if name != self.name]
+        hint = suggestion(self.name, others) if others else "it holds none"
         raise TuneforkError(f"no study named {self.name!r} in {self.root}; {hint}")
+
+    def entries(self, start: int = 0) -> Iterator[bytes]:
+        if self.log_path.exists():
+            with closing(SqliteLog(self.log_path, start)) as log:
+                yield from log.read()
 
     def sweep(self, state: StudyState) -> None:
         """Deletes every checkpoint that the log does not hold. No trial may be running."""

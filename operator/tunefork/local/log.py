@@ -12,9 +12,9 @@ from tunefork.errors import TuneforkError
 
 
 class SqliteLog:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, position: int = 0) -> None:
         self._path = path
-        self.length = 0
+        self.length = position
         with self._explained():
             self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from tunefork import sources
 from tunefork.cli.options import Dir, Format, Name, Namespace, Output, explained
 
 app = typer.Typer()
@@ -13,7 +14,7 @@ app = typer.Typer()
 @app.command()
 def trials(study: Name, dir: Dir = None, namespace: Namespace = None, output: Output = Format.TEXT) -> None:
     """List a study's trials."""
-    from tunefork.cli import reading, sources
+    from tunefork.cli import reading
 
     with explained():
         reading.trials(sources.find(study, dir, namespace), output is Format.JSON)
@@ -29,7 +30,7 @@ def best(
     trial: Annotated[int | None, typer.Option(help="With several objectives, pick this trial of the front.")] = None,
 ) -> None:
     """Show the best trial, or the Pareto front."""
-    from tunefork.cli import reading, sources
+    from tunefork.cli import reading
 
     with explained():
         reading.best(sources.find(study, dir, namespace), output is Format.JSON, download, trial)
@@ -44,7 +45,7 @@ def logs(
     output: Output = Format.TEXT,
 ) -> None:
     """Print a trial's output."""
-    from tunefork.cli import reading, sources
+    from tunefork.cli import reading
 
     with explained():
         reading.logs(sources.find(study, dir, namespace), trial, output is Format.JSON)
@@ -53,7 +54,7 @@ def logs(
 @app.command()
 def lineage(study: Name, dir: Dir = None, namespace: Namespace = None, output: Output = Format.TEXT) -> None:
     """Show the fork tree, and the schedule of parameters that made the best trial."""
-    from tunefork.cli import lineage, sources
+    from tunefork.cli import lineage
 
     with explained():
         lineage.show(sources.find(study, dir, namespace).read(), output is Format.JSON)

@@ -1,0 +1,232 @@
+"""What happened to each trial and why, in words, from one pass over the log."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from tunefork.engine import events as e
+from tunefork.engine.events import Reason
+from tunefork.engine.fold import apply
+from tunefork.engine.state import StudyState
+from tunefork.engine.trial import Run, Trial
+from tunefork.errors import SpecError
+from tunefork.schedulers.ladder import is_plain
+from tunefork.seams import StudySpec, TrialState
+from tunefork.seams.registry import build_scheduler
+from tunefork.sources import Source
+from tunefork.summary import clock, pairs, short
+from tunefork_sidecar.wire import Steps, is_judged
+
+Kind = Literal[
+    "created", "forked", "copied", "started", "passed", "interrupted", "paused", "resumed", "pruned", "completed",
+    "failed",
+]  # fmt: skip
+
+_CAUSES = {
+    Reason.BARRIER: "it waits for the rest of its population, to be compared with them",
+    Reason.SUSPENDED: "the study was suspended",
+    Reason.STUDY_ENDED: "the study ended",
+    Reason.SCHEDULER: "the scheduler gave no reason",
+}
+
+
+class Moment(Struct, frozen=True):
+    """`forked` is the birth of a child, and `copied` is the same moment in its parent's story."""
+
+    at: float
+    kind: Kind
+    step: float
+    text: str
+
+
+class Stories:
+    """Follows a log from its start. `state` is the study as of the last entry that it has seen."""
+
+    state: StudyState
+
+    def __init__(self, entries: Iterable[e.Entry] = ()) -> None:
+        self._forget("")
+        self._add(entries)
+
+    def catch_up(self, source: Source) -> "Stories":
+        """Reads the entries that are new since the last call."""
+        if (identity := source.identity()) != self._identity:
+            self._forget(identity)
+        self._add(map(e.decode, source.entries(self.length)))
+        if not self.length:
+            source.read()  # It says why the log is empty.
+        return self
+
+    def of(self, trial: int) -> list[Moment]:
+        return self._moments.get(trial, [])
+
+    def _forget(self, identity: str) -> None:
+        self._identity, self.length = identity, 0
+        self._moments: defaultdict[int, list[Moment]] = defaultdict(list)
+        self._rungs = Steps()
+
+    def _add(self, entries: Iterable[e.Entry]) -> None:
+        for entry in entries:
+            for event in entry.events:
+                if isinstance(event, e.StudyOpened):
+                    self.state = StudyState(event, entry.at)
+                    self._rungs = _rungs(self.state.spec)
+                self.state.now = entry.at
+                self._follow(event)
+            self.length += 1
+
+    def _follow(self, event: e.AnyEvent) -> None:
+        state = self.state
+        match event:
+            case e.Reported():
+                trial = state.runs[event.run].trial
+                is_new = is_judged(event.step) and event.step not in trial.decided
+                apply(state, event)
+                if is_new and event.step in trial.decided:
+                    self._reported(trial, int(event.step))
+            case e.TrialMoved():
+                self._moved(state.trials[event.trial], event)
+                apply(state, event)
+            case e.RunEnded(how="interrupted"):
+                self._interrupted(state.runs[event.run])
+                apply(state, event)
+            case e.TrialCreated():
+                origin = _origin(state, event)
+                apply(state, event)
+                self._tell(state.trials[-1], "created", f"created {origin}")
+            case e.TrialForked():
+                apply(state, event)
+                self._forked(state.trials[-1], event)
+            case e.RunStarted():
+                apply(state, event)
+                self._started(state.runs[event.run])
+            case _:
+                apply(state, event)
+
+    def _tell(self, trial: Trial, kind: Kind, text: str, step: float | None = None) -> None:
+        self._moments[trial.number].append(Moment(self.state.now, kind, trial.step if step is None else step, text))
+
+    def _at(self, step: float) -> str:
+        return f"{self.state.spec.unit} {short(step)}"
+
+    def _started(self, run: Run) -> None:
+        trial, source = run.trial, run.source
+        text = f"started{_on_seed(run)}"
+        if source:
+            owner = "its" if source.trial is trial else f"trial {source.trial.number}'s"
+            text += f" from {owner} checkpoint of {self._at(source.step)}"
+        if (waited := self.state.now - run.launched_at) >= 1:
+            text += f", after waiting {clock(waited)} for a worker"
+        self._tell(trial, "started", text, run.step)
+
+    def _reported(self, trial: Trial, step: int) -> None:
+        """A rung is told as passed, until a decision at the same step takes that back."""
+        spec = self.state.spec
+        is_last = step >= (spec.last_step or step + 1)
+        if is_last or trial.confirms is not None or not self._rungs.crossed(trial.previous_step, step):
+            return
+        text = f"went on at {self._at(step)}: {', '.join(f'{trial.curve[step][name]:.4g}' for name in spec.metrics)}"
+        if is_plain(spec) and self._rungs.at and step in self._rungs.at:
+            rows = self.state.standing(step)
+            rank = bisect_left(rows, (self.state.losses(trial.curve[step]),)) + 1
+            text += f" ranked {rank} of all {len(rows)} that had got this far" if rows[1:2] else ", the first so far"
+        self._tell(trial, "passed", text, step)
+
+    def _take_back_pass(self, trial: Trial) -> None:
+        moments = self._moments[trial.number]
+        for index in range(len(moments) - 1, -1, -1):
+            if moments[index].at != self.state.now or moments[index].step != trial.step:
+                return
+            if moments[index].kind == "passed":
+                del moments[index]
+
+    def _interrupted(self, run: Run) -> None:
+        saved = run.replicate.resume_from
+        if run.started_at is None:
+            text = f"lost its worker{_on_seed(run)} before it started"
+        else:
+            text = f"interrupted{_on_seed(run)} at {self._at(run.step)}, which is no failure: "
+            text += f"it has a checkpoint of {self._at(saved.step)}" if saved else "with no checkpoint, it starts again"
+        self._tell(run.trial, "interrupted", text, run.step)
+
+    def _moved(self, trial: Trial, event: e.TrialMoved) -> None:
+        where, cause = self._at(trial.step), event.message or _CAUSES.get(event.reason, "")
+        if event.reason is Reason.STUDY_ENDED and event.message:
+            cause = f"the study ended, because {event.message}"
+        match event.state:
+            case TrialState.COMPLETED:
+                scores = pairs({name: trial.values.get(name) for name in self.state.spec.metrics})
+                self._tell(trial, "completed", f"completed at {where}: {scores}")
+            case TrialState.FAILED:
+                self._tell(trial, "failed", f"failed {f'after {where}' if trial.step else 'before any step'}: {cause}")
+            case TrialState.PRUNED | TrialState.PAUSED:
+                self._take_back_pass(trial)
+                kind: Kind = "pruned" if event.state is TrialState.PRUNED else "paused"
+                self._tell(trial, kind, f"{kind} at {where}: {cause.replace(f' at {where} ', ' ', 1)}")
+            case TrialState.PENDING if trial.state is TrialState.PAUSED:
+                self._tell(trial, "resumed", f"resumed at {where}: {self._why_resumed(trial)}")
+            case TrialState.PENDING if event.reason is Reason.INTERRUPTED:
+                last = self._moments[trial.number].pop()
+                self._tell(trial, last.kind, last.text.replace(", which", f" ({cause}), which", 1), last.step)
+
+    def _why_resumed(self, trial: Trial) -> str:
+        if trial.reason is Reason.BARRIER:
+            return "its population was compared"
+        if trial.reason is not Reason.SCHEDULER:
+            return "the study went on"
+        step, text = int(trial.step), "the scheduler gave it a free worker"
+        if is_plain(self.state.spec) and step in trial.curve and step in self._rungs.at:
+            rows = self.state.standing(step)
+            rank = bisect_left(rows, (self.state.losses(trial.curve[step]),)) + 1
+            text += f"; it then ranked {rank} of all {len(rows)} that had got this far"
+        return text
+
+    def _forked(self, child: Trial, event: e.TrialForked) -> None:
+        assert child.parent is not None
+        parent, where = self.state.trials[child.parent], self._at(child.first_step)
+        why = f": {event.why}" if event.why else ""
+        text = f"forked from trial {parent.number} at {where}, {mutation(parent, child)}{why}"
+        self._tell(child, "forked", text)
+        self._tell(parent, "copied", f"copied at {where} by trial {child.number}{why}", child.first_step)
+        if event.replace:
+            loser = self.state.trials[event.reporter]
+            self._take_back_pass(loser)
+            self._tell(loser, "pruned", f"pruned at {self._at(loser.step)}, and replaced by trial {child.number}{why}")
+
+
+def mutation(parent: Trial, child: Trial) -> str:
+    moved = [
+        f"{name} {short(parent.params[name])} -> {short(value)}"
+        for name, value in child.params.items()
+        if value != parent.params[name]
+    ]
+    return ", ".join(moved) or "unchanged"
+
+
+def _on_seed(run: Run) -> str:
+    return f" on seed {run.replicate.seed}" if len(run.trial.replicates) > 1 else ""
+
+
+def _origin(state: StudyState, event: e.TrialCreated) -> str:
+    if event.confirms is not None:
+        return f"to run trial {event.confirms} again on fresh seeds, as confirmTop asks"
+    if event.origin == "enqueued":
+        if event.params in map(state.spec.space.check, state.spec.enqueue):
+            return "from a point in spec.enqueue"
+        if any(event.params == prior.params for prior in state.priors):
+            return "from one of the best points of the warmStart study"
+        return "to try again a point that had failed"
+    text = f"by the {next(iter(state.spec.sampler))} sampler, after {len(state.ended)} trials had ended"
+    return text + (f", with a budget of {event.step_budget} steps" if event.step_budget else "")
+
+
+def _rungs(spec: StudySpec) -> Steps:
+    """The steps that are worth telling of, which is none for a scheduler that judges every one."""
+    try:
+        scheduler = build_scheduler(spec)
+    except SpecError:
+        return Steps()  # A plug-in that the reader has not installed.
+    return scheduler.decision_steps if scheduler.decision_steps.at else scheduler.checkpoint_steps

@@ -33,7 +33,7 @@ async def admit(services: Services, study: Mapping[str, Any], current: StudySpec
         await asyncio.to_thread(check_algorithms, spec)
     elif changed := current.fixed_fields_changed(spec):
         raise SpecError(f"spec.{changed[0]}: cannot change once the study has begun; undo it, or use a new name")
-    if current is None or (spec.template, spec.trainer) != (current.template, current.trainer):
+    if current is None or current.runs_another_program(spec):
         await _dry_run(services, StudyRef.of(study), spec)
     return spec
 

@@ -94,7 +94,7 @@ class Engine:
         context, state = self._context, self.state
         if spec.to_json() == state.spec.to_json():
             return
-        is_new_program = (spec.template, spec.trainer) != (state.spec.template, state.spec.trainer)
+        is_new_program = state.spec.runs_another_program(spec)
         context.emit(e.SpecEdited(spec.to_json()))
         if is_new_program:
             context.emit(e.Retried())

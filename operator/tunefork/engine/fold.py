@@ -52,7 +52,7 @@ def _opened(state: StudyState, event: e.StudyOpened) -> None:
 @_on(e.SpecEdited)
 def _edited(state: StudyState, event: e.SpecEdited) -> None:
     edited = parse(StudySpec, event.spec, "spec")
-    if (edited.template, edited.trainer) != (state.spec.template, state.spec.trainer):
+    if state.spec.runs_another_program(edited):
         state.first_current_worker = len(state.runs)
     state.spec = edited
     _refill_queue(state)

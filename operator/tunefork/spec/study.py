@@ -15,9 +15,10 @@ GROUP = "tunefork.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 # Everything else gives the trials so far their meaning, so it is fixed once the study begins.
-EDITABLE = frozenset(
-    {"budget", "reusePods", "parallelism", "suspend", "trialTimeout", "template", "trainer", "enqueue", "metricsFrom"}
-)
+EDITABLE = frozenset({
+    "budget", "enqueue", "metricsFrom", "parallelism", "reusePods", "suspend", "template", "trainer", "trialTimeout",
+    "ttlSecondsAfterFinished",
+})  # fmt: skip
 
 Metric = Annotated[str, Field(min_length=1, max_length=128)]
 NAME_PATTERN = r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
@@ -164,6 +165,8 @@ class StudySpec(Model):
     """Release every Pod until this is false again. Trials that can save go on from where they were."""
     trial_timeout: Duration | None = None
     """Fail a trial that has trained for this long, such as 2h. Waiting for a Pod does not count."""
+    ttl_seconds_after_finished: Annotated[int, Field(ge=0, le=10**9)] | None = None
+    """On a cluster, delete the Study and its log this many seconds after it has succeeded or failed."""
     metrics_from: MetricsFrom | None = None
     """Where and how to read the metrics of a trainer that does not use the client. Unset, from its output."""
     template: Annotated[dict[str, Any], WithJsonSchema({"type": "object", **UNTYPED})] | None = None
@@ -245,6 +248,13 @@ class StudySpec(Model):
     def to_json(self) -> dict[str, Any]:
         """Defaults are written out, so that a stored study keeps its meaning if they change."""
         return dict(self.model_dump(mode="json", by_alias=True, exclude_none=True))
+
+    def runs_another_program(self, edited: "StudySpec") -> bool:
+        return (self.template, self.trainer, self.metrics_from) != (
+            edited.template,
+            edited.trainer,
+            edited.metrics_from,
+        )
 
     def fixed_fields_changed(self, edited: "StudySpec") -> list[str]:
         old, new = self.to_json(), edited.to_json()

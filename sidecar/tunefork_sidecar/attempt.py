@@ -18,6 +18,8 @@ TIME_TO_SAVE, TIME_TO_HEAR = 300, 2
 TIME_TO_LEAVE, TIME_TO_DIE = 30, 10
 # A client may go this long without asking, which bounds how late it hears of a stop.
 QUIET_SECONDS = 0.5
+# After stdout and stderr, the third stream is what the metrics file gains.
+FILE_STREAM = 3
 
 
 class AttemptState(Struct):
@@ -49,7 +51,9 @@ class Attempt:
         self._clock = clock
         self._send = send
         self._signalled: Signal | None = None
-        self._parser = OutputParser(job.objectives, job.constrained, job.unit)
+        self._parser = OutputParser(job.objectives, job.constrained, job.unit, job.patterns or ())
+        # Beside a metrics file, the output is kept only for its tail.
+        self._output = OutputParser([], [], None) if job.metrics_file else self._parser
         if state.parser:
             self._parser.restore(state.parser)
         if state.seq == 0:
@@ -68,7 +72,10 @@ class Attempt:
         return self.job.run, self.state.seq, round(self.elapsed, 6)
 
     def on_output(self, stream: int, data: bytes) -> None:
-        self._take(self._parser.feed(stream, data))
+        if stream != FILE_STREAM:
+            self._take(self._output.feed(stream, data))
+        elif self.job.metrics_file:
+            self._take(self._parser.feed(1, data))
 
     def _take(self, found: list[Printed | AmbiguousLine]) -> None:
         state = self.state
@@ -169,21 +176,35 @@ class Attempt:
         state = self.state
         if tail is None:
             self._take(self._parser.close())
-            tail = self._parser.tail()
+            tail = self._output.tail()
         state.ended = True
+        names_seen = [] if state.uses_client or code else self._parser.names_seen()
+        if state.seq == 1 and not (code or names_seen or state.uses_client or state.order):
+            state.problem = state.problem or self._why_nothing_was_read()
         exited = wire.Exited(
             *self._header(),
             code=code,
             tail=tail[-wire.MAX_TEXT :],
             interrupted=state.cut_short or (state.order == "halt" and code != 0),
             problem=state.problem and state.problem[: wire.MAX_TEXT],
-            names_seen=[] if state.uses_client or code else self._parser.names_seen(),
+            names_seen=names_seen,
             used_client=state.uses_client,
             reusable=reusable,
             unanswered=state.unanswered,
         )
         self._send(exited)
 
+    def _why_nothing_was_read(self) -> str | None:
+        job = self.job
+        if not (job.metrics_file or job.patterns):
+            return None  # The engine says what to print.
+        source = job.metrics_file or "its output"
+        last_lines = "\n".join(self._parser.tail().strip().splitlines()[-6:])[-800:]
+        if not last_lines:
+            return f"it wrote nothing to {source}"
+        fault = "metricsFrom.patterns found no number in" if job.patterns else "there is no metric in"
+        return f"{fault} {source}; last lines:\n{last_lines}"
+
     def send_output(self) -> None:
-        if tail := self._parser.tail():
+        if tail := self._output.tail():
             self._send(wire.Output(self.job.run, 0, 0, tail[-wire.MAX_TEXT :]))

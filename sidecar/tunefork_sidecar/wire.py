@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from typing import Annotated, Literal, SupportsFloat
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 VERSION = 1
 MAX_BATCH = 500
@@ -112,6 +112,9 @@ class Assignment(Struct, frozen=True):
     env: dict[str, str] = {}
     # What the checkpoint was trained with, where a fork has changed that.
     forked_from: dict[str, Value] = {}
+    # Where metrics are read, if not in the output, and the user's own patterns. Unset, they are not sent.
+    metrics_file: str | UnsetType = UNSET
+    patterns: list[str] | UnsetType = UNSET
 
 
 class Message(Struct, tag=True, omit_defaults=True):

@@ -1009,18 +1009,25 @@ spec:
                 maxLength: 32
                 pattern: ^([0-9]+(\.[0-9]+)?[dhms])+$
                 type: string
+              ttlSecondsAfterFinished:
+                description: On a cluster, delete the Study and its log this many seconds after it has succeeded or failed.
+                maximum: 1000000000
+                minimum: 0
+                type: integer
               metricsFrom:
                 description: Where and how to read the metrics of a trainer that does not use the client. Unset, from its
                   output.
                 type: object
                 properties:
                   file:
-                    description: Read this file, of text or JSON lines, instead of the trainer's output.
+                    description: Read this file, of text or JSON lines, instead of the trainer's output. It is in the trainer's
+                      container, and ${trial.number} and ${trial.seed} are replaced in its path.
                     maxLength: 1024
                     minLength: 1
                     type: string
                   patterns:
-                    description: Regular expressions to use instead of the built-in reading.
+                    description: RE2 regular expressions to use instead of the built-in reading. Each has one group, for the
+                      objective; or two, for a name and its value; or groups named for their metrics.
                     maxItems: 16
                     type: array
                     items:

@@ -25,8 +25,17 @@ def load(file: Path) -> Manifest:
     return manifest
 
 
+def _without_shared_file(manifest: Manifest) -> Manifest:
+    """Each Pod has files of its own, but local trials would read one another's metrics."""
+    spec = manifest.spec
+    if not (spec.metrics_from and (lacking := spec.metrics_from.lacking_placeholder(spec))):
+        return manifest
+    text.say(f"Trials run one at a time here, because they share metricsFrom.file. Put {lacking} in it for more.")
+    return Manifest(manifest.name, spec.model_copy(update={"parallelism": 1}))
+
+
 def run(file: Path, dir: Path, restart: bool) -> int:
-    manifest = load(file)
+    manifest = _without_shared_file(load(file))
     folder = StudyFolder(dir, manifest.name)
     # The cores are for the trainers.
     with folder.locked(wait=False), threadpool_limits(1), Progress() as progress:

@@ -1,8 +1,11 @@
 """What a run is told when it starts."""
 
+from msgspec import UNSET
+
 from tunefork.engine.scoring import score_step
 from tunefork.engine.trial import Run
 from tunefork.seams import Scheduler, Steps, StudySpec
+from tunefork.spec.metrics_from import MetricsFrom
 from tunefork.spec.model import seconds
 from tunefork.spec.template import fill
 from tunefork_sidecar import wire
@@ -15,6 +18,7 @@ def assignment(spec: StudySpec, scheduler: Scheduler, run: Run) -> wire.Assignme
     argv, env = (
         fill(spec.trainer_container, trial.params, trial.number, run.replicate.seed) if spec.template else ([], {})
     )
+    source = spec.metrics_from or MetricsFrom()
     return wire.Assignment(
         version=wire.VERSION,
         run=run.number,
@@ -33,6 +37,8 @@ def assignment(spec: StudySpec, scheduler: Scheduler, run: Run) -> wire.Assignme
         argv=argv,
         env=env,
         forked_from=dict(run.source.trial.params) if run.source and run.source.trial is not trial else {},
+        metrics_file=source.file_of(trial.number, run.replicate.seed) or UNSET,
+        patterns=source.patterns or UNSET,
     )
 
 

@@ -10,11 +10,12 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from tunefork.local.folder import StudyFolder
 from tunefork_sidecar import wire
-from tunefork_sidecar.attempt import Signal
+from tunefork_sidecar.attempt import FILE_STREAM, Signal
+from tunefork_sidecar.pod.launcher import FOLLOW_SCRIPT
 
 # It is told each trainer's process group, and ends the last one when its input closes, as it does even on kill -9.
 _WATCHDOG = """
@@ -57,7 +58,9 @@ class Processes:
         # Last, so that it only stands in where the user has no `python` of their own.
         env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(Path(sys.executable).parent)])
         out, err = self._pipe(1), self._pipe(2)
+        follower = None
         try:
+            follower = self._follow(assignment.metrics_file, assignment.run, err) if assignment.metrics_file else None
             trainer = subprocess.Popen(
                 argv,
                 cwd=self._workdir,
@@ -68,13 +71,25 @@ class Processes:
                 start_new_session=True,
             )
             self._watch(trainer.pid)
-            threading.Thread(target=self._wait, args=(trainer,), daemon=True).start()
+            threading.Thread(target=self._wait, args=(trainer, follower), daemon=True).start()
+        except subprocess.CalledProcessError:
+            self._loop.call_soon(self._exited, 1)
         except OSError as error:
+            if follower:
+                follower.communicate()
             os.write(err, f"tunefork: cannot run {argv[0]!r} in {self._workdir}: {error.strerror}\n".encode())
             self._loop.call_soon(self._exited, 127)
         finally:
             os.close(out)
             os.close(err)
+
+    def _follow(self, file: str, run: int, err: int) -> subprocess.Popen[bytes]:
+        script, scratch = ["/bin/sh", str(FOLLOW_SCRIPT)], str(self._client_path.with_name(f"following-{run}"))
+        options: dict[str, Any] = {"cwd": self._workdir, "stderr": err, "start_new_session": True}
+        options["env"] = os.environ | {"BUSYBOX": ""}
+        subprocess.run([*script, "clear", file, str(run)], stdin=subprocess.DEVNULL, check=True, **options)
+        with os.fdopen(self._pipe(FILE_STREAM), "wb") as out:
+            return subprocess.Popen([*script, "print", file, scratch], stdin=subprocess.PIPE, stdout=out, **options)
 
     def _pipe(self, stream: int) -> int:
         self._pipes[stream], writer = os.pipe()
@@ -82,8 +97,10 @@ class Processes:
         self._loop.add_reader(self._pipes[stream], self._read, stream)
         return writer
 
-    def _wait(self, trainer: subprocess.Popen[bytes]) -> None:
+    def _wait(self, trainer: subprocess.Popen[bytes], follower: subprocess.Popen[bytes] | None) -> None:
         code = trainer.wait()
+        if follower:
+            follower.communicate()
         with contextlib.suppress(RuntimeError):  # The loop has closed.
             self._loop.call_soon_threadsafe(self._exited, 128 - code if code < 0 else code)
 
@@ -125,6 +142,8 @@ class Processes:
             self._close(stream)
             return
         self.on_output(stream, data)
+        if stream == FILE_STREAM:
+            return
         # Losing the copy of the output, to a full disk say, must not cost the trial.
         with contextlib.suppress(OSError):
             if self._output is None:

@@ -1,16 +1,81 @@
 """Where a trainer's metrics are read, and how."""
 
-from typing import Annotated
+import re
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, field_validator
 
-from tunefork.spec.model import Model
+from tunefork.errors import suggestion
+from tunefork.spec.model import FieldError, Model
+from tunefork_sidecar.output.patterns import Pattern
+
+if TYPE_CHECKING:
+    from tunefork.spec.study import StudySpec
+
+_NUMBER, _SEED = "${trial.number}", "${trial.seed}"
+_OWN_VOLUMES = {"emptyDir", "ephemeral"}
+
+
+def _compiles(source: str) -> str:
+    Pattern(source)
+    return source
+
+
+Text = Annotated[str, Field(min_length=1, max_length=1024)]
 
 
 class MetricsFrom(Model):
     """Where and how to read the metrics of a trainer that does not use the client."""
 
-    file: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
-    """Read this file, of text or JSON lines, instead of the trainer's output."""
-    patterns: Annotated[list[Annotated[str, Field(min_length=1, max_length=1024)]], Field(max_length=16)] = []
-    """Regular expressions to use instead of the built-in reading."""
+    file: Text | None = None
+    """Read this file, of text or JSON lines, instead of the trainer's output. It is in the trainer's container,
+    and ${trial.number} and ${trial.seed} are replaced in its path."""
+    patterns: Annotated[list[Annotated[Text, AfterValidator(_compiles)]], Field(max_length=16)] = []
+    """RE2 regular expressions to use instead of the built-in reading. Each has one group, for the objective;
+    or two, for a name and its value; or groups named for their metrics."""
+
+    @field_validator("file")
+    @classmethod
+    def _is_a_path(cls, file: str) -> str:
+        if re.search(r"\$[{(]", file.replace(_NUMBER, "").replace(_SEED, "")):
+            raise ValueError(f"only {_NUMBER} and {_SEED} are replaced here")
+        if not file.isprintable() or file.rpartition("/")[2] in ("", ".", ".."):
+            raise ValueError(f"should be the path of a file, but is {file!r:.80}")
+        if file.startswith(("/dev/std", "/dev/fd/", "/proc/")):
+            raise ValueError("should be an ordinary file; leave it out to read the trainer's output")
+        return file
+
+    def file_of(self, number: int, seed: int) -> str | None:
+        return self.file and self.file.replace(_NUMBER, str(number)).replace(_SEED, str(seed))
+
+    def lacking_placeholder(self, spec: "StudySpec") -> str | None:
+        """What the path needs, for runs that share a folder to have a file each."""
+        needed = [_NUMBER, _SEED] if spec.seeds > 1 else [_NUMBER]
+        return next((each for each in needed if self.file and spec.parallelism > 1 and each not in self.file), None)
+
+    def check_against(self, spec: "StudySpec") -> None:
+        patterns = [Pattern(source) for source in self.patterns]
+        if len(spec.metrics) > 1 and any(pattern.is_unnamed for pattern in patterns):
+            raise FieldError("metricsFrom.patterns", "with several objectives, name each group: (?P<loss>...)")
+        if patterns and all(pattern.named and not pattern.pair for pattern in patterns):
+            groups = {name for pattern in patterns for name in pattern.named}
+            for metric in {*spec.metrics, *(each.metric for each in spec.constraints)} - groups:
+                raise FieldError("metricsFrom.patterns", f"no group is named {metric}; {suggestion(metric, groups)}")
+        if (lacking := self.lacking_placeholder(spec)) and (volume := self._shared_volume(spec)):
+            message = f"parallel trials would share it, on the volume {volume}; put {lacking} in its path"
+            raise FieldError("metricsFrom.file", message)
+
+    def _shared_volume(self, spec: "StudySpec") -> str | None:
+        if spec.template is None:
+            return None
+        try:
+            trainer = spec.trainer_container
+            folders = PurePosixPath(trainer.get("workingDir") or "", self.file or "").parents
+            mounts = {PurePosixPath(each["mountPath"]): each for each in trainer.get("volumeMounts") or []}
+            mount = next(mounts[folder] for folder in folders if folder in mounts)
+            volume = next(each for each in spec.template["spec"]["volumes"] if each["name"] == mount["name"])
+        except (StopIteration, KeyError, TypeError):
+            return None  # The API server explains a template of the wrong shape.
+        is_own = "subPathExpr" in mount or _OWN_VOLUMES & volume.keys() or len(volume) == 1
+        return None if is_own else str(volume["name"])

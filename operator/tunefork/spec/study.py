@@ -202,6 +202,8 @@ class StudySpec(Model):
             index = templates.trainer_index(self.template, self.trainer)
             templates.check_trainer(self.trainer_container, space, f"template.spec.containers[{index}]")
             templates.count_gpus(self.template)
+        if self.metrics_from:
+            self.metrics_from.check_against(self)
         return self
 
     def _check_it_ends(self) -> None:

@@ -10,6 +10,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from tunefork_sidecar.output.pairs import MAX_NAME_LENGTH, Pair, PairReader
+from tunefork_sidecar.output.patterns import PatternReader
 from tunefork_sidecar.output.steps import StepCounter
 from tunefork_sidecar.output.terminal import MAX_LINE_BYTES, LineBuffer, shown
 from tunefork_sidecar.output.transcript import Transcript
@@ -34,11 +35,15 @@ class AmbiguousLine(ValueError):
 class OutputParser:
     """Reads the `objectives`, and the further metrics in `also`, from a trainer's stdout and stderr."""
 
-    def __init__(self, objectives: Sequence[str], also: Sequence[str], unit: str | None) -> None:
+    def __init__(
+        self, objectives: Sequence[str], also: Sequence[str], unit: str | None, patterns: Sequence[str] = ()
+    ) -> None:
         self._objectives = tuple(objectives)
         self._watched = tuple(dict.fromkeys([*objectives, *also]))
-        self._needles = [_needles(name) for name in self._watched]
-        self._pairs = PairReader(self._watched, unit)
+        own = PatternReader(patterns, objectives[0], unit) if patterns else None
+        self._pairs = own or PairReader(self._watched, unit)
+        # Every line holds the empty needle.
+        self._needles = [[b""]] if own and not own.needs_name_on_line else [_needles(name) for name in self._watched]
         self._buffers = {_STDOUT: LineBuffer(), _STDERR: LineBuffer()}
         self._steps = StepCounter()
         self._transcript = Transcript()

@@ -29,13 +29,28 @@ tf_resolve() {
   exit 127
 }
 
-tf_train() {
+tf_job() {
   # The job adds this run's variables, program and arguments to "$@".
-  (. "$tf_run/job-$tf_current" && exec "$tf_bb" setsid "$tf_bb" env -i "$@") 3>&- 4>&- 5>&- 6>&- &
+  (. "$tf_run/job-$tf_current" && exec "$tf_bb" setsid "$tf_bb" env -i "$@") 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- &
   echo $! >"$tf_run/pid"
   wait $! 2>/dev/null
-  echo $? >"$tf_run/code-$tf_current"
+  tf_code=$?
   kill -KILL -$! 2>/dev/null
+  return $tf_code
+}
+
+tf_follow() { BUSYBOX=$tf_bb "$tf_bb" sh "$tf_run/follow.sh" "$1" "$("$tf_bb" cat "$tf_run/file-$tf_current")" "$2"; }
+
+# The follower reads for as long as the pipe from the job is open, so a code is written only after the file's last line.
+tf_followed_job() (
+  set -o pipefail
+  tf_follow clear "$tf_current" || exit
+  { tf_job "$@"; } 7>&1 >&8 | tf_follow print "$tf_run/following" >>"$tf_run/output-3"
+) 8>&1
+
+tf_train() {
+  if [ -e "$tf_run/file-$tf_current" ]; then tf_followed_job "$@"; else tf_job "$@"; fi
+  echo $? >"$tf_run/code-$tf_current"
 }
 
 tf_tee() {

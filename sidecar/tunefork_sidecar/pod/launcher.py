@@ -17,6 +17,7 @@ CHUNK = 256 * 1024
 BLOCK = 4 * 1024 * 1024
 # A daemon that the trainer left behind may hold its output open. It is waited for this many seconds.
 DRAIN_SECONDS = 2
+FOLLOW_SCRIPT = Path(__file__).with_name("follow.sh")
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -37,7 +38,8 @@ class Launcher:
         # Opened for both reading and writing, so that neither end waits for the other to exist.
         self._commands = os.open(self._run / "commands", os.O_RDWR)
         self.doorbell = os.open(self._run / "doorbell", os.O_RDWR | os.O_NONBLOCK)
-        self._outputs = [os.open(self._run / f"output-{stream}", os.O_RDWR) for stream in (1, 2)]
+        self._outputs = [os.open(self._run / f"output-{stream}", os.O_RDWR | os.O_CREAT) for stream in (1, 2, 3)]
+        os.fchmod(self._outputs[-1], 0o666)
         self._freed = [offset - offset % BLOCK for offset in offsets]
         self._unsent: list[str] = []
         self._exit_seen_at: float | None = None
@@ -47,12 +49,18 @@ class Launcher:
             self._unsent.append(f"say {banner(assignment.number)}")
 
     def start(self, assignment: wire.Assignment) -> None:
-        draft = self._run / "draft"
-        draft.write_text(job_script(assignment, self._home), encoding="utf-8")
-        draft.chmod(0o644)
-        draft.replace(self._run / f"job-{assignment.run}")
+        if assignment.metrics_file:
+            self._put("follow.sh", FOLLOW_SCRIPT.read_text())
+            self._put(f"file-{assignment.run}", assignment.metrics_file)
+        self._put(f"job-{assignment.run}", job_script(assignment, self._home))
         self._unsent.append(f"start {assignment.run}")
         self._exit_seen_at = None
+
+    def _put(self, name: str, text: str) -> None:
+        draft = self._run / "draft"
+        draft.write_text(text, encoding="utf-8")
+        draft.chmod(0o644)
+        draft.replace(self._run / name)
 
     def signal(self, name: Signal) -> None:
         self._unsent.append(f"signal {name}")
@@ -88,7 +96,7 @@ class Launcher:
         return int(code) if is_drained else None
 
     def forget(self, run: int) -> None:
-        for kind in ("job", "code", "drained"):
+        for kind in ("job", "file", "code", "drained"):
             (self._run / f"{kind}-{run}").unlink(missing_ok=True)
 
     def read_output(self) -> bool:

@@ -39,7 +39,7 @@ class Sidecar:
 
         page, kept = self._journal.read()
         self._outbox.kept.extend(kept)
-        self._launcher = Launcher(home, checkpoints, page.offsets if page else [0, 0])
+        self._launcher = Launcher(home, checkpoints, page.offsets if page else [0, 0, 0])
         self._worker = Worker(self._launcher, time.monotonic, page.worker if page else first, self._keep)
         self._launcher.on_output = self._worker.on_output
         self._server = ClientServer(self._worker, self._changed)

@@ -1,14 +1,25 @@
-"""Hyperparameter tuning that prunes, pauses and forks trials: the plug-in seams, and ask and tell."""
+"""Hyperparameter tuning that prunes, pauses and forks trials: the client, ask and tell, and the plug-in seams."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tunefork.client import Study as Study
+    from tunefork.client import StudyFailed as StudyFailed
+    from tunefork.errors import TuneforkError as TuneforkError
     from tunefork.local.scripted import ScriptedStudy as ScriptedStudy
+    from tunefork.results import TrialResult as TrialResult
     from tunefork.schedulers.wilcoxon import wilcoxon_worse as wilcoxon_worse
     from tunefork.seams import *  # noqa: F403
 
-_ELSEWHERE = {"ScriptedStudy": "tunefork.local.scripted", "wilcoxon_worse": "tunefork.schedulers.wilcoxon"}
+_ELSEWHERE = {
+    "Study": "tunefork.client",
+    "StudyFailed": "tunefork.client",
+    "TuneforkError": "tunefork.errors",
+    "TrialResult": "tunefork.results",
+    "ScriptedStudy": "tunefork.local.scripted",
+    "wilcoxon_worse": "tunefork.schedulers.wilcoxon",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -12,6 +12,10 @@ class SpecError(TuneforkError, ValueError):
     """A Study that cannot run as written."""
 
 
+class Unavailable(TuneforkError):
+    """Asking again later may work."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The likely fix for a name that is not among `known`."""
     names = sorted(known)

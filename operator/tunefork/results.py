@@ -6,7 +6,9 @@ from typing import Any
 from msgspec import Struct, to_builtins
 
 from tunefork.engine.scoring import score_step
+from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Replicate, Trial
+from tunefork.errors import TuneforkError
 from tunefork.seams import TrialState
 from tunefork_sidecar.wire import Value, finite
 
@@ -66,3 +68,21 @@ def trial_result(trial: Trial, locate: Locate = str) -> TrialResult:
         confirms=trial.confirms,
         seeds=[SeedResult(each.seed, finite(each.values), path(each)) for each in trial.replicates if is_fan],
     )
+
+
+def find_trial(state: StudyState, number: int | None) -> Trial:
+    """With no number, the best trial, or else the last to fail."""
+    if number is None:
+        return next(iter(state.leaders(1)), state.last_failure) or find_trial(state, 0)
+    if not 0 <= number < len(state.trials):
+        numbers = f"its trials are 0 to {len(state.trials) - 1}" if state.trials else "it has none yet"
+        raise TuneforkError(f"{state.name} has no trial {number}; {numbers}")
+    return state.trials[number]
+
+
+def best_trials(state: StudyState) -> list[Trial]:
+    front = state.front()
+    if not front:
+        why = f": {state.outcome.message}" if state.outcome else " yet"
+        raise TuneforkError(f"{state.name} has no best trial{why}")
+    return front

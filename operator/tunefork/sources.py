@@ -10,6 +10,7 @@ from tunefork.errors import TuneforkError
 if TYPE_CHECKING:
     from tunefork.engine.state import StudyState
     from tunefork.engine.trial import Run
+    from tunefork.summary import Overview
 
 DEFAULT_DIR = Path(".tunefork")
 
@@ -25,6 +26,9 @@ class Source(Protocol):
     def identity(self) -> str:
         """It changes when the study is deleted or set aside, and another begins under its name."""
 
+    def overview(self) -> "Overview":
+        """On a cluster it comes from the Study's status, so it needs neither the log nor the operator."""
+
     def entries(self, start: int = 0) -> Iterator[bytes]:
         """The log as stored, from a position on."""
 
@@ -32,16 +36,19 @@ class Source(Protocol):
 
     def output(self, run: "Run") -> Iterator[bytes]: ...
 
+    def tail(self, run: "Run") -> str:
+        """The end of `output`, as a terminal would show it."""
+
     def download(self, checkpoint: str, destination: Path) -> None: ...
 
 
 def find(name: str, dir: Path | None, namespace: str | None) -> Source:
     """With neither option, a local study of that name comes before one in the current kube context."""
-    from tunefork.local.folder import StudyFolder
+    from tunefork.local.reader import LocalStudy
 
-    _check(dir, namespace)
+    check_place(dir, namespace)
     _check_name(name)
-    folder = StudyFolder(dir or DEFAULT_DIR, name)
+    folder = LocalStudy(dir or DEFAULT_DIR, name)
     if dir or (namespace is None and folder.log_path.exists()):
         return folder
     from tunefork.cluster.remote import RemoteStudy
@@ -52,24 +59,39 @@ def find(name: str, dir: Path | None, namespace: str | None) -> Source:
         raise TuneforkError(str(error) if namespace else f"no study {name!r} in {folder.root}, and {error}") from None
 
 
-def names(dir: Path | None, namespace: str | None) -> list[str]:
+def overviews(dir: Path | None, namespace: str | None) -> list["Overview"]:
     """The studies in a folder or a namespace. With neither, the local ones, or if there are none the cluster's."""
     from tunefork.local.folder import studies_in
 
-    _check(dir, namespace)
-    local = [] if namespace else studies_in(dir or DEFAULT_DIR)
+    check_place(dir, namespace)
+    root = dir or DEFAULT_DIR
+    local = [] if namespace else studies_in(root)
     if dir or local:
-        return local
+        return [_local_overview(root, name) for name in local]
     from tunefork.cluster import remote
     from tunefork.cluster.user_api import UserApi
 
     try:
-        return remote.studies_in(UserApi(), namespace)
+        return remote.overviews(UserApi(), namespace)
     except TuneforkError as error:
-        raise TuneforkError(str(error) if namespace else f"no studies in {DEFAULT_DIR}, and {error}") from None
+        raise TuneforkError(str(error) if namespace else f"no studies in {root}, and {error}") from None
 
 
-def _check(dir: Path | None, namespace: str | None) -> None:
+def names(dir: Path | None, namespace: str | None) -> list[str]:
+    return [each.name for each in overviews(dir, namespace)]
+
+
+def _local_overview(root: Path, name: str) -> "Overview":
+    from tunefork.local.reader import LocalStudy
+    from tunefork.summary import Overview
+
+    try:
+        return LocalStudy(root, name).overview()
+    except TuneforkError as error:
+        return Overview(name, "Unknown", str(error))
+
+
+def check_place(dir: Path | None, namespace: str | None) -> None:
     if dir and namespace:
         raise TuneforkError("give --dir for a local study or -n for a cluster study, not both")
     if namespace:

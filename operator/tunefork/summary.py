@@ -1,12 +1,42 @@
 """A study in a few words, for its status and for the terminal."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from tunefork.engine.state import StudyState
 from tunefork.seams import TrialState
 from tunefork.spec.model import seconds
 from tunefork.spec.template import as_text
+from tunefork_sidecar.output.terminal import shown
 from tunefork_sidecar.wire import Value
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+@dataclass(frozen=True)
+class Overview:
+    name: str
+    # A Study's phase, or Stopped for an unfinished local study that no `tunefork run` is running.
+    phase: str
+    message: str = ""
+    progress: str = ""
+    # On the first objective.
+    best_value: float | None = None
+
+    @property
+    def is_over(self) -> bool:
+        """Nothing more will happen by itself."""
+        return self.phase in ("Succeeded", "Failed", "Stopped")
+
+
+def printable(text: str) -> str:
+    """With nothing in it that a terminal would obey."""
+    return _CONTROL.sub("?", text)
+
+
+def as_shown(output: bytes) -> str:
+    return "\n".join(map(shown, output.split(b"\n")))
 
 
 def short(value: Value | None) -> str:

@@ -43,7 +43,8 @@ def places(trials: Sequence[Trial], objective: Objective) -> Floats:
         slots[rows] = np.sort(slots[rows])
         _, equals, counts = np.unique(column[rows], return_inverse=True, return_counts=True)
         shared[rows] = (np.bincount(equals, slots[rows]) / counts)[equals]
-    return np.divide(shared + 0.5, max(len(trials), 1))
+    shares: Floats = (shared + 0.5) / max(len(trials), 1)
+    return shares
 
 
 def _losses_at(trial: Trial, objective: Objective, levels: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """What happened to each trial and why, in words, from one pass over the log."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from tunefork.analysis.lineage import describe_changes
 from tunefork.engine import events as e
 from tunefork.engine.events import Reason
 from tunefork.engine.fold import apply
@@ -129,11 +131,15 @@ class Stories:
         if is_last or trial.confirms is not None or not self._rungs.crossed(trial.previous_step, step):
             return
         text = f"went on at {self._at(step)}: {', '.join(f'{trial.curve[step][name]:.4g}' for name in spec.metrics)}"
-        if is_plain(spec) and self._rungs.at and step in self._rungs.at:
-            rows = self.state.standing(step)
-            rank = bisect_left(rows, (self.state.losses(trial.curve[step]),)) + 1
-            text += f" ranked {rank} of all {len(rows)} that had got this far" if rows[1:2] else ", the first so far"
-        self._tell(trial, "passed", text, step)
+        self._tell(trial, "passed", " ".join(filter(None, [text, self._rank(trial, step)])), step)
+
+    def _rank(self, trial: Trial, step: int) -> str:
+        """Empty where it would take more than a bisection."""
+        if not (is_plain(self.state.spec) and step in self._rungs.at and step in trial.curve):
+            return ""
+        rows = self.state.standing(step)
+        rank = bisect_left(rows, (self.state.losses(trial.curve[step]),)) + 1
+        return f"ranked {rank} of all {len(rows)} that had got this far"
 
     def _take_back_pass(self, trial: Trial) -> None:
         moments = self._moments[trial.number]
@@ -164,8 +170,9 @@ class Stories:
                 self._tell(trial, "failed", f"failed {f'after {where}' if trial.step else 'before any step'}: {cause}")
             case TrialState.PRUNED | TrialState.PAUSED:
                 self._take_back_pass(trial)
+                cause = re.sub(rf"(?<=\d) at {re.escape(where)}(?=[ ,])", "", cause, count=1)
                 kind: Kind = "pruned" if event.state is TrialState.PRUNED else "paused"
-                self._tell(trial, kind, f"{kind} at {where}: {cause.replace(f' at {where} ', ' ', 1)}")
+                self._tell(trial, kind, f"{kind} at {where}: {cause}")
             case TrialState.PENDING if trial.state is TrialState.PAUSED:
                 self._tell(trial, "resumed", f"resumed at {where}: {self._why_resumed(trial)}")
             case TrialState.PENDING if event.reason is Reason.INTERRUPTED:
@@ -177,33 +184,20 @@ class Stories:
             return "its population was compared"
         if trial.reason is not Reason.SCHEDULER:
             return "the study went on"
-        step, text = int(trial.step), "the scheduler gave it a free worker"
-        if is_plain(self.state.spec) and step in trial.curve and step in self._rungs.at:
-            rows = self.state.standing(step)
-            rank = bisect_left(rows, (self.state.losses(trial.curve[step]),)) + 1
-            text += f"; it then ranked {rank} of all {len(rows)} that had got this far"
-        return text
+        rank = self._rank(trial, int(trial.step))
+        return "the scheduler gave it a free worker" + (f"; by then it {rank}" if rank else "")
 
     def _forked(self, child: Trial, event: e.TrialForked) -> None:
         assert child.parent is not None
         parent, where = self.state.trials[child.parent], self._at(child.first_step)
         why = f": {event.why}" if event.why else ""
-        text = f"forked from trial {parent.number} at {where}, {mutation(parent, child)}{why}"
+        text = f"forked from trial {parent.number} at {where}, {describe_changes(self.state, child)}{why}"
         self._tell(child, "forked", text)
         self._tell(parent, "copied", f"copied at {where} by trial {child.number}{why}", child.first_step)
         if event.replace:
             loser = self.state.trials[event.reporter]
             self._take_back_pass(loser)
             self._tell(loser, "pruned", f"pruned at {self._at(loser.step)}, and replaced by trial {child.number}{why}")
-
-
-def mutation(parent: Trial, child: Trial) -> str:
-    moved = [
-        f"{name} {short(parent.params[name])} -> {short(value)}"
-        for name, value in child.params.items()
-        if value != parent.params[name]
-    ]
-    return ", ".join(moved) or "unchanged"
 
 
 def _on_seed(run: Run) -> str:

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
+from tunefork.analysis.lineage import changes, describe_changes, schedule
 from tunefork.cli import text
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
@@ -35,22 +35,6 @@ def show(state: StudyState, as_json: bool) -> None:
         text.say(text.table([state.spec.unit.upper(), "TRIAL", *names], rows))
 
 
-def changes(state: StudyState, child: Trial) -> dict[str, dict[str, Any]]:
-    assert child.parent is not None
-    old = state.trials[child.parent].params
-    return {name: {"from": old[name], "to": value} for name, value in child.params.items() if value != old[name]}
-
-
-def schedule(state: StudyState, trial: Trial) -> list[dict[str, Any]]:
-    """The stretches of steps that the trial's weights went through, from its first ancestor on."""
-    stages, until = [], trial.step
-    while True:
-        stages.append({"trial": trial.number, "from": trial.first_step + 1, "to": until, "params": dict(trial.params)})
-        if trial.parent is None:
-            return stages[::-1]
-        trial, until = state.trials[trial.parent], trial.first_step
-
-
 def _tree(state: StudyState, best: Trial | None) -> Iterator[str]:
     children = defaultdict(list)
     for trial in state.trials:
@@ -69,9 +53,5 @@ def _line(state: StudyState, trial: Trial) -> str:
     scores = text.pairs({metric: trial.values.get(metric) for metric in state.spec.metrics})
     origin = text.pairs(trial.params)
     if trial.parent is not None:
-        moved = changes(state, trial).items()
-        origin = f"forked at {unit} {trial.first_step}, " + (
-            ", ".join(f"{name} {text.short(each['from'])} -> {text.short(each['to'])}" for name, each in moved)
-            or "unchanged"
-        )
+        origin = f"forked at {unit} {trial.first_step}, {describe_changes(state, trial)}"
     return f"{trial.number}  {origin}  |  {trial.state.value} at {unit} {text.short(trial.step)}, {scores}"

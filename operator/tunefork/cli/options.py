@@ -18,11 +18,18 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class TableFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    CSV = "csv"
+
+
 File = Annotated[Path, typer.Argument(help="A manifest with one Study in it.", metavar="FILE")]
 Name = Annotated[str, typer.Argument(help="The study's name.", metavar="STUDY")]
 Keep = Annotated[Path, typer.Option("--dir", help="Where local studies are kept.")]
 Dir = Annotated[Path | None, typer.Option("--dir", help="Read a local study from this folder.  [default: .tunefork]")]
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Read a cluster study in this namespace.")]
+TrialNumber = Annotated[int | None, typer.Argument(help="Its number.  [default: the best, or the last to fail]")]
 Output = Annotated[Format, typer.Option("--output", "-o", help="How to print.")]
 
 

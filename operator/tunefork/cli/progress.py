@@ -1,10 +1,10 @@
-"""What `tunefork run` shows while it runs: a line for each trial that ends and, on a terminal, those running."""
+"""What `run` and `watch` show: a line for each trial that ends and, on a terminal, those running."""
 
 import sys
 import time
 from types import TracebackType
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
@@ -20,9 +20,12 @@ MAX_RUNNING_ROWS = 12
 
 
 class Progress:
-    def __init__(self) -> None:
+    def __init__(self, *, is_driver: bool = True) -> None:
+        self._is_driver = is_driver
         self._live = Live(console=Console(), auto_refresh=False, transient=True) if sys.stdout.isatty() else None
-        self._shown: int | None = None
+        self._state: StudyState | None = None
+        self._shown = 0
+        self._note = ""
         self._warned: set[str] = set()
         self._next_refresh = 0.0
         self._said_stopping = False
@@ -37,9 +40,9 @@ class Progress:
             self._live.stop()
 
     def __call__(self, state: StudyState, is_stopping: bool) -> None:
-        if self._shown is None:
-            self._shown = len(state.ended)
-            resumed = f", resuming after {self._shown} ended trials" if self._shown else ""
+        if state is not self._state:
+            self._state, self._shown = state, len(state.ended)
+            resumed = f", resuming after {self._shown} ended trials" if self._shown and self._is_driver else ""
             text.say(f"Study {state.name}: {summary.progress(state)}{resumed}")
         if is_stopping and not self._said_stopping:
             self._said_stopping = True
@@ -53,9 +56,22 @@ class Progress:
         self._warned |= summary.warnings(state).keys()
         if lines:
             text.say("\n".join(lines))
+        self._draw()
+
+    def note(self, line: str) -> None:
+        """How the study stands: the last line of the view, or in a pipe a line whenever it changes."""
+        if line != self._note and not self._live:
+            text.say(line)
+        self._note = line
+        self._draw()
+
+    def _draw(self) -> None:
         if self._live:
+            shown = Text(
+                summary.printable(_panel(self._state)) if self._state else "", no_wrap=True, overflow="ellipsis"
+            )
             with text.reader_may_leave():
-                self._live.update(Text(_panel(state), no_wrap=True, overflow="ellipsis"), refresh=True)
+                self._live.update(Group(shown, *[Text(summary.printable(self._note))] * bool(self._note)), refresh=True)
 
 
 def _ended_line(state: StudyState, trial: Trial) -> str:
@@ -74,4 +90,6 @@ def _panel(state: StudyState) -> str:
     )
     running = [trial_result(trial) for trial in list(state.active.values())[:MAX_RUNNING_ROWS]]
     table = text.trial_table(state.spec, running, notes=False)
-    return f"\n{summary.progress(state)} in {summary.clock(state.duration)}  |  {counts}{best}\n{table}"
+    # The log says nothing between reports, but the study's clock runs on.
+    duration = state.duration + (0 if state.clock_since is None else max(time.time() - state.now, 0))
+    return f"\n{summary.progress(state)} in {summary.clock(duration)}  |  {counts}{best}\n{table}"

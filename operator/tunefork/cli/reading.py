@@ -7,7 +7,8 @@ from tunefork.cli import text
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.errors import TuneforkError
-from tunefork.results import Locate, trial_result
+from tunefork.results import Locate, best_trials, find_trial, trial_result
+from tunefork.rows import trial_rows, write_csv
 from tunefork.sources import Source
 
 
@@ -20,12 +21,16 @@ def trials(source: Source, as_json: bool) -> None:
         text.say(text.trial_table(state.spec, results))
 
 
+def trials_csv(source: Source) -> None:
+    rows = trial_rows(source.read(), source.locate)
+    with text.reader_may_leave():
+        write_csv(rows, sys.stdout)
+        sys.stdout.flush()
+
+
 def best(source: Source, as_json: bool, download: Path | None, number: int | None) -> None:
     state = source.read()
-    front = state.front()
-    if not front:
-        why = f": {state.outcome.message}" if state.outcome else " yet"
-        raise TuneforkError(f"{state.name} has no best trial{why}")
+    front = best_trials(state)
     chosen = next((trial for trial in front if number in (None, trial.number)), None)
     if chosen is None or (download and number is None and len(front) > 1):
         raise TuneforkError(f"pick one of the best with --trial: {', '.join(str(each.number) for each in front)}")
@@ -64,10 +69,7 @@ def _download(source: Source, trial: Trial, destination: Path) -> None:
 
 def logs(source: Source, number: int | None, as_json: bool) -> None:
     state = source.read()
-    if number is None:
-        trial = next(iter(state.leaders(1)), state.last_failure) or find_trial(state, 0)
-    else:
-        trial = find_trial(state, number)
+    trial = find_trial(state, number)
     if as_json:
         outputs = [(run, b"".join(source.output(run)).decode(errors="replace")) for run in trial.runs]
         text.print_json([{"trial": trial.number, "seed": run.replicate.seed, "output": out} for run, out in outputs])
@@ -81,10 +83,3 @@ def logs(source: Source, number: int | None, as_json: bool) -> None:
             print(title, file=sys.stderr, flush=True)
         sys.stdout.buffer.writelines(source.output(run))
         sys.stdout.flush()
-
-
-def find_trial(state: StudyState, number: int) -> Trial:
-    if not 0 <= number < len(state.trials):
-        numbers = f"its trials are 0 to {len(state.trials) - 1}" if state.trials else "it has none yet"
-        raise TuneforkError(f"{state.name} has no trial {number}; {numbers}")
-    return state.trials[number]

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,14 +12,13 @@ from tunefork.results import TrialResult
 from tunefork.seams import StudySpec
 from tunefork.spec.template import as_text
 from tunefork.summary import pairs as pairs
+from tunefork.summary import printable
 from tunefork.summary import short as short
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def say(text: str) -> None:
     with reader_may_leave():
-        print(_CONTROL.sub("?", text), flush=True)
+        print(printable(text), flush=True)
 
 
 @contextmanager

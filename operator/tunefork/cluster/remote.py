@@ -8,18 +8,41 @@ from pathlib import Path
 from tunefork.cluster import download, names
 from tunefork.cluster.manifests import PodPlan, is_one_node
 from tunefork.cluster.names import Json, StudyRef
-from tunefork.cluster.user_api import Refused, Unavailable, UserApi
+from tunefork.cluster.user_api import Refused, UserApi
 from tunefork.engine import snapshot
 from tunefork.engine.fold import replay
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
-from tunefork.errors import TuneforkError, suggestion
+from tunefork.errors import SpecError, TuneforkError, Unavailable, suggestion
+from tunefork.summary import Overview, as_shown
 from tunefork_sidecar.pod.launcher import banner
 
 
-def studies_in(api: UserApi, namespace: str | None) -> list[str]:
-    listed = api.json("GET", names.study_path(namespace or api.namespace, ""))
-    return sorted(each["metadata"]["name"] for each in listed["items"])
+def overviews(api: UserApi, namespace: str | None) -> list[Overview]:
+    return list(map(_overview, api.json("GET", names.study_path(namespace or api.namespace, ""))["items"]))
+
+
+def _overview(study: Json) -> Overview:
+    metadata, status = study["metadata"], study.get("status") or {}
+    phase, message = status.get("phase", "Pending"), status.get("message", "")
+    if status.get("observedGeneration") != metadata["generation"]:
+        # An edit may continue a study that had ended.
+        phase, message = "Pending", f"the operator has not seen {'the last edit' if status else 'it'} yet"
+    return Overview(metadata["name"], phase, message, status.get("progress", ""), status.get("bestValue"))
+
+
+def apply_study(document: Json, namespace: str | None) -> str:
+    """Returns the namespace that it is in."""
+    api, given = UserApi(), document["metadata"]
+    namespace = namespace or api.namespace
+    # A Study that was saved from a cluster also has fields that the server sets, and would refuse.
+    metadata = {key: given[key] for key in ("name", "labels", "annotations", "ownerReferences") if key in given}
+    body = {key: document[key] for key in ("apiVersion", "kind", "spec")} | {"metadata": metadata}
+    try:
+        api.apply(names.study_path(namespace, given["name"]), body)
+    except Refused as error:
+        raise SpecError(str(error)) if error.status in (400, 422) else error from None
+    return namespace
 
 
 class RemoteStudy:
@@ -46,10 +69,13 @@ class RemoteStudy:
         except Refused as error:
             if error.status != 404:
                 raise
-            others = studies_in(self._api, self.namespace)
+            others = [each.name for each in overviews(self._api, self.namespace)]
             hint = suggestion(self.name, others) if others else "it has none"
             raise TuneforkError(f"no Study named {self.name!r} in namespace {self.namespace}; {hint}") from None
         return self.study
+
+    def overview(self) -> Overview:
+        return _overview(self.refresh())
 
     def identity(self) -> str:
         return StudyRef.of(self.refresh()).uid
@@ -60,8 +86,10 @@ class RemoteStudy:
         entries = list(self.entries(position))
         self._known = {}  # So that an error leaves no half-folded state behind.
         state, position = replay(entries, state), position + len(entries)
-        if state is None or position < self.status.get("logLength", 0):
+        if position < self.status.get("logLength", 0):
             raise TuneforkError(f"{self.name}'s log is not whole, but its status still has the best trial: {self._why}")
+        if state is None:
+            raise Unavailable(f"{self.name} has not begun: {self._why}")
         self._known = {uid: (state, position)}
         return state
 
@@ -95,14 +123,17 @@ class RemoteStudy:
     def locate(self, checkpoint: str) -> str:
         return self._ref.locate(checkpoint)
 
-    def output(self, run: Run) -> Iterator[bytes]:
+    def tail(self, run: Run) -> str:
+        return as_shown(b"".join(self.output(run, tailLines="200")))
+
+    def output(self, run: Run, **limits: str) -> Iterator[bytes]:
         """All of it while the Pod runs the trial, and afterwards the tail that the log keeps."""
         state, _ = self._known.get(self._ref.uid) or (self.read(), 0)
         if run.number not in state.live:
             yield run.tail.encode()
         elif run.started_at is not None:
             path = f"{self._ref.collection('pods')}/{self._ref.pod(run.worker)}/log"
-            whole = self._api.read(path, container=str(state.spec.trainer_container.get("name")))
+            whole = self._api.read(path, None, container=str(state.spec.trainer_container.get("name")), **limits)
             own = whole.rpartition(banner(run.trial.number).encode() + b"\n")[2]
             yield own.partition(banner(0).encode().partition(b"0")[0])[0]
 

@@ -7,7 +7,7 @@ import urllib3
 from kubernetes import client, config
 
 from tunefork.cluster.names import Json
-from tunefork.errors import TuneforkError
+from tunefork.errors import TuneforkError, Unavailable
 
 TIMEOUT = (5, 120)
 
@@ -16,10 +16,6 @@ class Refused(TuneforkError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"the cluster answered {status}: {message}")
         self.status = status
-
-
-class Unavailable(TuneforkError):
-    """Asking again later may work."""
 
 
 class UserApi:
@@ -41,6 +37,11 @@ class UserApi:
     def json(self, method: str, path: str, body: Json | None = None) -> Json:
         answer: Json = json.loads(self._call(method, path, {}, body, {}))
         return answer
+
+    def apply(self, path: str, body: Json) -> None:
+        """Creates or edits an object, as `kubectl apply --server-side --force-conflicts` does."""
+        query = {"fieldManager": "tunefork", "force": "true", "fieldValidation": "Strict"}
+        self._call("PATCH", path, {"Content-Type": "application/apply-patch+yaml"}, body, query)
 
     def read(self, path: str, headers: dict[str, str] | None = None, **query: str) -> bytes:
         return self._call("GET", path, headers or {}, None, query)

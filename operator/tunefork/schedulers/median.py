@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from tunefork.schedulers.comparing import shown
 from tunefork.seams import (
     Capability,
     Continue,
@@ -55,10 +56,10 @@ class Median(Scheduler):
             metric, sign = objective.metric, objective.sign
             if sign * values[metric] <= bar or any(sign * each[metric] <= bar for each in trial.curve.values()):
                 return Continue()
-        first = self.spec.objectives[0]
+        medians = ", ".join(f"{each.sign * bar:.4g}" for each, bar in zip(self.spec.objectives, bars, strict=True))
         return Prune(
-            f"{values[first.metric]:.4g} at {self.spec.unit} {step}, and it has never reached "
-            f"{first.sign * bars[0]:.4g}, the median of {len(peers)} completed trials"
+            f"{shown(study, trial, step)} at {self.spec.unit} {step}, and it has never reached "
+            f"{medians}, the median of {len(peers)} completed trials"
         )
 
 

@@ -6,18 +6,27 @@ from typing import Annotated
 import typer
 
 from tunefork import sources
-from tunefork.cli.options import Dir, Format, Name, Namespace, Output, explained
+from tunefork.cli.options import Dir, Format, Name, Namespace, Output, TableFormat, TrialNumber, explained
 
 app = typer.Typer()
 
 
 @app.command()
-def trials(study: Name, dir: Dir = None, namespace: Namespace = None, output: Output = Format.TEXT) -> None:
+def trials(
+    study: Name,
+    dir: Dir = None,
+    namespace: Namespace = None,
+    output: Annotated[TableFormat, typer.Option("--output", "-o", help="How to print.")] = TableFormat.TEXT,
+) -> None:
     """List a study's trials."""
     from tunefork.cli import reading
 
     with explained():
-        reading.trials(sources.find(study, dir, namespace), output is Format.JSON)
+        source = sources.find(study, dir, namespace)
+        if output is TableFormat.CSV:
+            reading.trials_csv(source)
+        else:
+            reading.trials(source, output is TableFormat.JSON)
 
 
 @app.command()
@@ -39,7 +48,7 @@ def best(
 @app.command()
 def logs(
     study: Name,
-    trial: Annotated[int | None, typer.Argument(help="Its number.  [default: the best, or the last to fail]")] = None,
+    trial: TrialNumber = None,
     dir: Dir = None,
     namespace: Namespace = None,
     output: Output = Format.TEXT,
@@ -58,3 +67,35 @@ def lineage(study: Name, dir: Dir = None, namespace: Namespace = None, output: O
 
     with explained():
         lineage.show(sources.find(study, dir, namespace).read(), output is Format.JSON)
+
+
+@app.command()
+def why(
+    study: Name, trial: TrialNumber = None, dir: Dir = None, namespace: Namespace = None, output: Output = Format.TEXT
+) -> None:
+    """Explain each decision about a trial, with its numbers."""
+    from tunefork.cli import explaining
+
+    with explained():
+        explaining.why(sources.find(study, dir, namespace), trial, output is Format.JSON)
+
+
+@app.command()
+def diagnose(study: Name, dir: Dir = None, namespace: Namespace = None, output: Output = Format.TEXT) -> None:
+    """Say what to change in a Study, from its trials so far."""
+    from tunefork.cli import explaining
+
+    with explained():
+        explaining.diagnose(sources.find(study, dir, namespace), output is Format.JSON)
+
+
+@app.command()
+def watch(study: Name, dir: Dir = None, namespace: Namespace = None) -> None:
+    """Follow a study live until it ends.
+
+    Exits 0 if it succeeds, 1 if it fails, 3 if it is local and nothing runs it, and 130 after Ctrl-C.
+    """
+    from tunefork.cli import watching
+
+    with explained():
+        raise typer.Exit(watching.watch(sources.find(study, dir, namespace)))

@@ -1,0 +1,28 @@
+"""What each fork changed, and the parameters that a trial's weights were trained with."""
+
+from typing import Any
+
+from tunefork.engine.state import StudyState
+from tunefork.engine.trial import Trial
+from tunefork.summary import short
+
+
+def changes(state: StudyState, child: Trial) -> dict[str, dict[str, Any]]:
+    assert child.parent is not None
+    old = state.trials[child.parent].params
+    return {name: {"from": old[name], "to": value} for name, value in child.params.items() if value != old[name]}
+
+
+def schedule(state: StudyState, trial: Trial) -> list[dict[str, Any]]:
+    """The stretches of steps that the trial's weights went through, from its first ancestor on."""
+    stages, until = [], trial.step
+    while True:
+        stages.append({"trial": trial.number, "from": trial.first_step + 1, "to": until, "params": dict(trial.params)})
+        if trial.parent is None:
+            return stages[::-1]
+        trial, until = state.trials[trial.parent], trial.first_step
+
+
+def describe_changes(state: StudyState, child: Trial) -> str:
+    moved = changes(state, child).items()
+    return ", ".join(f"{name} {short(each['from'])} -> {short(each['to'])}" for name, each in moved) or "unchanged"

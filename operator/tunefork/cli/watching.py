@@ -1,0 +1,49 @@
+"""`watch`: the view that `tunefork run` shows, of a study that something else runs."""
+
+import time
+
+from tunefork.cli import text
+from tunefork.cli.progress import Progress
+from tunefork.cli.reading import describe_best
+from tunefork.engine.state import StudyState
+from tunefork.errors import TuneforkError, Unavailable
+from tunefork.sources import Source
+from tunefork.summary import Overview
+
+POLL_SECONDS = 1.0
+EXIT_CODES = {"Succeeded": 0, "Failed": 1, "Stopped": 3}
+
+
+def watch(source: Source) -> int:
+    try:
+        with Progress(is_driver=False) as progress:
+            last, state = _follow(source, progress)
+    except KeyboardInterrupt:
+        text.say(f"No longer watching. {source.name} goes on.")
+        return 130
+    text.say(f"\n{last.phase}: {last.message}")
+    if state and (front := state.front()):
+        text.say(f"\n{describe_best(state, front, source.locate)}")
+    return EXIT_CODES[last.phase]
+
+
+def _follow(source: Source, progress: Progress) -> tuple[Overview, StudyState | None]:
+    while True:
+        latest = None
+        try:
+            latest = source.overview()
+            state = source.read()
+        except TuneforkError as error:
+            # The Study's status says how it ended even when its log is out of reach.
+            if latest and latest.is_over:
+                progress.note(str(error))
+                return latest, None
+            if not isinstance(error, Unavailable):
+                raise
+            progress.note(f"Waiting: {error}")
+        else:
+            progress(state, is_stopping=False)
+            if latest.is_over:
+                return latest, state
+            progress.note(": ".join(filter(None, [latest.phase, latest.message])))
+        time.sleep(POLL_SECONDS)

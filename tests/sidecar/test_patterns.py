@@ -31,6 +31,11 @@ def test_patterns_replace_the_built_in_reading_and_share_a_line():
     assert read(output, r"error (\S+)", r"\[(?P<epoch>\d+)\]") == [Printed(7, {"loss": 0.5})]
 
 
+def test_other_metrics_are_recorded_from_lines_of_their_own():
+    found = read("loss=2\nmem=7\nmem=1 mem=3\nloss=1", r"(\w+)=(\d)")
+    assert found == [Printed(1, {"loss": 2}), Printed(1, {"mem": 7}), Printed(2, {"loss": 1})]
+
+
 def test_two_values_on_one_line_are_not_guessed_at():
     (found,) = read("error 1 error 2", r"error (\S+)")
     assert isinstance(found, AmbiguousLine)

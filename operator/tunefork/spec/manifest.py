@@ -59,6 +59,20 @@ _KubectlLoader.add_implicit_resolver(_TAG + "int", _INT, list("-+0123456789"))
 _KubectlLoader.add_implicit_resolver(_TAG + "float", _FLOAT, list("-+0123456789."))
 
 
+class _KubectlDumper(yaml.SafeDumper):
+    """Quotes whatever kubectl might not read as a string."""
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        is_doubtful = re.match(r"[-+]?[._]*[0-9]|[yYnN]$", data) or not data.isprintable()
+        return self.represent_scalar(_TAG + "str", data, '"' if is_doubtful else None)
+
+
+_KubectlDumper.add_representer(str, _KubectlDumper.represent_str)
+
+
 class _Metadata(Model):
     name: str
 
@@ -92,6 +106,24 @@ def parse_manifest(document: Any) -> Manifest:
 
 def read_manifest(path: Path) -> Manifest:
     """The one Study in a file, which may hold other documents too."""
+    documents = read_documents(path)
+    studies = [each for each in documents if each.get("kind") == "Study"]
+    if len(studies) != 1:
+        raise SpecError(f"{path} should hold one `kind: Study`, but holds {len(studies)}; {kinds_of(documents)}")
+    return parse_manifest(studies[0])
+
+
+def kinds_of(documents: list[dict[str, Any]]) -> str:
+    kinds = [ascii(each.get("kind"))[:40] for each in documents[:10]]
+    hint = "; `tunefork import katib` converts an Experiment" if "'Experiment'" in kinds else ""
+    return f"its kinds are: {', '.join(kinds) or 'none'}{hint}"
+
+
+def to_yaml(document: object) -> str:
+    return yaml.dump(document, Dumper=_KubectlDumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+def read_documents(path: Path) -> list[dict[str, Any]]:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -99,15 +131,10 @@ def read_manifest(path: Path) -> Manifest:
         raise SpecError(f"cannot read {path}: {error.strerror}") from None
     if len(content) > MAX_BYTES:
         raise SpecError(f"{path} is larger than 1 MiB, which is the limit for a manifest")
-    documents = _documents(content, path)
-    studies = [each for each in documents if each.get("kind") == "Study"]
-    if len(studies) != 1:
-        kinds = ", ".join(ascii(each.get("kind"))[:40] for each in documents[:10]) or "none"
-        raise SpecError(f"{path} should hold one `kind: Study`, but holds {len(studies)}; its kinds are: {kinds}")
-    return parse_manifest(studies[0])
+    return parse_documents(content, str(path))
 
 
-def _documents(content: bytes, path: Path) -> list[dict[str, Any]]:
+def parse_documents(content: bytes, path: str) -> list[dict[str, Any]]:
     try:
         documents = list(yaml.load_all(content, _KubectlLoader))
     except yaml.MarkedYAMLError as error:
@@ -128,7 +155,7 @@ def _documents(content: bytes, path: Path) -> list[dict[str, Any]]:
     return found + [each for each in listed if isinstance(each, dict)]
 
 
-def _check_size(documents: list[Any], path: Path) -> None:
+def _check_size(documents: list[Any], path: str) -> None:
     """Anchors let a small file stand for a huge or endless one."""
     level, nodes = documents, 0
     for _ in range(MAX_DEPTH):

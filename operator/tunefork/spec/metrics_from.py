@@ -1,7 +1,7 @@
 """Where a trainer's metrics are read, and how."""
 
+import posixpath
 import re
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field, field_validator
@@ -71,9 +71,9 @@ class MetricsFrom(Model):
             return None
         try:
             trainer = spec.trainer_container
-            folders = PurePosixPath(trainer.get("workingDir") or "", self.file or "").parents
-            mounts = {PurePosixPath(each["mountPath"]): each for each in trainer.get("volumeMounts") or []}
-            mount = next(mounts[folder] for folder in folders if folder in mounts)
+            path = posixpath.normpath(posixpath.join(trainer.get("workingDir") or "", self.file or ""))
+            mounts = sorted(trainer.get("volumeMounts") or [], key=lambda each: -len(each["mountPath"]))
+            mount = next(each for each in mounts if path.startswith(posixpath.join(each["mountPath"], "")))
             volume = next(each for each in spec.template["spec"]["volumes"] if each["name"] == mount["name"])
         except (StopIteration, KeyError, TypeError):
             return None  # The API server explains a template of the wrong shape.

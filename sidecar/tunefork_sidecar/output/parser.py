@@ -40,10 +40,10 @@ class OutputParser:
     ) -> None:
         self._objectives = tuple(objectives)
         self._watched = tuple(dict.fromkeys([*objectives, *also]))
-        own = PatternReader(patterns, objectives[0], unit) if patterns else None
-        self._pairs = own or PairReader(self._watched, unit)
-        # Every line holds the empty needle.
-        self._needles = [[b""]] if own and not own.needs_name_on_line else [_needles(name) for name in self._watched]
+        # Whatever a user's own pattern captures is wanted, and it may be on any line.
+        self._reads_all = bool(patterns)
+        self._pairs = PatternReader(patterns, objectives[0], unit) if patterns else PairReader(self._watched, unit)
+        self._needles = [[b""]] if patterns else [_needles(name) for name in self._watched]
         self._buffers = {_STDOUT: LineBuffer(), _STDERR: LineBuffer()}
         self._steps = StepCounter()
         self._transcript = Transcript()
@@ -107,7 +107,7 @@ class OutputParser:
             if not pair.is_step or pair.name in self._watched:
                 by_name[pair.name].setdefault(repr(pair.value), pair)
         watched = [name for name in self._watched if name in by_name]
-        if not watched:
+        if not (watched or self._reads_all):
             return None
         for matches in [*(by_name[name].values() for name in watched), steps.values()]:
             if len(matches) > 1:
@@ -122,6 +122,8 @@ class OutputParser:
             elif room > 0 and not differing and len(name) <= MAX_NAME_LENGTH:
                 metrics[name] = pair.value
                 room -= 1
+        if not metrics:
+            return None
         objectives = {name: metrics[name] for name in self._objectives if name in metrics}
         return Printed(self._steps.place(stream, objectives, next(iter(steps), None)), metrics)
 

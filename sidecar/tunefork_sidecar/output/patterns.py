@@ -63,10 +63,6 @@ class PatternReader:
         self._objective = objective
         self._unit = unit.casefold() if unit else None
 
-    @property
-    def needs_name_on_line(self) -> bool:
-        return all(pattern.pair and not pattern.named for pattern in self._patterns)
-
     def read(self, line: str) -> Iterator[Pair]:
         encoded = line.removeprefix("\ufeff").encode()
         for pattern in self._patterns:

@@ -1,0 +1,1 @@
+"""A study as a web page: `data` says what it shows, `assets/` draws it, and `document` or `server` delivers it."""

@@ -1,0 +1,75 @@
+"""When each run held a worker, and how much GPU time the study had spent by then."""
+
+import heapq
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from tunefork.engine.state import StudyState
+from tunefork.engine.trial import Run
+
+
+class Bar(Struct):
+    """One run. Times are seconds since the study's first launch."""
+
+    trial: int
+    lane: int
+    launched: float
+    started: float
+    ended: float
+    # A trial's state, or Interrupted.
+    outcome: str
+
+
+def bars(state: StudyState) -> list[Bar]:
+    """One for each run, in order. Workers that never ran at the same time share a lane."""
+    found = [_bar(state, run) for run in state.runs]
+    last_ends = {run.worker: bar.ended for run, bar in zip(state.runs, found, strict=True)}
+    lanes: dict[int, int] = {}
+    busy: list[tuple[float, int]] = []
+    free: list[int] = []
+    for run, bar in zip(state.runs, found, strict=True):
+        if run.worker not in lanes:
+            while busy and busy[0][0] <= bar.launched:
+                heapq.heappush(free, heapq.heappop(busy)[1])
+            lanes[run.worker] = heapq.heappop(free) if free else len(busy)
+            heapq.heappush(busy, (last_ends[run.worker], lanes[run.worker]))
+        bar.lane = lanes[run.worker]
+    return found
+
+
+def _bar(state: StudyState, run: Run) -> Bar:
+    if run.started_at is None:
+        started = ended = state.now if run.number in state.live else run.launched_at
+    else:
+        started = run.started_at
+        ended = started + (run.seconds_at(state.now) if run.number in state.live else run.seconds)
+    zero = state.runs[0].launched_at
+    launched, started, ended = (round(time - zero, 3) for time in (run.launched_at, started, ended))
+    return Bar(run.trial.number, 0, launched, started, ended, _outcome(state, run))
+
+
+def _outcome(state: StudyState, run: Run) -> str:
+    is_last = run is next(each for each in reversed(run.trial.runs) if each.replicate is run.replicate)
+    if is_last and run.replicate.finished and not run.trial.has_ended:
+        return "Completed"
+    if is_last and (run.trial.has_ended or run.number in state.live):
+        return run.trial.state.value
+    return "Paused" if run.order else "Interrupted"
+
+
+def gpu_seconds_at_ends(state: StudyState, runs: Sequence[Bar]) -> list[float]:
+    """For each trial, what the whole study had spent when that trial last ran."""
+    if not runs:
+        return [0.0] * len(state.trials)
+    ends = np.zeros(len(state.trials))
+    np.maximum.at(ends, [run.trial for run in runs], [run.ended for run in runs])
+
+    def seconds_since(times: list[float]) -> np.ndarray:
+        ordered = np.sort(times)
+        passed = np.searchsorted(ordered, ends)
+        return np.asarray(passed * ends - np.append(0, ordered.cumsum())[passed])
+
+    spent = seconds_since([run.started for run in runs]) - seconds_since([run.ended for run in runs])
+    return list((spent * state.spec.gpus).round(3).tolist())

@@ -1,0 +1,27 @@
+"""Headless Chromium, which is installed from Debian on first use if it is not on PATH."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import Browser, sync_playwright
+
+from tests.harness.programs import run_program
+
+
+@contextmanager
+def chromium() -> Iterator[Browser]:
+    path = shutil.which("chromium") or _install()
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+
+
+def _install() -> str:
+    if os.geteuid() != 0 or not shutil.which("apt-get"):
+        pytest.skip("chromium is not on PATH, and installing it needs root on Debian")
+    env = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    run_program("apt-get", "update", "-qq")
+    run_program("apt-get", "install", "-y", "-qq", "--no-install-recommends", "chromium", "fonts-dejavu-core", env=env)
+    return "/usr/bin/chromium"

@@ -105,12 +105,16 @@ def parse_manifest(document: Any) -> Manifest:
 
 
 def read_manifest(path: Path) -> Manifest:
+    return parse_manifest(read_study(path))
+
+
+def read_study(path: Path) -> dict[str, Any]:
     """The one Study in a file, which may hold other documents too."""
     documents = read_documents(path)
     studies = [each for each in documents if each.get("kind") == "Study"]
     if len(studies) != 1:
         raise SpecError(f"{path} should hold one `kind: Study`, but holds {len(studies)}; {kinds_of(documents)}")
-    return parse_manifest(studies[0])
+    return studies[0]
 
 
 def kinds_of(documents: list[dict[str, Any]]) -> str:
@@ -119,8 +123,9 @@ def kinds_of(documents: list[dict[str, Any]]) -> str:
     return f"its kinds are: {', '.join(kinds) or 'none'}{hint}"
 
 
-def to_yaml(document: object) -> str:
-    return yaml.dump(document, Dumper=_KubectlDumper, sort_keys=False, allow_unicode=True, width=120)
+def to_yaml(document: object, *, inline: bool = False) -> str:
+    options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": MAX_BYTES}
+    return yaml.dump(document, Dumper=_KubectlDumper, default_flow_style=inline, **options)
 
 
 def read_documents(path: Path) -> list[dict[str, Any]]:

@@ -1,0 +1,43 @@
+"""`validate --show-pod`: the first trial, as the operator would make it."""
+
+import shlex
+from importlib.metadata import version
+
+from tunefork.cluster import manifests
+from tunefork.cluster.names import StudyRef
+from tunefork.engine.engine import Engine
+from tunefork.errors import SpecError
+from tunefork.spec.manifest import Manifest, to_yaml
+from tunefork_sidecar import wire
+
+_NO_UID = "00000000-0000-0000-0000-000000000000"
+
+
+def first_pod(manifest: Manifest) -> str:
+    spec = manifest.spec.model_copy(update={"suspend": False, "parallelism": 1})
+    engine = Engine.open(manifest.name, spec, 0)
+    engine.step(0)
+    job = engine.assignment(engine.state.runs[0])
+    own_claim = spec.checkpoints if spec.checkpoints and spec.checkpoints.size else None
+    one_node = own_claim is not None and own_claim.access_mode == "ReadWriteOnce"
+    ref = StudyRef("", manifest.name, _NO_UID)
+    try:
+        pod = manifests.trial_pod(
+            manifests.PodPlan(ref, spec, f"tunefork:{version('tunefork')}", one_node=one_node), job
+        )
+    except (AttributeError, TypeError, ValueError) as error:
+        raise SpecError(f"spec.template: a field has the wrong shape for a Pod template ({error})") from None
+    del pod["metadata"]["namespace"]
+    variables = [f"{name}={_quoted(value)}" for name, value in job.env.items()]
+    remarks = [
+        "The launcher in the trainer's container would run:",
+        *(f"  {line}" for line in " ".join([*variables, *map(_quoted, job.argv)]).splitlines()),
+        "The Study's UID, the sidecar's image and the address of Redis are stand-ins.",
+    ]
+    return "".join(f"# {line}\n" for line in remarks) + to_yaml({"apiVersion": "v1", "kind": "Pod"} | pod)
+
+
+def _quoted(text: str) -> str:
+    pieces = wire.split_variables(text)
+    pieces[1::2] = [f"$({name})" for name in pieces[1::2]]
+    return shlex.quote("".join(pieces))

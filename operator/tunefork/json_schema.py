@@ -1,0 +1,84 @@
+"""The JSON Schema of a Study, for editors. It checks each field alone, and `tunefork validate` checks the whole."""
+
+import json
+from collections.abc import Callable, Mapping
+from inspect import cleandoc
+from typing import Any
+
+from pydantic.json_schema import models_json_schema
+
+from tunefork.seams.algorithm import Algorithm
+from tunefork.seams.registry import Role, installed
+from tunefork.spec.model import UNTYPED
+from tunefork.spec.study import API_VERSION, NAME_PATTERN, StudySpec
+
+Schema = dict[str, Any]
+Catalogue = Callable[[Role], Mapping[str, type[Algorithm]]]
+
+_ROLES: tuple[Role, ...] = ("sampler", "scheduler")
+# Some YAML readers take 1e-4 for a string.
+_NUMERAL = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+_WHOLE_NUMERAL = r"^[-+]?([0-9]+|[0-9.]+[eE]\+?[0-9]+)$"
+_WORDS = {"type": "array", "items": {"type": "string"}}
+_CONTAINER = {"type": "object", "properties": {"image": {"type": "string"}, "command": _WORDS, "args": _WORDS}}
+_POD = {"type": "object", "required": ["containers"], "properties": {"containers": {"items": _CONTAINER}}}
+
+
+def _all_installed(role: Role) -> dict[str, type[Algorithm]]:
+    return {name: entry.load() for name, entry in installed(role).items()}
+
+
+def study_schema(catalogue: Catalogue = _all_installed) -> str:
+    algorithms = {role: catalogue(role) for role in _ROLES}
+    models = [StudySpec, *(kind.options_model for kinds in algorithms.values() for kind in kinds.values())]
+    references, generated = models_json_schema(
+        [(model, "validation") for model in dict.fromkeys(models)], ref_template="#/definitions/{model}"
+    )
+    definitions = {name: _tidied(each) | {"additionalProperties": False} for name, each in generated["$defs"].items()}
+    definitions["Parameter"]["oneOf"] = [{"required": [kind]} for kind in ("float", "int", "choice")]
+    fields = definitions["StudySpec"]["properties"]
+    fields["template"] |= {"required": ["spec"], "properties": {"spec": _POD}}
+    for role, kinds in algorithms.items():
+        options = {
+            name: {"description": cleandoc(kind.__doc__ or ""), "allOf": [references[kind.options_model, "validation"]]}
+            for name, kind in kinds.items()
+        }
+        # Other names may be plug-ins that only the cluster has.
+        others = {"additionalProperties": {"type": "object"}}
+        fields[role] |= {"minProperties": 1, "maxProperties": 1, "properties": options, **others}
+    name = {"type": "string", "pattern": NAME_PATTERN, "maxLength": 63}
+    schema = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "Tunefork Study",
+        "type": "object",
+        "required": ["apiVersion", "kind", "metadata", "spec"],
+        "properties": {
+            "apiVersion": {"const": API_VERSION},
+            "kind": {"const": "Study"},
+            "metadata": {"type": "object", "required": ["name"], "properties": {"name": name}},
+            "spec": references[StudySpec, "validation"],
+            "status": {},
+        },
+        "additionalProperties": False,
+        "definitions": definitions,
+    }
+    return json.dumps(schema, indent=1) + "\n"
+
+
+def _tidied(node: Schema, *, is_field: bool = False) -> Schema:
+    """Gives types back to what the CRD leaves untyped: a field is a number, and an item any scalar."""
+    kinds = [each for each in node.get("anyOf", []) if each != {"type": "null"}]
+    if len(kinds) == 1:
+        node = {key: value for key, value in node.items() if key != "anyOf"} | kinds[0]
+    renamed = {"ge": "minimum", "le": "maximum"}
+    kept = {key: value for key, value in node.items() if value is not None and not key.startswith(("x-", "title"))}
+    result = {renamed.get(key, key): value for key, value in kept.items()}
+    if "x-kubernetes-int-or-string" in node:
+        result |= {"type": ["integer", "string"], "pattern": _WHOLE_NUMERAL}
+    elif UNTYPED.items() <= node.items() and "type" not in node:
+        number = {"type": ["number", "string"], "pattern": _NUMERAL}
+        result |= number if is_field else {"type": ["string", "number", "boolean"]}
+    if "properties" in node:
+        result["properties"] = {name: _tidied(each, is_field=True) for name, each in node["properties"].items()}
+    inner = ("items", "additionalProperties")
+    return result | {key: _tidied(node[key]) for key in inner if isinstance(node.get(key), dict)}

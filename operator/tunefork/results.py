@@ -70,6 +70,12 @@ def trial_result(trial: Trial, locate: Locate = str) -> TrialResult:
     )
 
 
+def cause_of(message: str) -> str:
+    """A trial's message in one line. A traceback's last says the most."""
+    lines = message.splitlines() or [""]
+    return f"{lines[0].removesuffix('; last lines:')}: {lines[-1].strip()}" if len(lines) > 1 else lines[0]
+
+
 def find_trial(state: StudyState, number: int | None) -> Trial:
     """With no number, the best trial, or else the last to fail."""
     if number is None:

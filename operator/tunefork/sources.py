@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -77,16 +78,19 @@ def overviews(dir: Path | None, namespace: str | None) -> list["Overview"]:
         raise TuneforkError(str(error) if namespace else f"no studies in {root}, and {error}") from None
 
 
-def names(dir: Path | None, namespace: str | None) -> list[str]:
-    return [each.name for each in overviews(dir, namespace)]
+@cache
+def _followed(root: Path, name: str) -> Source:
+    """Kept, so that listing again reads only what is new."""
+    from tunefork.local.reader import LocalStudy
+
+    return LocalStudy(root, name)
 
 
 def _local_overview(root: Path, name: str) -> "Overview":
-    from tunefork.local.reader import LocalStudy
     from tunefork.summary import Overview
 
     try:
-        return LocalStudy(root, name).overview()
+        return _followed(root.absolute(), name).overview()
     except TuneforkError as error:
         return Overview(name, "Unknown", str(error))
 

@@ -69,6 +69,8 @@ class Stories:
         self._identity, self.length = identity, 0
         self._moments: defaultdict[int, list[Moment]] = defaultdict(list)
         self._rungs = Steps()
+        # When and how each run ended, which the state does not keep.
+        self.run_ends: dict[int, tuple[float, str]] = {}
 
     def _add(self, entries: Iterable[e.Entry]) -> None:
         for entry in entries:
@@ -92,8 +94,10 @@ class Stories:
             case e.TrialMoved():
                 self._moved(state.trials[event.trial], event)
                 apply(state, event)
-            case e.RunEnded(how="interrupted"):
-                self._interrupted(state.runs[event.run])
+            case e.RunEnded():
+                self.run_ends[event.run] = state.now, event.how
+                if event.how == "interrupted":
+                    self._interrupted(state.runs[event.run])
                 apply(state, event)
             case e.TrialCreated():
                 origin = _origin(state, event)
@@ -139,7 +143,9 @@ class Stories:
             return ""
         rows = self.state.standing(step)
         rank = bisect_left(rows, (self.state.losses(trial.curve[step]),)) + 1
-        return f"ranked {rank} of all {len(rows)} that had got this far"
+        return (
+            f"ranked {rank} of the {len(rows)} that had got this far" if rows[1:2] else "was the first to get this far"
+        )
 
     def _take_back_pass(self, trial: Trial) -> None:
         moments = self._moments[trial.number]
@@ -213,7 +219,8 @@ def _origin(state: StudyState, event: e.TrialCreated) -> str:
         if any(event.params == prior.params for prior in state.priors):
             return "from one of the best points of the warmStart study"
         return "to try again a point that had failed"
-    text = f"by the {next(iter(state.spec.sampler))} sampler, after {len(state.ended)} trials had ended"
+    ended = len(state.ended)
+    text = f"by the {next(iter(state.spec.sampler))} sampler, after {ended} trial{'' if ended == 1 else 's'} had ended"
     return text + (f", with a budget of {event.step_budget} steps" if event.step_budget else "")
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import msgspec
 
-from tunefork.results import TrialResult
+from tunefork.results import TrialResult, cause_of
 from tunefork.seams import StudySpec
 from tunefork.spec.template import as_text
 from tunefork.summary import pairs as pairs
@@ -61,12 +61,11 @@ def trial_table(spec: StudySpec, trials: Iterable[TrialResult], *, notes: bool =
 
 
 def note(trial: TrialResult) -> str:
-    lines = trial.message.splitlines() or [""]
     remarks = [
         "" if trial.feasible else "breaks a constraint",
         "" if trial.parent is None else f"forked from {trial.parent}",
         "" if trial.confirms is None else f"trial {trial.confirms} on fresh seeds",
-        f"{lines[0].removesuffix('; last lines:')}: {lines[-1].strip()}" if len(lines) > 1 else lines[0],
+        cause_of(trial.message),
     ]
     return "; ".join(filter(None, remarks))
 

@@ -8,7 +8,7 @@ from tunefork.schedulers.auto_rungs import Rungs, without
 from tunefork.schedulers.auto_twins import twin_of
 from tunefork.schedulers.comparing import shown
 from tunefork.schedulers.endgame import Endgame
-from tunefork.schedulers.ladder import crossed, verdict
+from tunefork.schedulers.ladder import crossed, rank_among, verdict
 from tunefork.schedulers.nop import Nop
 from tunefork.seams import (
     AlgorithmState,
@@ -102,15 +102,20 @@ class Auto(Scheduler):
 
         # 4. Any other must make the cut, which is rounded up if there is no second chance.
         rows, idle = study.standing(rung), self._rungs.idle(study, rung, plateau(study))
-        places, rank = self._rungs.places(study, rung, idle), self._rungs.rank(study, trial, rung, step)
-        rank = without(idle, rank, len(rows))
+        ranked_at = self._rungs.ranked_step(study, trial, step)
+        places, place = self._rungs.places(study, rung, idle), rank_among(study, rows, rung, trial, ranked_at)
+        rank = without(idle, place, len(rows))
         would_resume = can_pause and study.can_sample and repays_resuming(study, rung)
         allowed = _rank_allowed(study, trial, places if would_resume else math.ceil(places))
         if rank > allowed:
             if is_hopeful and self._rungs.misleads(study, rung):
                 return Continue()
-            why = verdict(study, trial, step, rank, len(rows), allowed)
-            why += " at its pace" if rank <= places else ""
+            why = "" if ranked_at == step else "its recent best of "
+            why += verdict(study, trial, ranked_at, rank, len(rows), allowed)
+            why += (
+                f" at its pace, {relative_pace(study, trial):.2g} times the usual step time" if rank <= places else ""
+            )
+            why += f"; the {len(idle)} trials that have learnt nothing rank last" if place - 1 in idle else ""
             return Pause(why) if can_pause and rank <= places + NEAR_MISS else Prune(why)
 
         # 5. Even then, its worker may have better things to do.

@@ -68,12 +68,12 @@ class Rungs:
             places = max(math.sqrt(count / divisor), count * LATE_SHARE)
         return places if study.can_sample else max(math.ceil(places), FINALISTS)
 
-    def rank(self, study: StudyView, trial: TrialView, rung: int, step: int) -> int:
+    def ranked_step(self, study: StudyView, trial: TrialView, step: int) -> int:
         """With one objective it goes by the best report of the trial's last leg, so that a dip does not stop it."""
-        if is_plain(self._spec):
-            leg = (each for each in trial.curve if step / 2 < each <= step and each == int(each))
-            step = int(min(leg, key=lambda each: study.losses(trial.curve[each])))
-        return rank_among(study, study.standing(rung), rung, trial, step)
+        if not is_plain(self._spec):
+            return step
+        leg = (each for each in trial.curve if step / 2 < each <= step and each == int(each))
+        return int(min(leg, key=lambda each: study.losses(trial.curve[each])))
 
     def misleads(self, study: StudyView, rung: int) -> bool:
         """A first rung that is plainly upside down casts doubt on all, since the later ones have seen no slow trial."""

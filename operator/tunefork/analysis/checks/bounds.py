@@ -1,0 +1,97 @@
+"""The best trials crowd a bound, and results still improve toward it."""
+
+import math
+
+import numpy as np
+
+from tunefork.analysis.finding import Case, Finding
+from tunefork.analysis.surface import Surface
+from tunefork.seams import Params, Range
+from tunefork.summary import short
+
+NAME = "a crowded bound"
+# Most of the best few trials must lie in this share of the range beside the bound.
+BEST, MARGIN = 5, 0.2
+# Over one of these last stretches of the range, the surface must improve by this many standard errors.
+STRETCHES, SURE = (0.15, 0.05), 2.5
+
+
+def check(case: Case) -> list[Finding] | None:
+    dimensions = enumerate(case.state.space.dimensions)
+    ranges = [(column, each) for column, each in dimensions if isinstance(each, Range) and (each.size or 3) > 2]
+    if not ranges:
+        return None
+    found = (_crowding(case, column, each, side) for column, each in ranges for side in (0, 1))
+    return [each for each in found if each]
+
+
+def _crowding(case: Case, column: int, dimension: Range, side: int) -> Finding | None:
+    surface, name, bound = case.surface, dimension.name, dimension.decode(side)
+    best = [trial for trial in case.best_first if not trial.violation][:BEST]
+    near = [
+        trial.params
+        for trial in best
+        if name in trial.params
+        and (trial.params[name] == bound or abs(dimension.encode(trial.params[name]) - side) <= MARGIN)
+    ]
+    if len(near) < BEST - 2 or near[0] is not best[0].params:
+        return None
+    inner, end = _worse_inside(surface, near, column, dimension, side), ("low", "high")[side]
+    if inner is None or not (advice := _advice(case, dimension, side, end)):
+        return None
+    values = np.array([params[name] for params in near])
+    span = " to ".join(dict.fromkeys(f"{each:.4g}" for each in (values.min(), values.max())))
+    return Finding(
+        NAME,
+        f"The best trials by {case.metric} crowd the {end} bound of {name}",
+        f"{len(near)} of the best {len(best)} have {name} at {span}, in a range of {short(dimension.low)} to "
+        f"{short(dimension.high)}. With the other parameters held, {case.metric} still improves from {inner:.4g} to "
+        f"{bound:.4g}.",
+        advice,
+        case.metric,
+        name,
+    )
+
+
+def _worse_inside(surface: Surface, points: list[Params], column: int, dimension: Range, side: int) -> float | None:
+    """A value a little inside the bound at which these points would surely do worse than on it."""
+    units, bound = surface.cube.encode(points), dimension.decode(side)
+    for stretch in STRETCHES:
+        inner = dimension.decode(abs(side - max(stretch, 1.5 / (dimension.size or math.inf))))
+        change, error = surface.effect(units, column, dimension.encode(inner), dimension.encode(bound))
+        if change < -SURE * error:
+            return inner
+    return None
+
+
+def _advice(case: Case, dimension: Range, side: int, end: str) -> str | None:
+    """None for an open bound that can still grow by itself."""
+    name, bound = dimension.name, (dimension.low, dimension.high)[side]
+    if dimension.widened(side) != dimension:
+        return None
+    wider = _wider(dimension, side)
+    if wider == bound:
+        return f"if {name} can go beyond {short(bound)}, move its `{end}` out. If not, fix it there and drop it."
+    first = case.spec.space.by_name[name]
+    assert isinstance(first, Range)
+    field = f"open: {{{end}: {short(wider)}}}" if (first.low, first.high)[side] != bound else f"{end}: {short(wider)}"
+    trade = f" That may extend the front toward better {case.metric}." if case.spec.metrics[1:] else ""
+    return f"give {name} `{field}`, if the trainer allows it.{trade}"
+
+
+def _wider(dimension: Range, side: int) -> float:
+    """Half the width further out, or on a log scale ten times at most. Few parameters make sense past 0 or 1."""
+    low, high = dimension.low, dimension.high
+    if dimension.log:
+        factor = min(math.sqrt(high / low), 10)
+        wider = high * factor if side else low / factor
+    else:
+        wider = high + (high - low) / 2 if side else low - (high - low) / 2
+    wider = float(f"{wider:.2g}") if abs(wider) < 5 * (high - low) else wider
+    if side and low >= 0 and high <= 1 and not dimension.whole:
+        wider = min(wider, (1 + high) / 2)
+    elif not side and low >= 0:
+        wider = max(wider, min(low, 1) if dimension.whole else 0)
+    if dimension.step:
+        wider = dimension.value_at(math.trunc((wider - low) / dimension.step))
+    return max(wider, high) if side else min(wider, low)

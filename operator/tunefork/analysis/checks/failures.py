@@ -1,0 +1,139 @@
+"""Failures cluster on one side of a value, or at one value of a choice.
+
+A failed trial is compared only with those of about the same time that got as far. Otherwise an outage, or a crash
+late in training that only unpruned trials live to meet, would be blamed on wherever the good trials were.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from tunefork.analysis.finding import Finding, require
+from tunefork.analysis.outcomes import is_fresh
+from tunefork.engine.state import StudyState
+from tunefork.engine.trial import Trial
+from tunefork.numerics import Flags, Floats
+from tunefork.results import cause_of
+from tunefork.seams import Choice, TrialState
+from tunefork.spec.space import Dimension
+from tunefork.spec.template import as_text
+from tunefork_sidecar.wire import Value
+
+NAME = "failures in one region"
+MIN_FAILURES, MIN_OTHERS = 3, 5
+# Trials are compared within blocks of this many numbers. The first and the latest blocks are enough.
+BLOCK, MAX_BLOCKS = 20, 50
+STREAK = 3
+CUTS, SHUFFLES, ALPHA = 24, 2000, 0.005
+
+
+@dataclass(frozen=True)
+class _Region:
+    dimension: Dimension
+    relation: str
+    value: Value
+    inside: Flags
+
+
+def check(state: StudyState) -> list[Finding] | None:
+    trials = [each for each in state.trials if is_fresh(each) and (each.curve or each.state is TrialState.FAILED)]
+    if len(trials) > BLOCK * MAX_BLOCKS:
+        trials = trials[: BLOCK * MAX_BLOCKS // 2] + trials[-BLOCK * MAX_BLOCKS // 2 :]
+    failed = np.array([each.state is TrialState.FAILED for each in trials], dtype=bool)
+    if not failed.any():
+        return []
+    require(int(failed.sum()), MIN_FAILURES, "that failed")
+    require(int((~failed).sum()), MIN_OTHERS, "that did not fail")
+    found: list[Finding] = []
+    # A second region is sought among the trials outside the first.
+    while failed.sum() >= MIN_FAILURES and len(found) < 3 and (region := _worst_region(state, trials, failed)):
+        found.append(_finding(state, region, trials, failed, is_first=not found))
+        trials = [each for each, inside in zip(trials, region.inside, strict=True) if not inside]
+        failed = failed[~region.inside]
+    return found
+
+
+def _worst_region(state: StudyState, trials: list[Trial], failed: Flags) -> _Region | None:
+    """A log-rank test of every region. The worst is held against the worst of each shuffle, as there are many."""
+    regions = [region for dimension in state.space.dimensions for region in _regions(dimension, trials)]
+    if not regions:
+        return None
+    inside = np.column_stack([each.inside for each in regions]).astype(float)
+    # A grid's neighbours share their values, so there a streak of failures is just what a region looks like.
+    counted = np.ones(len(trials), dtype=bool) if "grid" in state.spec.sampler else ~_is_deep_in_streak(failed)
+    excess = _excess_failures(list(compress(trials, counted)), failed[counted]) @ inside[counted]
+    scores = excess / np.maximum(excess[1:].std(axis=0), 0.3)
+    worst = scores.max(axis=1)
+    return regions[scores[0].argmax()] if np.mean(worst >= worst[0] - 1e-9) <= ALPHA else None
+
+
+def _is_deep_in_streak(failed: Flags) -> Flags:
+    """An outage fails every trial in a row, so only the first of a streak are evidence."""
+    return np.convolve(failed, np.ones(STREAK + 1))[: len(failed)] > STREAK
+
+
+def _excess_failures(trials: list[Trial], failed: Flags) -> Floats:
+    """Each trial's failures less those expected: in the first row as it was, and in the others by chance."""
+    rng, excess = np.random.default_rng(0), np.zeros((SHUFFLES, len(trials)))
+    blocks = np.arange(len(trials)) * max(round(len(trials) / BLOCK), 1) // len(trials)
+    steps = np.array([each.step for each in trials])
+    completed = np.array([each.state is TrialState.COMPLETED for each in trials])
+    groups = defaultdict(list)
+    for row in np.flatnonzero(failed):
+        groups[blocks[row], steps[row]].append(row)
+    for (block, step), rows in groups.items():
+        went_on = completed | (steps > step) | (failed & (steps == step))
+        at_risk = np.flatnonzero((blocks == block) & went_on)
+        outcomes = np.tile(np.isin(at_risk, rows) - len(rows) / len(at_risk), (SHUFFLES, 1))
+        outcomes[1:] = rng.permuted(outcomes[1:], axis=1)
+        excess[:, at_risk] += outcomes
+    return excess
+
+
+def _regions(dimension: Dimension, trials: list[Trial]) -> Iterator[_Region]:
+    given = [trial.params.get(dimension.name) for trial in trials]
+    if isinstance(dimension, Choice):
+        for value, _ in Counter(each for each in given if each is not None).most_common(2 * CUTS):
+            yield _Region(dimension, "=", value, np.array([each == value for each in given]))
+        return
+    values = np.array(given, dtype=float)
+    if (active := values[~np.isnan(values)]).size:
+        for cut in np.unique(np.quantile(active, np.linspace(0, 1, 2 * CUTS), method="nearest")).tolist():
+            yield _Region(dimension, ">=", dimension.snap(cut), values >= cut)
+            yield _Region(dimension, "<=", dimension.snap(cut), values <= cut)
+
+
+def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Flags, is_first: bool) -> Finding:
+    name, inside = region.dimension.name, region.inside
+    where = f"{name} {region.relation} {_shown(region.value)}"
+    victims = [trials[row] for row in np.flatnonzero(inside & failed)]
+    usual, count = Counter(each.reason for each in victims).most_common(1)[0]
+    example = next(each for each in victims if each.reason is usual)
+    best = [trial for trial, is_in in zip(trials, inside, strict=True) if is_in and trial in state.front()]
+    safe = [
+        trial.params[name] for trial, is_in in zip(trials, inside, strict=True) if not is_in and name in trial.params
+    ]
+    if best or not safe:
+        since = f"trial {best[0].number}, one of the best, is there too" if best else f"{name} has no safe value"
+        change = f"mend the cause, since {since}. `tunefork logs {state.name} {example.number}` shows it."
+    elif region.relation == "=":
+        change = f"take {as_text(region.value)} out of the `choice` of {name}, or mend the cause."
+    else:
+        end, edge = ("high", max(safe, key=float)) if region.relation == ">=" else ("low", min(safe, key=float))
+        change = f"give {name} `{end}: {_shown(edge)}`, or mend the cause."
+    return Finding(
+        NAME,
+        f"Trials fail where {where}",
+        f"{'' if is_first else 'Outside the region above, '}{len(victims)} of {inside.sum()} trials with {where} "
+        f"failed, against {(failed & ~inside).sum()} of the other {(~inside).sum()}. {count} of them ended as "
+        f"{usual.value}, like trial {example.number}: {cause_of(example.message)}",
+        change,
+        parameter=name,
+    )
+
+
+def _shown(value: Value) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else as_text(value)

@@ -1,0 +1,83 @@
+"""A parameter makes no difference. That takes evidence that its effect is small, not just no sign of one."""
+
+from itertools import combinations
+
+import numpy as np
+
+from tunefork.analysis.finding import MIN_TRIALS, CannotTell, Case, Finding
+from tunefork.analysis.outcomes import places
+from tunefork.analysis.surface import Surface
+from tunefork.seams import Choice, TrialState
+from tunefork.spec.template import as_text
+
+NAME = "a parameter that does not matter"
+# The other parameters must explain this share of the ranks, or noise could hide anything.
+MIN_EXPLAINED = 0.6
+# Ignoring it may make the surface's errors this many times larger.
+MAX_HARM = 1.08
+# It may move a trial by this many deviations, two standard errors included.
+MAX_EFFECT = 0.75
+POINTS, MIN_ACTIVE, MAX_CHOICES = 4, 12, 16
+
+
+def check(cases: list[Case]) -> list[Finding] | None:
+    """With several objectives, it must make no difference to any."""
+    first, space = cases[0], cases[0].state.space
+    columns = [column for column, each in enumerate(space.dimensions) if each.size != 1]
+    if len(columns) < 2:
+        return None
+    parents = {name for each in space.dimensions for name in each.when}
+    columns = [column for column in columns if space.dimensions[column].name not in parents]
+    for case in cases:
+        columns = [column for column in columns if case.explained(MIN_EXPLAINED).harm_of_ignoring(column) <= MAX_HARM]
+    suspects = columns
+    for case in cases:
+        columns = [column for column in columns if _is_small(case.surface, column)]
+    if suspects and not columns:
+        names = ", ".join(space.dimensions[column].name for column in suspects)
+        raise CannotTell(f"too few trials: {names} showed no effect, but may yet have one")
+
+    # One that acts only late would be hidden by all the trials that were stopped early.
+    reached = sorted(trial.step for trial in first.trials)[-MIN_TRIALS:][0]
+    survivors = [each for each in first.trials if each.step >= reached or each.state is TrialState.COMPLETED]
+    for case in cases if columns and len(survivors) < len(first.trials) else ():
+        late = Surface(space, survivors, places(survivors, case.objective))
+        columns = [column for column in columns if late.harm_of_ignoring(column) <= MAX_HARM]
+    is_early = sum(each.state is TrialState.COMPLETED for each in survivors) < MIN_TRIALS
+    until = f" up to {first.at(reached)}" if is_early else ""
+    return [_finding(cases, space.dimensions[column].name, until) for column in columns]
+
+
+def _is_small(surface: Surface, column: int) -> bool:
+    """At a few points at a time, since a parameter that helps at some and harms at others does nothing on average."""
+    dimension = surface.cube.space.dimensions[column]
+    active = surface.units[~np.isnan(surface.units[:, column])]
+    if len(active) < MIN_ACTIVE:
+        return False
+    levels = np.unique(active[:, column])
+    if isinstance(dimension, Choice):
+        is_covered = len(levels) == dimension.size <= MAX_CHOICES
+    else:
+        is_covered = len(levels) == dimension.size or float(np.ptp(levels)) >= 0.7
+        levels = np.unique(np.quantile(levels, np.linspace(0, 1, 4), method="nearest"))
+    groups = [active[:POINTS], *np.array_split(active[np.linspace(0, len(active) - 1, 3 * POINTS).astype(int)], 3)]
+    effects = (surface.effect(points, column, *pair) for points in groups for pair in combinations(levels, 2))
+    return is_covered and all(abs(change) + 2 * error < MAX_EFFECT for change, error in effects)
+
+
+def _finding(cases: list[Case], name: str, until: str) -> Finding:
+    first = cases[0]
+    tried = [trial for trial in first.best_first if name in trial.params]
+    explained = " and ".join(f"{case.surface.explained:.0%} of the ranks by {case.metric}" for case in cases)
+    provisos = ["it acts only later, as a regulariser may"] * bool(until)
+    provisos += [f"it bears on {each.metric}" for each in first.spec.constraints]
+    unless = f"unless {' or '.join(provisos)}, " if provisos else ""
+    return Finding(
+        NAME,
+        f"{name} makes next to no difference{until}",
+        f"In {len(tried)} trials, a model of the parameters explains {explained}, and it barely moves over the whole "
+        f"range of {name}, for the best trials as for the rest.",
+        f"{unless}drop {name} from `parameters`, and fix it at the best trial's {as_text(tried[0].params[name])}. "
+        "If you expected it to matter, check that the trainer reads it.",
+        parameter=name,
+    )

@@ -1,0 +1,81 @@
+"""The metric gets worse as the good trials train: they overfit, or `direction` is the wrong way round.
+
+Any noisy curve ends below its own peak, so each is smoothed, and its fall is held against its own noise.
+"""
+
+from dataclasses import dataclass
+from statistics import median, median_low
+
+import numpy as np
+
+from tunefork.analysis.finding import Case, Finding, require
+from tunefork.engine.trial import Trial
+from tunefork.seams import TrialState
+
+NAME = "a metric that worsens"
+MIN_STEPS, MIN_TRIALS, MAX_TRIALS = 5, 3, 10
+# A fall counts at this many standard errors, if it gives back this share of what the trial had gained.
+SURE, MIN_SHARE = 3.0, 0.02
+MAJORITY = 0.7
+# Curves are averaged over an eighth of their reports, up to this many.
+MAX_WIDTH = 200
+
+
+@dataclass(frozen=True)
+class _Arc:
+    """Smoothed losses."""
+
+    first: float
+    peak: float
+    last: float
+    peak_step: float
+    falls: bool
+
+
+def check(case: Case) -> list[Finding] | None:
+    if case.objective.score == "mean" or 0 < max((len(each.curve) for each in case.trials), default=0) < MIN_STEPS:
+        return None
+    ended = [each for each in case.state.trials if each.state is TrialState.COMPLETED and len(each.curve) >= MIN_STEPS]
+    require(len(ended), MIN_TRIALS, f"that ran to their end, with {MIN_STEPS} reports")
+    sign, metric = case.objective.sign, case.metric
+    ended.sort(key=lambda trial: min(sign * point[metric] for point in trial.curve.values()))
+    best = ended[: min(max(len(ended) // 2, MIN_TRIALS), MAX_TRIALS)]
+    falling = [arc for trial in best if (arc := _arc(case, trial)).falls]
+    if len(falling) < max(MAJORITY * len(best), MIN_TRIALS) or all(_is_running_total(case, each) for each in best):
+        return []
+    step, who = median_low(arc.peak_step for arc in falling), f"{len(falling)} of the best {len(best)} finished trials"
+    peak, last = (f"{sign * median(each):.4g}" for each in zip(*((arc.peak, arc.last) for arc in falling), strict=True))
+    evidence = f"{who} end worse than they had been, by more than their noise: typically {peak} near {case.at(step)}, "
+    evidence += f"and {last} at the end."
+    if sum(arc.first == arc.peak for arc in falling) >= MAJORITY * len(falling):
+        change = (
+            f"check that `direction: {case.objective.direction}` is right for {metric}. If it is, training does harm "
+            "from the first report on, so report sooner or train more gently."
+        )
+        return [Finding(NAME, f"{metric} worsens from the start of training", evidence, change, metric)]
+    if case.objective.score == "best":
+        return []
+    change = f"give the objective `score: best`, which keeps each trial's peak, or train for about {step:g} steps."
+    return [Finding(NAME, f"{metric} worsens after about {case.at(step)}", evidence, change, metric)]
+
+
+def _arc(case: Case, trial: Trial) -> _Arc:
+    steps = sorted(trial.curve)
+    losses = case.objective.sign * np.array([trial.curve[step][case.metric] for step in steps])
+    width = min(max(len(steps) // 8, 1), MAX_WIDTH)
+    smooth = np.convolve(losses, np.ones(width) / width, "valid")
+    # Second differences leave out the trend, and their median the bends.
+    noise = 1.48 * np.median(np.abs(np.diff(losses, 2))) / np.sqrt(6)
+    top = int(smooth.argmin())
+    fall = smooth[-1] - smooth[top]
+    falls = fall > max(
+        SURE * noise * np.sqrt(2 / width), MIN_SHARE * (losses[0] - smooth[top]), 1e-9 * abs(smooth[top])
+    )
+    return _Arc(smooth[0], smooth[top], smooth[-1], steps[top + (width - 1) // 2], bool(falls))
+
+
+def _is_running_total(case: Case, trial: Trial) -> bool:
+    """Like the seconds spent, which one of several objectives may well count."""
+    first, last = min(step for step in trial.curve if step > 0), max(trial.curve)
+    start, end = (trial.curve[step][case.metric] for step in (first, last))
+    return len(case.spec.objectives) > 1 and start > 0 and end / start > last / first / 3

@@ -1,0 +1,46 @@
+"""What to change in a Study, from its trials so far."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from msgspec import Struct
+from threadpoolctl import threadpool_limits
+
+from tunefork.analysis.checks import bounds, early_steps, failures, idle_parameters, seed_noise, worsening
+from tunefork.analysis.finding import CannotTell, Case, Finding
+from tunefork.analysis.importance import Importance, weigh
+from tunefork.engine.state import StudyState
+
+
+class Diagnosis(Struct, frozen=True):
+    findings: list[Finding]
+    # The checks that found nothing, and those that could not tell, with why. Any other does not apply.
+    clear: list[str]
+    unknown: dict[str, str]
+    importance: list[Importance]
+
+
+def diagnose(state: StudyState) -> Diagnosis:
+    # Metrics near the largest floats overflow, and a comparison with NaN finds nothing.
+    with threadpool_limits(1), np.errstate(all="ignore"):
+        cases = [Case(state, objective) for objective in state.spec.objectives]
+        diagnosis = Diagnosis([], [], {}, weigh(cases))
+        for name, check in _checks(state, cases).items():
+            try:
+                found = check()
+            except CannotTell as lack:
+                diagnosis.unknown[name] = str(lack)
+            else:
+                diagnosis.findings.extend(found or ())
+                diagnosis.clear.extend([name] if found == [] else ())
+    return diagnosis
+
+
+def _checks(state: StudyState, cases: list[Case]) -> dict[str, Callable[[], list[Finding] | None]]:
+    """In the order in which their findings should be acted on."""
+    checks: dict[str, Callable[[], list[Finding] | None]] = {failures.NAME: partial(failures.check, state)}
+    for module in (worsening, early_steps, seed_noise, bounds):
+        for case in cases:
+            checks[module.NAME + (f" ({case.metric})" if cases[1:] else "")] = partial(module.check, case)
+    return checks | {idle_parameters.NAME: partial(idle_parameters.check, cases)}

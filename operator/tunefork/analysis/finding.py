@@ -1,0 +1,61 @@
+"""What a check is given, and what it answers."""
+
+from functools import cached_property
+
+from msgspec import Struct
+
+from tunefork.analysis.outcomes import places, telling_trials
+from tunefork.analysis.surface import Surface
+from tunefork.engine.state import StudyState
+from tunefork.numerics.cube import Cube
+from tunefork.spec.study import Objective
+
+MIN_TRIALS = 16
+# The surface has an input for each number, and for each value of a choice.
+MAX_INPUTS = 500
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    check: str
+    title: str
+    evidence: str
+    # What to write in the Study.
+    change: str
+    metric: str | None = None
+    parameter: str | None = None
+
+
+class CannotTell(Exception):
+    """The message says what is lacking."""
+
+
+def require(count: int, needed: int, what: str) -> None:
+    if count < needed:
+        raise CannotTell(f"too few trials: it takes {needed} {what}, and there are {count}")
+
+
+class Case:
+    """A study, seen through one of its objectives."""
+
+    def __init__(self, state: StudyState, objective: Objective) -> None:
+        self.state, self.spec, self.objective = state, state.spec, objective
+        self.metric = objective.metric
+        self.trials = telling_trials(state)
+        self.places = places(self.trials, objective)
+        self.best_first = [self.trials[index] for index in self.places.argsort(kind="stable")]
+
+    @cached_property
+    def surface(self) -> Surface:
+        require(len(self.trials), MIN_TRIALS, "with a score that were not forked")
+        if len(Cube(self.state.space).groups) > MAX_INPUTS:
+            raise CannotTell(f"the parameters and their choices number more than {MAX_INPUTS}")
+        return Surface(self.state.space, self.trials, self.places)
+
+    def explained(self, share: float) -> Surface:
+        """The surface, if the parameters explain this share of the ranks."""
+        if (explained := self.surface.explained) < share:
+            raise CannotTell(f"too few trials, or too noisy: the parameters explain {explained:.0%} of {self.metric}")
+        return self.surface
+
+    def at(self, step: float) -> str:
+        return f"{self.spec.unit} {step:g}"

@@ -1,10 +1,6 @@
 import json
 
-import pytest
-
 from tests.katib.experiments import experiment, file_collector, job
-
-pytestmark = pytest.mark.cluster
 
 # Its best report is the last, which no newline ends. What it prints is not for the collector.
 TRAINER = """

@@ -29,9 +29,10 @@ def test_a_trial_gets_its_words_from_a_shell_and_is_scored_by_its_best_report(la
 def test_each_run_of_a_pbt_trainer_is_one_generation_from_the_right_checkpoint(laptop):
     folder = str(laptop.folder / "saved")
     search = algorithm("pbt", suggestion_trial_dir=folder, n_population=3, truncation_threshold=0.3)
-    given = experiment(job("python train.py", folder, "${trialParameters.lr}"), algorithm=search, maxTrialCount=6)
+    given = experiment(job("python train.py", folder, "${trialParameters.lr}"), algorithm=search, maxTrialCount=9)
+    given["spec"]["objective"] = objective(additionalMetricNames=["age"])
     trials = import_and_run(laptop, GENERATION, given)
-    assert any(trial["parent"] is not None and trial["step"] == 2 for trial in trials)
-    for trial in (each for each in trials if each["step"] == 2):
-        first = trials[trial["parent"]] if trial["parent"] is not None else trial
-        assert trial["values"] == {"val-acc": first["params"]["lr"] + trial["params"]["lr"], "age": 2}
+    child = trials[3]
+    inherited, own = trials[child["parent"]]["params"]["lr"], child["params"]["lr"]
+    assert inherited != own
+    assert child["values"] == {"val-acc": inherited + own + own, "age": 3}

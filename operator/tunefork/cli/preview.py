@@ -34,7 +34,7 @@ def first_pod(manifest: Manifest) -> str:
         *(f"  {line}" for line in " ".join([*variables, *map(_quoted, job.argv)]).splitlines()),
         "The Study's UID, the sidecar's image and the address of Redis are stand-ins.",
     ]
-    return "".join(f"# {line}\n" for line in remarks) + to_yaml({"apiVersion": "v1", "kind": "Pod"} | pod)
+    return "".join(f"# {line}\n" for line in remarks) + to_yaml(dict(sorted(pod.items())))
 
 
 def _quoted(text: str) -> str:

@@ -86,7 +86,7 @@ def _early_stopping(draft: Draft, given: Algorithm) -> None:
     draft.note(
         path,
         "a trial's best so far is compared with the completed trials' median at the same report; "
-        "Katib compares it with the mean of their first start_step reports, so this will stop more trials",
+        "Katib compares it with the mean of their first start_step reports, so this may stop more trials",
     )
 
 

@@ -10,6 +10,7 @@ from tunefork.spec.manifest import kinds_of, parse_manifest, read_documents
 from tunefork.spec.model import parse
 from tunefork.spec.study import API_VERSION, StudySpec
 
+MAX_EXPERIMENTS = 100
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -26,6 +27,8 @@ def import_file(path: Path) -> Imported:
     experiments = [each for each in documents if each.get("kind") == "Experiment"]
     if not experiments:
         raise SpecError(f"{path} holds no `kind: Experiment`; {kinds_of(documents)}")
+    if len(experiments) > MAX_EXPERIMENTS:
+        raise SpecError(f"{path} holds {len(experiments)} Experiments, and the limit is {MAX_EXPERIMENTS}; split it")
     studies, notes, refusals = [], [], []
     for number, document in enumerate(experiments, 1):
         metadata = document.get("metadata")

@@ -10,6 +10,7 @@ from tunefork.katib.job import PATH, Job
 from tunefork.spec.model import FieldError
 from tunefork.spec.template import trainer_index
 
+MAX_VALUE = 1024
 _POD = f"{PATH}.spec.template"
 _PLACEHOLDER = re.compile(r"\$\{(?:trialParameters|trialSpec)\.[^}]*\}")
 _NAMESPACE = {"name": "TUNEFORK_NAMESPACE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}
@@ -89,6 +90,8 @@ class _Filler:
         if placeholder not in self._values:
             raise SpecError(f"{path}: {placeholder} is unknown; {suggestion(placeholder, self._values)}")
         value = self._values[placeholder]
+        if len(value) > MAX_VALUE:
+            raise SpecError(f"{path}: {placeholder} stands for more than {MAX_VALUE} characters; write the text here")
         if not may_vary and re.search(r"\$[{(]", value):
             raise SpecError(f"{path}: {placeholder} can be used only in the trainer's command, args and env values")
         return value

@@ -43,7 +43,7 @@ def _range(draft: Draft, space: FeasibleSpace, kind: str, path: str) -> Json:
     low, high, step, log = space.min, space.max, space.step, space.distribution.startswith("log")
     if algorithm == "bayesianoptimization":
         if step or kind == "float" or log:
-            draft.note(path, "as under Katib's bayesianoptimization, it has no step, and a log scale only if a double")
+            draft.note(path, "as in Katib, bayesianoptimization puts only doubles on a log scale, and takes no step")
         step, log = None, kind == "float" and low > 0
     elif space.distribution in ("normal", "logNormal"):
         draft.note(path, f"{space.distribution} becomes {'logUniform' if log else 'uniform'} between min and max")

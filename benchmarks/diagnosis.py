@@ -71,7 +71,7 @@ def study(kind, seed, trials=60, sampler="random", scheduler="nop"):
                 raise RuntimeError("CUDA error")
             loss = floor + offset + jitter + 2 * epoch**-rate + head_start * (4 - floor) * math.exp(-(epoch - 1) / 4)
             loss += 0.04 * max(epoch - 10, 0) if kind == "worsening" else 0
-            loss += 0.2 * max(epoch - 10, 0) * (point[1] - centre[1]) ** 2 if kind == "late parameter" else 0
+            loss += 0.2 * max(epoch - 10, 0) * ((point[1] - centre[1]) ** 2 - 1) if kind == "late parameter" else 0
             yield (
                 1.0,
                 {"loss": loss, "latency": 4 * (point[2] - 1 + centre[2]) ** 2 + jitter + (point[0] - 0.5) ** 2},

@@ -45,6 +45,10 @@ def short(value: Value | None) -> str:
     return f"{value:.6g}" if isinstance(value, float) else as_text(value)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def pairs(values: Mapping[str, Value | None]) -> str:
     return " ".join(f"{name}={short(value)}" for name, value in values.items())
 

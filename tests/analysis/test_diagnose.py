@@ -86,3 +86,17 @@ def test_confirmation_runs_measure_the_noise_of_one_seed():
 def test_equal_scores_find_nothing(value):
     result = diagnosis(lambda params: [(1, {"loss": value})] * 6, budget={"trials": 20}, seeds=2)
     assert (result.findings, result.importance) == ([], [])
+
+
+def test_the_cheap_end_of_a_trade_off_is_not_a_crowded_bound():
+    objectives = [{"metric": metric, "direction": "minimize"} for metric in ("loss", "cost")]
+
+    def train(params):
+        return [(1, {"loss": abs(params["x"] - 0.6), "cost": params["x"]})]
+
+    assert diagnosis(train, objectives=objectives, budget={"trials": 30}).findings == []
+
+
+def test_a_trainer_that_never_works_is_the_finding():
+    (finding,) = diagnosis(lambda params: params["typo"]).findings
+    assert (finding.title, finding.evidence[-16:]) == ("Every trial failed", "KeyError: 'typo'")

@@ -8,7 +8,11 @@ import pytest
 
 from tests.harness.cluster import eventually
 from tests.studies import manifest, template
-from tunefork import Study, StudyFailed, TuneforkError
+from tunefork import ScriptedStudy, Study, StudyFailed, TuneforkError
+from tunefork.analysis.story import Stories
+from tunefork.cli import watching
+from tunefork.errors import Unavailable
+from tunefork.local.reader import LocalStudy
 
 FORMULAS = ["=1+1", " @SUM(A1)", "a;-2+3", "\x1b[2J"]
 CURVE = "for epoch in 1 2 3; do echo epoch=$epoch loss=$1 gain=-$1; done"
@@ -86,3 +90,35 @@ def test_a_failed_study_and_a_refused_edit_say_why(here):
         Study.submit(shell(CURVE, seed=1), dir="kept")
     with pytest.raises(TuneforkError, match="did you mean 'study'"):
         Study("stdy", dir="kept")
+
+
+def test_watch_outlasts_a_log_that_is_out_of_reach(tmp_path, capsys, monkeypatch):
+    scripted = ScriptedStudy(manifest(budget={"trials": 1}), tmp_path)
+    scripted.ask()
+
+    class Flaky(LocalStudy):
+        outages = 2
+
+        def overview(self):
+            self.outages -= 1
+            if self.outages >= 0:
+                raise Unavailable("the operator is away")
+            scripted.tell(0, {"loss": 0.5})
+            return super().overview()
+
+    monkeypatch.setattr(watching, "POLL_SECONDS", 0)
+    assert watching.watch(Flaky(tmp_path, "study")) == 0
+    assert capsys.readouterr().out.startswith("Waiting: the operator is away\nStudy study: 1/1 trials\n")
+
+
+def test_a_reader_follows_the_log_and_notices_a_fresh_start(tmp_path):
+    first = ScriptedStudy(manifest(), tmp_path)
+    first.tell(first.ask().number, {"loss": 1})
+    source = LocalStudy(tmp_path, "study")
+    state, stories = source.read(), Stories().catch_up(source)
+    first.ask()
+    assert source.read() is state
+    assert len(state.trials) == len(stories.catch_up(source).state.trials) == 2
+    source.set_aside()
+    ScriptedStudy(manifest(), tmp_path)
+    assert source.read().trials == stories.catch_up(source).of(0) == []

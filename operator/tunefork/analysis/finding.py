@@ -31,7 +31,7 @@ class CannotTell(Exception):
 
 def require(count: int, needed: int, what: str) -> None:
     if count < needed:
-        raise CannotTell(f"too few trials: it takes {needed} {what}, and there are {count}")
+        raise CannotTell(f"too few trials {what}: {count}, where it takes {needed}")
 
 
 class Case:
@@ -46,7 +46,7 @@ class Case:
 
     @cached_property
     def surface(self) -> Surface:
-        require(len(self.trials), MIN_TRIALS, "with a score that were not forked")
+        require(len(self.trials), MIN_TRIALS, "have a score and are no fork")
         if len(Cube(self.state.space).groups) > MAX_INPUTS:
             raise CannotTell(f"the parameters and their choices number more than {MAX_INPUTS}")
         return Surface(self.state.space, self.trials, self.places)

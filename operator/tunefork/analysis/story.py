@@ -19,7 +19,7 @@ from tunefork.schedulers.ladder import is_plain
 from tunefork.seams import StudySpec, TrialState
 from tunefork.seams.registry import build_scheduler
 from tunefork.sources import Source
-from tunefork.summary import clock, pairs, short
+from tunefork.summary import clock, counted, pairs, short
 from tunefork_sidecar.wire import Steps, is_judged
 
 Kind = Literal[
@@ -219,8 +219,7 @@ def _origin(state: StudyState, event: e.TrialCreated) -> str:
         if any(event.params == prior.params for prior in state.priors):
             return "from one of the best points of the warmStart study"
         return "to try again a point that had failed"
-    ended = len(state.ended)
-    text = f"by the {next(iter(state.spec.sampler))} sampler, after {ended} trial{'' if ended == 1 else 's'} had ended"
+    text = f"by the {next(iter(state.spec.sampler))} sampler, after {counted(len(state.ended), 'trial')} had ended"
     return text + (f", with a budget of {event.step_budget} steps" if event.step_budget else "")
 
 

@@ -3,6 +3,7 @@
 import textwrap
 import time
 from bisect import bisect_left
+from collections import defaultdict
 
 from tunefork.analysis.story import Moment, Stories
 from tunefork.cli import text
@@ -11,6 +12,9 @@ from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.results import find_trial, trial_result
 from tunefork.sources import Source
+from tunefork.summary import counted
+
+_WRAPPER = textwrap.TextWrapper(100, "   ", "     ", break_on_hyphens=False, break_long_words=False)
 
 
 def why(source: Source, number: int | None, as_json: bool) -> None:
@@ -43,13 +47,16 @@ def _standing(state: StudyState, trial: Trial) -> str:
         return start + f"cannot be best, since it has not kept the constraints: {bounds}."
     front = state.front()
     if state.spec.metrics[1:]:
-        return start + f"is {'' if trial in front else 'not '}on the Pareto front, which has {len(front)} trials."
+        return (
+            start
+            + f"is {'' if trial in front else 'not '}on the Pareto front, which has {counted(len(front), 'trial')}."
+        )
     ranked = state.leaders(len(state.trials))
     if trial is ranked[0]:
-        return start + f"is the best of {len(ranked)} trials with a score."
+        return start + f"is the best of {counted(len(ranked), 'trial')} with a score."
     place, metric = bisect_left(ranked, rank_key(trial), key=rank_key) + 1, state.spec.metrics[0]
     best = f"trial {ranked[0].number}, with {metric}={text.short(ranked[0].values[metric])}"
-    return start + f"ranks {place} of {len(ranked)} trials with a score. The best is {best}."
+    return start + f"ranks {place} of {counted(len(ranked), 'trial')} with a score. The best is {best}."
 
 
 def diagnose(source: Source, as_json: bool) -> None:
@@ -60,21 +67,25 @@ def diagnose(source: Source, as_json: bool) -> None:
     if as_json:
         text.print_json(diagnosis)
         return
-    count = len(diagnosis.findings)
-    lines = [f"{state.name}: {count or 'no'} finding{'' if count == 1 else 's'} in {len(state.trials)} trials"]
+    lines = [f"{state.name}: {counted(len(diagnosis.findings), 'finding')} in {counted(len(state.trials), 'trial')}"]
     for index, finding in enumerate(diagnosis.findings, start=1):
-        lines += ["", f"{index}. {finding.title}", _indented(finding.evidence), _indented(f"Change: {finding.change}")]
-    if diagnosis.importance:
-        lines += ["", "What decides a trial's rank:"]
-        for each in diagnosis.importance:
-            shares = ", ".join(f"{name} {share:.0%}" for name, share in each.shares.items())
-            lines.append(_indented(f"{each.metric}: {shares} (the parameters explain {each.explained:.0%} of it)"))
-    if diagnosis.clear:
-        lines += ["", f"No sign of: {', '.join(diagnosis.clear)}."]
-    if diagnosis.unknown:
-        lines += ["", "Cannot tell:", *(_indented(f"{check}: {why}") for check, why in diagnosis.unknown.items())]
+        lines += _section(f"{index}. {finding.title}", [finding.evidence, f"Change: {finding.change}"])
+    if diagnosis.findings and state.leaders(1):
+        lines += ["", f"Give the changed Study a new name. `warmStart: {{study: {state.name}}}` keeps what was learnt."]
+    ranks = [f"{each.metric}: {_shares(each.shares)} ({each.explained:.0%} explained)" for each in diagnosis.importance]
+    lines += _section("What decides a trial's rank:", ranks)
+    lines += _section("No sign of:", [", ".join(diagnosis.clear)] if diagnosis.clear else [])
+    checks_by_lack = defaultdict(list)
+    for check, lack in diagnosis.unknown.items():
+        checks_by_lack[lack].append(check)
+    lines += _section("Cannot tell:", [f"{', '.join(checks)}: {lack}" for lack, checks in checks_by_lack.items()])
     text.say("\n".join(lines))
 
 
-def _indented(paragraph: str) -> str:
-    return textwrap.fill(paragraph, 100, initial_indent="   ", subsequent_indent="   ", break_on_hyphens=False)
+def _shares(shares: dict[str, float]) -> str:
+    large = [f"{name} {share:.0%}" for name, share in shares.items() if share >= 0.01]
+    return ", ".join(large + ["the rest under 1% each"] * (len(large) < len(shares)))
+
+
+def _section(title: str, paragraphs: list[str]) -> list[str]:
+    return ["", title, *map(_WRAPPER.fill, paragraphs)] if paragraphs else []

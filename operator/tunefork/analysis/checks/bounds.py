@@ -65,11 +65,13 @@ def _worse_inside(surface: Surface, points: list[Params], column: int, dimension
 
 
 def _advice(case: Case, dimension: Range, side: int, end: str) -> str | None:
-    """None for an open bound that can still grow by itself."""
+    """None if there is nothing to do."""
     name, bound = dimension.name, (dimension.low, dimension.high)[side]
     if dimension.widened(side) != dimension:
-        return None
+        return None  # It is open, and can still grow by itself.
     wider = _wider(dimension, side)
+    if wider == bound and case.spec.metrics[1:]:
+        return None  # It is just where the front ends.
     if wider == bound:
         return f"if {name} can go beyond {short(bound)}, move its `{end}` out. If not, fix it there and drop it."
     first = case.spec.space.by_name[name]

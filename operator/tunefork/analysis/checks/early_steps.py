@@ -30,10 +30,9 @@ def check(case: Case) -> list[Finding] | None:
         return None
     stops = [int(each.step) for each in case.trials if each.reason is Reason.SCHEDULER]
     steps = sorted(int(each.step) for each in case.trials)
-    early = max(
-        min(stops, default=furthest // 9), min((min(each.judged_steps, default=1) for each in case.trials), default=1)
-    )
-    require(sum(step >= 3 * early for step in steps), MIN_LATE, f"that reached {case.at(3 * early)}")
+    first_report = min((each.judged_steps[0] for each in case.trials if each.judged_steps), default=1)
+    early = min(stops, default=max(furthest // 9, first_report))
+    require(sum(step >= 3 * early for step in steps), MIN_LATE, f"reached {case.at(3 * early)}")
     # Curves may cross at any time, so the furthest step that can tell is the one that counts.
     for late in sorted({steps[-count] for count in (MIN_LATE, 2 * MIN_LATE) if count <= len(steps)}, reverse=True):
         if late >= 3 * early and (finding := _examine(case, early, late, bool(stops))):
@@ -60,15 +59,17 @@ def _examine(case: Case, early: int, late: int, is_pruned: bool) -> Finding | No
     agreement = [_correlation(_losses(case, went_on, step), ends) for step in steps]
     if agreement[-1] < SETTLED:
         return None  # Even the late ranks are noise, so there is nothing to foretell.
-    settled = steps[max(index for index, each in enumerate(agreement) if each < SETTLED or index == 0) + 1 :][:1]
+    unsettled = max(step for step, each in zip(steps, agreement, strict=True) if each < SETTLED or step == early)
+    settled = next((step for step in steps if step > unsettled), late)
     leader = int(ends.argmin())
     return Finding(
         NAME,
         f"{case.metric} at {case.at(early)} does not foretell how a trial ends",
         f"Among {len(went_on)} trials that reached {case.at(late)}, the ranks at the two have a correlation of "
         f"{agreement[0]:.2f}. The best there, trial {went_on[leader].number}, ranked "
-        f"{np.searchsorted(field, starts[leader]) + 1} of {len(field)} at {case.at(early)}.",
-        _advice(case, (settled or [late])[0], is_pruned),
+        f"{np.searchsorted(field, starts[leader]) + 1} of {len(field)} at {case.at(early)}. "
+        f"Ranks agree with those of {case.at(late)} only from {case.at(settled)} on.",
+        _advice(case, settled, is_pruned),
         case.metric,
     )
 
@@ -76,11 +77,9 @@ def _examine(case: Case, early: int, late: int, is_pruned: bool) -> Finding | No
 def _advice(case: Case, settled: int, is_pruned: bool) -> str:
     name = next(iter(case.spec.scheduler))
     if 2 * settled > (case.spec.last_step or max(trial.step for trial in case.trials)):
-        return (
-            f"ranks settle only at {case.at(settled)}, so {'use' if is_pruned else 'keep'} `scheduler: {{nop: {{}}}}`."
-        )
+        return f"{'use' if is_pruned else 'keep'} `scheduler: {{nop: {{}}}}`, since little training is left by then."
     scheduler = f"`scheduler: {{{name if name in _LADDERS else 'asha'}: {{minSteps: {settled}}}}}`"
-    return f"ranks settle by {case.at(settled)}, so {'' if is_pruned else 'if you prune, '}use {scheduler}."
+    return f"{'' if is_pruned else 'if you prune, '}use {scheduler}."
 
 
 def _losses(case: Case, trials: list[Trial], step: int) -> Floats:

@@ -45,8 +45,13 @@ def check(state: StudyState) -> list[Finding] | None:
     failed = np.array([each.state is TrialState.FAILED for each in trials], dtype=bool)
     if not failed.any():
         return []
-    require(int(failed.sum()), MIN_FAILURES, "that failed")
-    require(int((~failed).sum()), MIN_OTHERS, "that did not fail")
+    require(int(failed.sum()), MIN_FAILURES, "failed")
+    if failed.all():
+        last = trials[-1]
+        evidence = f"All {len(trials)} did, whatever their parameters. Trial {last.number}: {cause_of(last.message)}"
+        change = f"mend the trainer. `tunefork logs {state.name} {last.number}` shows its output."
+        return [Finding(NAME, "Every trial failed", evidence, change)]
+    require(int((~failed).sum()), MIN_OTHERS, "did not fail")
     found: list[Finding] = []
     # A second region is sought among the trials outside the first.
     while failed.sum() >= MIN_FAILURES and len(found) < 3 and (region := _worst_region(state, trials, failed)):
@@ -112,7 +117,8 @@ def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Fl
     victims = [trials[row] for row in np.flatnonzero(inside & failed)]
     usual, count = Counter(each.reason for each in victims).most_common(1)[0]
     example = next(each for each in victims if each.reason is usual)
-    best = [trial for trial, is_in in zip(trials, inside, strict=True) if is_in and trial in state.front()]
+    front = set(state.front())
+    best = [trial for trial, is_in in zip(trials, inside, strict=True) if is_in and trial in front]
     safe = [
         trial.params[name] for trial, is_in in zip(trials, inside, strict=True) if not is_in and name in trial.params
     ]

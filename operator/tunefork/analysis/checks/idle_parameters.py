@@ -1,6 +1,7 @@
 """A parameter makes no difference. That takes evidence that its effect is small, not just no sign of one."""
 
 from itertools import combinations
+from statistics import median_low
 
 import numpy as np
 
@@ -37,15 +38,17 @@ def check(cases: list[Case]) -> list[Finding] | None:
         names = ", ".join(space.dimensions[column].name for column in suspects)
         raise CannotTell(f"too few trials: {names} showed no effect, but may yet have one")
 
-    # One that acts only late would be hidden by all the trials that were stopped early.
-    reached = sorted(trial.step for trial in first.trials)[-MIN_TRIALS:][0]
-    survivors = [each for each in first.trials if each.step >= reached or each.state is TrialState.COMPLETED]
+    # One that acts only late is hidden by the trials that were stopped early, so the survivors are asked too.
+    steps = sorted(trial.step for trial in first.trials)
+    finished = [each for each in first.trials if each.state is TrialState.COMPLETED]
+    survivors = [each for each in first.trials if each.step >= steps[-MIN_TRIALS] or each.state is TrialState.COMPLETED]
+    is_sure = dict.fromkeys(columns, len(finished) >= MIN_TRIALS)
     for case in cases if columns and len(survivors) < len(first.trials) else ():
         late = Surface(space, survivors, places(survivors, case.objective))
         columns = [column for column in columns if late.harm_of_ignoring(column) <= MAX_HARM]
-    is_early = sum(each.state is TrialState.COMPLETED for each in survivors) < MIN_TRIALS
-    until = f" up to {first.at(reached)}" if is_early else ""
-    return [_finding(cases, space.dimensions[column].name, until) for column in columns]
+        is_sure = {column: is_sure[column] and _is_small(late, column) for column in columns}
+    until = f" up to {first.at(median_low(steps))}"
+    return [_finding(cases, space.dimensions[each].name, "" if is_sure[each] else until) for each in columns]
 
 
 def _is_small(surface: Surface, column: int) -> bool:

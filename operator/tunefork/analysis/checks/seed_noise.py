@@ -20,7 +20,7 @@ def check(case: Case) -> list[Finding]:
     finished = [each for each in case.state.trials if each.state is TrialState.COMPLETED and each.parent is None]
     finished = sorted((each for each in finished if each.curve), key=lambda each: _loss(case, each))
     searched = [each for each in finished if each.confirms is None]
-    require(len(searched), MIN_TRIALS, "that ran to their end")
+    require(len(searched), MIN_TRIALS, "ran to their end")
     seeds = case.spec.seeds
     # Poor trials are often the noisiest, and their noise decides nothing.
     variance, freedom = (
@@ -29,7 +29,7 @@ def check(case: Case) -> list[Finding]:
         else _across_repeats(case, finished)
     )
     if freedom < MIN_FREEDOM:
-        raise CannotTell("too few points were run twice; `seeds: 3` or `confirmTop: 5` would measure it")
+        raise CannotTell("too few points were run twice, and `seeds: 3` or `confirmTop: 5` would measure it")
     error = math.sqrt(variance / seeds)
     luck = error * NormalDist().inv_cdf((len(searched) - 0.375) / (len(searched) + 0.25))
     lead = float(np.median([_loss(case, each) for each in searched])) - _loss(case, searched[0])

@@ -25,18 +25,18 @@ MAX_WIDTH = 200
 class _Arc:
     """Smoothed losses."""
 
-    first: float
     peak: float
     last: float
     peak_step: float
     falls: bool
+    from_start: bool
 
 
 def check(case: Case) -> list[Finding] | None:
     if case.objective.score == "mean" or 0 < max((len(each.curve) for each in case.trials), default=0) < MIN_STEPS:
         return None
     ended = [each for each in case.state.trials if each.state is TrialState.COMPLETED and len(each.curve) >= MIN_STEPS]
-    require(len(ended), MIN_TRIALS, f"that ran to their end, with {MIN_STEPS} reports")
+    require(len(ended), MIN_TRIALS, f"ran to their end with {MIN_STEPS} reports")
     sign, metric = case.objective.sign, case.metric
     ended.sort(key=lambda trial: min(sign * point[metric] for point in trial.curve.values()))
     best = ended[: min(max(len(ended) // 2, MIN_TRIALS), MAX_TRIALS)]
@@ -47,7 +47,7 @@ def check(case: Case) -> list[Finding] | None:
     peak, last = (f"{sign * median(each):.4g}" for each in zip(*((arc.peak, arc.last) for arc in falling), strict=True))
     evidence = f"{who} end worse than they had been, by more than their noise: typically {peak} near {case.at(step)}, "
     evidence += f"and {last} at the end."
-    if sum(arc.first == arc.peak for arc in falling) >= MAJORITY * len(falling):
+    if sum(arc.from_start for arc in falling) >= MAJORITY * len(falling):
         change = (
             f"check that `direction: {case.objective.direction}` is right for {metric}. If it is, training does harm "
             "from the first report on, so report sooner or train more gently."
@@ -55,7 +55,7 @@ def check(case: Case) -> list[Finding] | None:
         return [Finding(NAME, f"{metric} worsens from the start of training", evidence, change, metric)]
     if case.objective.score == "best":
         return []
-    change = f"give the objective `score: best`, which keeps each trial's peak, or train for about {step:g} steps."
+    change = f"give the objective `score: best`, which keeps each trial's peak, or stop training near {case.at(step)}."
     return [Finding(NAME, f"{metric} worsens after about {case.at(step)}", evidence, change, metric)]
 
 
@@ -71,7 +71,7 @@ def _arc(case: Case, trial: Trial) -> _Arc:
     falls = fall > max(
         SURE * noise * np.sqrt(2 / width), MIN_SHARE * (losses[0] - smooth[top]), 1e-9 * abs(smooth[top])
     )
-    return _Arc(smooth[0], smooth[top], smooth[-1], steps[top + (width - 1) // 2], bool(falls))
+    return _Arc(smooth[top], smooth[-1], steps[top + (width - 1) // 2], bool(falls), top == 0 and trial.parent is None)
 
 
 def _is_running_total(case: Case, trial: Trial) -> bool:

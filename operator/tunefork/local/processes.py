@@ -17,10 +17,16 @@ from tunefork_sidecar import wire
 from tunefork_sidecar.attempt import FILE_STREAM, Signal
 from tunefork_sidecar.pod.launcher import FOLLOW_SCRIPT
 
+# torchrun gives each rank a session of its own, and cannot pass a KILL on. They are known by their worker's socket.
+_KILL_STRAYS = """
+kill -s KILL $(grep -lszxF "TUNEFORK_SOCKET=$0" /proc/[0-9]*/environ | cut -d / -f 3) 2>/dev/null
+"""
 # It is told each trainer's process group, and ends the last one when its input closes, as it does even on kill -9.
-_WATCHDOG = """
+_WATCHDOG = f"""
 while read line; do group=$line; done
-[ -n "$group" ] && kill -s TERM -- "-$group" && sleep 1 && kill -s KILL -- "-$group"
+[ -n "$group" ] || exit
+kill -s TERM -- "-$group" && sleep 1 && kill -s KILL -- "-$group"
+{_KILL_STRAYS}
 """
 CHUNK = 256 * 1024
 
@@ -38,7 +44,10 @@ class Processes:
         self._client_path = client_path
         self._loop = asyncio.get_running_loop()
         self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+            ["/bin/sh", "-c", _WATCHDOG, env["TUNEFORK_SOCKET"]],
+            stdin=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
         )
         self._group: int | None = None
         self._pipes: dict[int, int] = {}
@@ -99,6 +108,8 @@ class Processes:
 
     def _wait(self, trainer: subprocess.Popen[bytes], follower: subprocess.Popen[bytes] | None) -> None:
         code = trainer.wait()
+        if code == -signal.SIGKILL:
+            self._kill_strays()
         if follower:
             follower.communicate()
         with contextlib.suppress(RuntimeError):  # The loop has closed.
@@ -118,8 +129,13 @@ class Processes:
             with contextlib.suppress(BrokenPipeError):
                 os.write(self._watchdog.stdin.fileno(), f"{group or ''}\n".encode())
 
+    def _kill_strays(self) -> None:
+        subprocess.run(["/bin/sh", "-c", _KILL_STRAYS, self._env["TUNEFORK_SOCKET"]], check=False)
+
     def close(self) -> None:
-        self.signal("KILL")
+        if self._group:
+            self.signal("KILL")
+            self._kill_strays()
         self._watch(None)
         self._watchdog.communicate()
         self._close_output()

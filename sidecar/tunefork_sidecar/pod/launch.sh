@@ -29,6 +29,11 @@ tf_resolve() {
   exit 127
 }
 
+# torchrun gives each rank a session of its own, and cannot pass a KILL on. They are known by the socket's variable.
+tf_kill_strays() {
+  kill -KILL $("$tf_bb" grep -lsxF "TUNEFORK_SOCKET=$tf_home/socket" /proc/[0-9]*/environ | "$tf_bb" cut -d / -f 3)
+} 2>/dev/null
+
 tf_job() {
   # The job adds this run's variables, program and arguments to "$@".
   (. "$tf_run/job-$tf_current" && exec "$tf_bb" setsid "$tf_bb" env -i "$@") 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- &
@@ -36,6 +41,7 @@ tf_job() {
   wait $! 2>/dev/null
   tf_code=$?
   kill -KILL -$! 2>/dev/null
+  [ $tf_code = 137 ] && tf_kill_strays
   return $tf_code
 }
 

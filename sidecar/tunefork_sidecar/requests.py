@@ -1,13 +1,14 @@
 """What a training program says to its sidecar: one JSON object a line. docs/line-protocol.md describes it."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from tunefork_sidecar.wire import Metrics, Step
+from tunefork_sidecar.wire import Metrics, Seconds, Step
 
 MAX_LINE = 256 * 1024
+BETWEEN_TRIALS = "the trial's end"
 Answer = dict[str, Any]
 
 
@@ -44,5 +45,15 @@ class Next(_Request):
     error: str | None = None
 
 
+class Meet(_Request):
+    """One of several ranks waits, for so many seconds, until all are at the same place."""
+
+    rank: Annotated[int, Meta(ge=0)]
+    ranks: Annotated[int, Meta(ge=1)]
+    at: str
+    seconds: Seconds
+    say: Any = None
+
+
 Request = Hello | Note | Report | Next
-decode = msgspec.json.Decoder(Request).decode
+decode = msgspec.json.Decoder(Request | Meet).decode

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from tunefork_sidecar import requests, wire
+from tunefork_sidecar.meetings import Meetings
 from tunefork_sidecar.worker import Worker
 
 
@@ -19,6 +20,7 @@ class ClientServer:
         self._server: asyncio.Server | None = None
         self._connections: set[_Connection] = set()
         self._reporter: asyncio.Transport | None = None
+        self._meetings = Meetings()
         self._answers: list[tuple[asyncio.Transport, bytes]] = []
 
     async def listen(self, path: Path) -> None:
@@ -48,7 +50,7 @@ class ClientServer:
                         connection.data_received(data)
                 except OSError:
                     continue
-        self._reporter = None
+        self._reporter, self._meetings = None, Meetings()
 
     def _take(self, lines: list[bytes], transport: asyncio.Transport) -> None:
         def respond(answer: requests.Answer) -> None:
@@ -60,7 +62,9 @@ class ClientServer:
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
                 self._worker.refuse(f"it sent a line that is not in the protocol: {error}, in {line[:200]!r}", respond)
                 continue
-            if isinstance(request, requests.Hello) or self._may_report(transport):
+            if isinstance(request, requests.Meet):
+                self._meetings.arrive(transport, request)
+            elif isinstance(request, requests.Hello) or self._may_report(transport):
                 self._worker.on_request(request, respond)
             else:
                 self._worker.refuse("two processes reported at once; report from one alone, such as rank 0", respond)
@@ -85,6 +89,7 @@ class _Connection(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._server._connections.discard(self)
+        self._server._meetings.leave(self.transport)
 
     def data_received(self, data: bytes) -> None:
         *lines, self._partial = (self._partial + data).split(b"\n")

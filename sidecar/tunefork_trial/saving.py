@@ -5,28 +5,56 @@ from __future__ import annotations
 import errno
 import os
 import shutil
+import sys
 from pathlib import Path
 from typing import Callable
 
+from tunefork_trial.ranks import LONGEST_WAIT, Ranks
+
 Save = Callable[[Path], object]
 NEARLY_FULL = 1024 * 1024
+# In seconds. If a rank has left a collective save half way, the others will never come.
+WAIT_WHEN_FULL = 60
 
 
-def write_checkpoint(folder: Path, save: Save) -> dict[str, str]:
+def write_checkpoint(folder: Path, save: Save | None, ranks: Ranks) -> dict[str, str]:
     """The fields that tell the sidecar how it went. A full disk costs this checkpoint, not the trial."""
-    shutil.rmtree(folder, ignore_errors=True)
-    try:
-        folder.mkdir()
-        save(folder)
+
+    def clear() -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+
+    def write() -> None:
+        folder.mkdir(exist_ok=True)
+        if save:
+            save(folder)
+
+    def flush() -> None:
         for path in [*folder.rglob("*"), folder, folder.parent]:
             _flush(path)
+
+    ranks.from_leader(clear)
+    try:
+        problem = _unless_full(write, folder.parent)
+        problems = ranks.gather(problem, WAIT_WHEN_FULL if problem else LONGEST_WAIT)
+        problem = next(filter(None, problems), None) or ranks.from_leader(lambda: _unless_full(flush, folder.parent))
+    except Exception:
+        clear()
+        raise
+    if problem:
+        ranks.from_leader(clear)
+    return {"saveError": problem} if problem else {"saved": str(folder)}
+
+
+def _unless_full(write: Callable[[], object], volume: Path) -> str | None:
+    try:
+        write()
     except Exception as error:
-        is_full = _is_disk_full(error, folder.parent)
-        shutil.rmtree(folder, ignore_errors=True)
-        if not is_full:
+        if not _is_disk_full(error, volume):
             raise
-        return {"saveError": f"the checkpoint volume is full ({error})"}
-    return {"saved": str(folder)}
+        problem = f"the checkpoint volume is full ({error})"
+        print(f"tunefork: {problem}", file=sys.stderr)
+        return problem
+    return None
 
 
 def _flush(path: Path) -> None:

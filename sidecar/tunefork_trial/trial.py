@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import os
-import signal
 import sys
-import threading
 import time
 import traceback
 from pathlib import Path
@@ -14,7 +11,9 @@ from typing import Any, Iterator, Mapping, SupportsFloat
 
 from tunefork_trial.channel import HELLO, Channel
 from tunefork_trial.learning_rate import scale_learning_rate
+from tunefork_trial.ranks import BETWEEN_TRIALS, Ranks, rank_and_count
 from tunefork_trial.saving import Save, write_checkpoint
+from tunefork_trial.sigterm import Sigterm
 
 MAX_METRICS = 128
 MAX_NAME = 128
@@ -44,37 +43,63 @@ class Trial:
         self._owes_offer: bool = answer["saving"]
 
     def report(
-        self, step: float, metrics: Mapping[str, SupportsFloat], save: Save | None = None, *, last: bool = False
+        self,
+        step: float,
+        metrics: Mapping[str, SupportsFloat],
+        save: Save | None = None,
+        *,
+        last: bool = False,
+        all_ranks: bool | None = None,
     ) -> None:
         """Reports the metrics at a step. Raises TrialStopped if the trial is pruned or paused.
 
         `save(folder)` is called only when a checkpoint is wanted. Pass `last=True` if the program is about to stop
         before `resource.max`, so that these weights are kept.
+
+        If every rank calls this, rank 0's metrics count, and all save and stop together. `all_ranks` says whether
+        they do, which the first report otherwise takes up to 10 s to find out.
         """
         if self._is_stopped:
             raise TrialStopped
         request: dict[str, Any] = {"op": "note", "step": _step(step), "metrics": _numbers(metrics)}
-        if save is not None and self._owes_offer:
-            self._owes_offer = False
+        said = _reporters.meet(f"step {request['step']:.15g}", (save is not None, _sigterm.received), all_ranks)
+        can_save, terminating = map(any, zip(*said))
+        must_ask = last or terminating
+        if can_save and self._owes_offer:
+            self._owes_offer, must_ask = False, True
             _sigterm.catch()
-        elif step < self._quiet_below and time.monotonic() < self._quiet_until and not (last or _sigterm.received):
-            self._channel.tell(request)
-            return
-        request.update(op="report", canSave=save is not None, last=last, terminating=_sigterm.received)
-        answer = self._channel.ask(request)
-        if answer["do"] == "save" and save is not None:
-            answer = self._channel.ask({**request, **write_checkpoint(Path(answer["folder"]), save)})
+        report = {**request, "op": "report", "canSave": can_save, "last": last, "terminating": terminating}
+        answer = _reporters.from_leader(lambda: self._ask(report) if must_ask else self._send(request, report))
+        if answer["do"] == "save":
+            outcome = write_checkpoint(Path(answer["folder"]), save, _reporters)
+            answer = _reporters.from_leader(lambda: self._ask({**report, **outcome}))
         if answer["do"] == "stop":
             self._is_stopped = True
             _sigterm.release()
             raise TrialStopped
-        self._follow(answer)
+
+    def _send(self, note: dict[str, Any], report: dict[str, Any]) -> dict[str, Any]:
+        """Waits for an answer only if the last one said to."""
+        if note["step"] >= self._quiet_below or time.monotonic() >= self._quiet_until:
+            return self._ask(report)
+        self._channel.tell(note)
+        return {"do": "continue"}
+
+    def _ask(self, report: dict[str, Any]) -> dict[str, Any]:
+        answer = self._channel.ask(report)
+        if answer["do"] == "continue":
+            self._follow(answer)
+        return answer
 
     def apply_learning_rate(self, optimizer: Any, scheduler: Any = None, param: str = "lr") -> None:
         """Call after `load_state_dict`, which puts the parent's rate back in a PyTorch optimiser and its schedule."""
         old, new = self.checkpoint_params[param], self.params[param]
         if new != old:
             scale_learning_rate(optimizer, scheduler, old, new)
+
+    def _next(self) -> dict[str, Any]:
+        _loopers.meet(BETWEEN_TRIALS, None, all_ranks=_reporters.are_several or None)
+        return _loopers.from_leader(lambda: self._channel.ask({"op": "next", "after": self._run, "error": self._error}))
 
     def _follow(self, answer: dict[str, Any]) -> None:
         self._quiet_below: float = answer["quietBelow"]
@@ -85,36 +110,16 @@ class Trial:
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> bool:
         """Inside `trials()`, a stop or an exception ends this trial alone."""
-        if isinstance(error, Exception) and _is_looping:
+        # Other ranks may be waiting for this one in a collective, which only its exit would end.
+        if isinstance(error, Exception) and _is_looping and rank_and_count()[1] == 1:
             self._error = "".join(traceback.format_exception(type(error), error, trace))[-16_000:]
             sys.stderr.write(self._error)
             return True
         return isinstance(error, TrialStopped)
 
 
-class _Sigterm:
-    """Puts off a SIGTERM until the next report has saved, unless the program handles it itself."""
-
-    def __init__(self) -> None:
-        self.received = False
-        # A forked data loader must still die when it is told to.
-        os.register_at_fork(after_in_child=self.release)
-
-    def _note(self, number: int, frame: object) -> None:
-        self.received = True
-
-    def catch(self) -> None:
-        self._replace(signal.SIG_DFL, self._note)
-
-    def release(self) -> None:
-        self._replace(self._note, signal.SIG_DFL)
-
-    def _replace(self, old: Any, new: Any) -> None:
-        if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == old:
-            signal.signal(signal.SIGTERM, new)
-
-
-_sigterm = _Sigterm()
+_sigterm = Sigterm()
+_reporters, _loopers = Ranks(), Ranks()
 _current: Trial | None = None
 _is_looping = False
 
@@ -137,7 +142,7 @@ def trials() -> Iterator[Trial]:
             yield trial
             sys.stdout.flush()
             sys.stderr.flush()
-            answer = trial._channel.ask({"op": "next", "after": trial._run, "error": trial._error})
+            answer = trial._next()
             if answer["do"] == "exit":
                 return
             trial = _current = Trial(trial._channel, answer)

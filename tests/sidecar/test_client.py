@@ -2,6 +2,7 @@
 
 import ast
 import asyncio
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -20,6 +21,14 @@ class NoProcesses:
 
     def __getattr__(self, name):
         return lambda *args: None
+
+
+async def start_program(socket, script, rank=None):
+    program = f"from tunefork_trial import current_trial, ranks\ntrial, rank = current_trial(), {rank}\n{script}"
+    env = {"TUNEFORK_SOCKET": str(socket)} | (
+        {} if rank is None else {"LOCAL_RANK": str(rank), "LOCAL_WORLD_SIZE": "2"}
+    )
+    return await asyncio.create_subprocess_exec(sys.executable, "-c", program, env=env, stderr=asyncio.subprocess.PIPE)
 
 
 class Sidecar:
@@ -41,8 +50,7 @@ class Sidecar:
 
     async def start(self, socket, script):
         await self.server.listen(socket)
-        program = f"from tunefork_trial import current_trial\ntrial = current_trial()\n{script}"
-        return await asyncio.create_subprocess_exec(sys.executable, "-c", program, env={"TUNEFORK_SOCKET": str(socket)})
+        return await start_program(socket, script)
 
     async def until(self, step):
         while step not in self.steps:
@@ -108,9 +116,68 @@ def test_a_line_outside_the_protocol_is_answered_and_fails_the_trial(socket):
     asyncio.run(scenario())
 
 
+def test_two_ranks_make_one_report_a_step_even_if_the_sidecar_restarts_while_one_waits(socket):
+    gate = socket.with_name("gate")
+    os.mkfifo(gate)
+    script = f"trial.report(1, {{}}, last=True, all_ranks=True)\nif rank: open('{gate}').read()\ntrial.report(2, {{}})"
+
+    async def scenario():
+        sidecar = Sidecar()
+        await sidecar.server.listen(socket)
+        ranks = [await start_program(socket, script, rank) for rank in (0, 1)]
+        with await asyncio.to_thread(gate.open, "w"):
+            sidecar.server.close()
+            sidecar.server = ClientServer(sidecar.worker, sidecar.settle)
+            await sidecar.server.listen(socket)
+        assert [await rank.wait() for rank in ranks] == [0, 0]
+        await sidecar.until(2)
+        assert sidecar.steps == [1, 2]
+        sidecar.server.close()
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize(
+    ("script", "error"),
+    [
+        ("trial.report(2 - rank, {})", b"at step 1, but rank 0 is at step 2"),
+        ("if rank: trial.report(2, {})", b"at step 2, but rank 0 has exited"),
+    ],
+)
+def test_a_rank_that_would_wait_for_good_is_told_why(socket, script, error):
+    async def scenario():
+        sidecar = Sidecar()
+        await sidecar.server.listen(socket)
+        ranks = [await start_program(socket, f"trial.report(0, {{}}, all_ranks=True)\n{script}", r) for r in (0, 1)]
+        _, (_, stderr) = [await rank.communicate() for rank in ranks]
+        assert error in stderr
+        sidecar.server.close()
+
+    asyncio.run(scenario())
+
+
+def test_a_rank_that_comes_after_rank_0_has_gone_on_alone_is_told_what_to_pass(socket):
+    async def scenario():
+        sidecar, script = Sidecar(), "ranks.FIRST_WAIT = 0.01\ntrial.report(1, {'loss': 1})"
+        await sidecar.server.listen(socket)
+        assert await (await start_program(socket, script, 0)).wait() == 0
+        _, stderr = await (await start_program(socket, script, 1)).communicate()
+        assert b"gone on without it" in stderr
+        assert b"all_ranks=True" in stderr
+        sidecar.server.close()
+
+    asyncio.run(scenario())
+
+
+# The modules that a program asks for by name, and what each may import.
+FRAMEWORKS = {"huggingface": {"transformers"}, "lightning": {"lightning", "torch"}}
+
+
 @pytest.mark.parametrize("path", sorted(Path(tunefork_trial.__file__).parent.glob("*.py")), ids=lambda path: path.name)
 def test_the_client_is_python_3_8_with_the_standard_library_alone(path):
     nodes = list(ast.walk(ast.parse(path.read_text(), feature_version=(3, 8))))
     imported = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
     imported += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    assert {name.split(".")[0] for name in imported} <= {*sys.stdlib_module_names, "tunefork_trial"}
+    allowed = {*sys.stdlib_module_names, "tunefork_trial", *FRAMEWORKS.get(path.stem, ())}
+    assert {name.split(".")[0] for name in imported} <= allowed
+    assert not {f"tunefork_trial.{name}" for name in FRAMEWORKS} & {*imported}

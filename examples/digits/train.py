@@ -28,3 +28,4 @@ model = MLPClassifier(
 for epoch in range(1, 28):
     model.partial_fit(train_x, train_y, classes=range(10))
     print(f"epoch={epoch} val_accuracy={model.score(val_x, val_y):.4f}")
+print(f"weights={sum(layer.size for layer in model.coefs_)}")

@@ -16,7 +16,12 @@ spec:
     spec:
       containers:
         - name: train
-          image: your-pytorch-image
+          image: tunefork-pytorch:0.1.0
           command: [python, train.py]
           resources:
             limits: {nvidia.com/gpu: 1}
+          volumeMounts:
+            - {name: shm, mountPath: /dev/shm}
+      # Data loaders pass their batches through /dev/shm, which is otherwise only 64 MiB.
+      volumes:
+        - {name: shm, emptyDir: {medium: Memory, sizeLimit: 1Gi}}

@@ -2,13 +2,16 @@
 
 import torch
 from sklearn.datasets import load_digits
+from torch.utils.data import DataLoader, TensorDataset
 
 from tunefork_trial import trials
 
 EPOCHS = 9
 device = "cuda" if torch.cuda.is_available() else "cpu"
 images, labels = load_digits(return_X_y=True)
-x, y = torch.tensor(images / 16, dtype=torch.float32, device=device), torch.tensor(labels, device=device)
+x, y = torch.tensor(images / 16, dtype=torch.float32), torch.tensor(labels)
+batches = DataLoader(TensorDataset(x[:1300], y[:1300]), 64, shuffle=True, num_workers=1, persistent_workers=True)
+val_x, val_y = x[1300:].to(device), y[1300:].to(device)
 
 
 def train(trial):
@@ -27,17 +30,18 @@ def train(trial):
 
     for epoch in range(trial.step + 1, EPOCHS + 1):
         rate = optimizer.param_groups[0]["lr"]
-        for batch in torch.randperm(1300).split(64):
+        for inputs, targets in batches:
             optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(model(x[batch]), y[batch]).backward()
+            torch.nn.functional.cross_entropy(model(inputs.to(device)), targets.to(device)).backward()
             optimizer.step()
         schedule.step()
         with torch.no_grad():
-            val_loss = torch.nn.functional.cross_entropy(model(x[1300:]), y[1300:])
+            val_loss = torch.nn.functional.cross_entropy(model(val_x), val_y)
         trial.report(epoch, {"val_loss": val_loss, "rate": rate}, save=save)
 
 
 # torch is imported once for many trials.
-for trial in trials():
-    with trial:
-        train(trial)
+if __name__ == "__main__":
+    for trial in trials():
+        with trial:
+            train(trial)

@@ -1,0 +1,8 @@
+ARG BASE=python:3.13-slim
+FROM ${BASE}
+RUN python3 -m venv /venv && /venv/bin/pip install --no-cache-dir torch scikit-learn
+ENV PATH=/venv/bin:$PATH
+RUN useradd --uid 1000 --create-home trainer
+WORKDIR /home/trainer
+COPY train.py ./
+USER 1000

@@ -1,6 +1,6 @@
 """Comparing trials at one step, with any number of objectives and constraints."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tunefork.seams import Losses, StudyView, TrialState, TrialView
 
@@ -16,6 +16,19 @@ def report_step(trial: TrialView, step: int) -> int | None:
     if not trial.first_step < step <= trial.step:
         return None
     return min((int(each) for each in trial.curve if each >= step and each == int(each)), default=None)
+
+
+def boundary_reports(trial: TrialView, interval: int) -> Iterator[int]:
+    """The steps of the trial's reports that crossed a multiple of `interval`, latest first."""
+    boundary = int(trial.step) // interval * interval
+    while boundary > trial.first_step:
+        if step := report_step(trial, boundary):
+            yield step
+        if boundary - interval in trial.curve:
+            boundary -= interval
+        else:  # One report may have crossed any number of them.
+            earlier = max((int(each) for each in trial.curve if each < boundary and each == int(each)), default=0)
+            boundary = earlier // interval * interval
 
 
 def rows_at(study: StudyView, trials: Iterable[TrialView], step: int) -> list[Row]:

@@ -5,7 +5,7 @@ from itertools import islice, pairwise
 import numpy as np
 
 from tunefork.numerics import Floats
-from tunefork.schedulers.comparing import report_step
+from tunefork.schedulers.comparing import boundary_reports
 from tunefork.schedulers.mutation import mutable_ranges
 from tunefork.schedulers.pbt import Pbt, PbtOptions
 from tunefork.seams import Params, Range, StudySpec, StudyView, TrialState, TrialView
@@ -64,8 +64,7 @@ class Pb2(Pbt):
         A fresh trial's first interval begins at NaN, and the one in which a trial failed ends at infinity.
         """
         for trial in reversed(study.trials):
-            marks = range(trial.first_step // self._interval + 1, int(trial.step) // self._interval + 1)
-            steps = sorted({step for mark in marks if (step := report_step(trial, mark * self._interval))})
+            steps = sorted(boundary_reports(trial, self._interval))
             inherited = None if trial.parent is None else study.trials[trial.parent].curve.get(trial.first_step)
             losses = [study.losses(inherited)[0] if inherited else math.nan]
             losses += [study.losses(trial.curve[step])[0] for step in steps]

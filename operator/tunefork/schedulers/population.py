@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tunefork.schedulers.comparing import merits, report_step, rows_at
+from tunefork.schedulers.comparing import boundary_reports, merits, rows_at
 from tunefork.seams import StudyView, TrialState, TrialView
 
 
@@ -44,11 +44,7 @@ class Population:
         return Contest(step, ranked, winners, losers)
 
     def boundaries(self, trial: TrialView) -> Iterator[int]:
-        """The steps of the trial's reports that crossed a boundary, latest first."""
-        latest = int(trial.step) // self._interval * self._interval
-        for boundary in range(latest, trial.first_step, -self._interval):
-            if step := report_step(trial, boundary):
-                yield step
+        return boundary_reports(trial, self._interval)
 
     def settled_step(self, trial: TrialView, awaited: list[TrialView]) -> int | None:
         """The trial's latest boundary at which it can fairly be ranked.

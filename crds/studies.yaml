@@ -1128,8 +1128,12 @@ spec:
                     description: The Secret beside this Study whose token reads it.
                     type: string
                   image:
-                    description: The image that downloads a checkpoint.
+                    description: The image that copies checkpoints.
                     type: string
+                  podDefaults:
+                    description: What the platform adds to this namespace's Pods.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
               logLength:
                 description: How many entries the log has had, so that a loss is noticed.
                 type: integer

@@ -1,14 +1,14 @@
 """Fixtures for real servers, and the rules that every test runs under."""
 
 import os
-import secrets
 from collections.abc import Generator, Iterator
 
 import pytest
 from hypothesis import settings
 
+from tests.cluster.team import Team
 from tests.harness import release
-from tests.harness.cluster import Cluster, eventually
+from tests.harness.cluster import Cluster
 from tests.harness.providers import Kind, chosen_provider
 from tests.harness.redis_server import RedisServer
 
@@ -51,11 +51,9 @@ def cluster() -> Iterator[Cluster]:
 @pytest.fixture
 def namespace(cluster: Cluster) -> Iterator[str]:
     """A fresh namespace, ready for Pods."""
-    name = f"test-{secrets.token_hex(4)}"
-    cluster.kubectl("create", "namespace", name)
-    eventually(lambda: cluster.get("serviceaccounts", namespace=name)["items"], "the default service account")
-    yield name
-    cluster.kubectl("delete", "namespace", name, "--wait=false", "--ignore-not-found")
+    team = Team.founded(cluster)
+    yield team.namespace
+    team.disband()
 
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` selects.

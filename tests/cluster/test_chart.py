@@ -8,12 +8,7 @@ from tests.harness import release
 from tests.harness.cluster import Cluster, eventually
 from tests.harness.release import NAMESPACE
 
-REDIS_POD = "tunefork-redis-0"
 OPERATOR_ACCOUNT = f"system:serviceaccount:{NAMESPACE}:tunefork"
-
-
-def in_redis_pod(cluster: Cluster, *argv: str) -> str:
-    return cluster.kubectl("exec", REDIS_POD, "-n", NAMESPACE, "--", *argv).strip()
 
 
 def may(cluster: Cluster, user: str, verb: str, resource: str, namespace: str) -> bool:
@@ -47,24 +42,13 @@ def grant(cluster: Cluster, user: str, cluster_role: str, namespace: str) -> Non
 
 
 def test_redis_refuses_a_client_without_the_password(cluster):
-    assert "NOAUTH" in in_redis_pod(cluster, "env", "-u", "REDISCLI_AUTH", "redis-cli", "ping")
+    ping = ("env", "-u", "REDISCLI_AUTH", "redis-cli", "ping")
+    assert "NOAUTH" in cluster.kubectl("exec", release.REDIS, "-n", NAMESPACE, "--", *ping)
 
 
-def test_redis_keeps_its_data_when_its_pod_is_deleted(cluster):
-    assert in_redis_pod(cluster, "redis-cli", "config", "get", "appendfsync").split()[-1] == "always"
-    in_redis_pod(cluster, "redis-cli", "set", "chart-test", "kept")
-
-    cluster.kubectl("delete", "pod", REDIS_POD, "-n", NAMESPACE, "--timeout=20s")
-    cluster.kubectl("wait", "pod", REDIS_POD, "-n", NAMESPACE, "--for=create", release.WAIT)
-    cluster.kubectl("wait", "pod", REDIS_POD, "-n", NAMESPACE, "--for=condition=Ready", release.WAIT)
-
-    assert in_redis_pod(cluster, "redis-cli", "getdel", "chart-test") == "kept"
-
-
-def test_credentials_survive_an_upgrade(cluster):
-    before = cluster.get("secret", "tunefork", namespace=NAMESPACE)["data"]
-    cluster.helm("upgrade", *release.helm_arguments(cluster))
-    assert cluster.get("secret", "tunefork", namespace=NAMESPACE)["data"] == before
+def test_redis_syncs_every_write_and_evicts_nothing(cluster):
+    assert release.redis(cluster, "config", "get", "appendfsync").split()[-1] == "always"
+    assert release.redis(cluster, "config", "get", "maxmemory-policy").split()[-1] == "noeviction"
 
 
 def test_pods_meet_the_restricted_security_standard(cluster):
@@ -80,6 +64,7 @@ def test_operator_can_create_secrets_but_not_read_them(cluster):
 
 def test_proxy_is_open_for_the_operators_service_alone(cluster):
     eventually(lambda: "Error from server" not in proxy(cluster, "tunefork:http"), "the operator to answer")
+    assert "Forbidden" in proxy(cluster, "tunefork:metrics")
     assert "Forbidden" in proxy(cluster, "tunefork-redis:redis")
     assert "Forbidden" in proxy(cluster, "tunefork:http", namespace="default")
 

@@ -1,13 +1,13 @@
 """Pause, Fork and interruptions on real Pods."""
 
 import json
+import os
 import random
 import time
 
 import pytest
 
 from tests.digits import assert_right_weights
-from tests.harness import release
 from tests.harness.cluster import eventually
 
 # Its weights are the steps that it has trained. It waits at each step in STOPS until the test lets it go on.
@@ -103,17 +103,47 @@ def test_an_evicted_trial_saves_as_it_goes_and_resumes_without_counting_a_failur
     finish(team, "spot")
 
 
-def test_training_goes_on_while_the_sidecar_the_operator_and_redis_restart(team, cluster):
-    team.python("sturdy", COUNTER, **LONG)
-    advances(team, "sturdy")
-    pods = running_pods(team, "sturdy")
-    team.kubectl("exec", pods[0], "-c", "tunefork", "--", "/bin/busybox", "kill", "1", check=False)
-    eventually(lambda: team.pods("sturdy")[0]["status"]["initContainerStatuses"][0]["restartCount"], "a new sidecar")
-    advances(team, "sturdy")
-    for component in ("redis", "operator"):
-        selector = f"app.kubernetes.io/component={component}"
-        cluster.kubectl("delete", "pod", "-n", release.NAMESPACE, "-l", selector, "--grace-period=1")
-        advances(team, "sturdy")
-    cluster.kubectl("rollout", "status", release.OPERATOR, "-n", release.NAMESPACE, release.WAIT)
-    assert running_pods(team, "sturdy") == pods
-    assert finish(team, "sturdy")["best"]["values"]["began"] == 0
+def test_a_queue_gates_a_trial_and_its_preemption_is_an_interruption(team):
+    """The test does what Kueue does to a plain Pod."""
+    gate = {"schedulingGates": [{"name": "kueue.x-k8s.io/admission"}]}
+    team.python("queued", COUNTER, pod=gate, **LONG)
+
+    def admit():
+        team.until("queued", lambda status: "gated by kueue.x-k8s.io/admission" in status["message"], "the gate")
+        (pod,) = [pod["metadata"]["name"] for pod in team.pods("queued") if pod["spec"].get("schedulingGates")]
+        admitted = {"metadata": {"finalizers": ["kueue.x-k8s.io/managed"]}, "spec": {"schedulingGates": None}}
+        team.kubectl("patch", "pod", pod, "--type=merge", "-p", json.dumps(admitted))
+        return pod
+
+    def release(pod):
+        team.kubectl("patch", "pod", pod, "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
+
+    first = admit()
+    best = advances(team, "queued")
+    preempted = {"type": "TerminationTarget", "status": "True", "reason": "WorkloadEvictedDueToPreempted"}
+    team.kubectl(
+        "patch", "pod", first, "--subresource=status", "-p", json.dumps({"status": {"conditions": [preempted]}})
+    )
+    team.kubectl("delete", "pod", first, "--wait=false")
+    second = admit()
+    release(first)
+    release(second)
+    assert advances(team, "queued", began=0)["values"]["began"] >= best["step"]
+    assert finish(team, "queued")["trials"]["failed"] == 0
+
+
+@pytest.mark.skipif("TUNEFORK_TEST_KIND" in os.environ, reason="kind does not hold a claim to its size")
+def test_a_full_volume_is_named_and_costs_checkpoints_but_not_the_trial(team):
+    team.python("tight", COUNTER, **LONG | {"checkpoints": {"size": "1Mi", "interval": "0.1s"}})
+    advances(team, "tight")
+    inside = ("exec", running_pods(team, "tight")[0], "--", "sh", "-c")
+
+    def is_named():
+        team.kubectl(*inside, "cat /dev/zero >>/tunefork-checkpoints/ballast; true")
+        return "the checkpoint volume is full" in team.status("tight")["message"]
+
+    eventually(is_named, "the full volume to be named")
+    team.kubectl(*inside, "rm /tunefork-checkpoints/ballast")
+    status = finish(team, "tight")
+    assert status["best"]["values"]["began"] == 0
+    assert team.on_claim(status["claimName"], "ls -d */run-*").split() == [status["best"]["checkpoint"]]

@@ -2,19 +2,10 @@
 
 import json
 
+from tests.cluster.team import RESTRICTED
 from tests.harness.cluster import REPOSITORY, eventually
 from tests.studies import manifest, template
 
-RESTRICTED = {
-    "pod": {"securityContext": {"runAsNonRoot": True, "runAsUser": 4242, "seccompProfile": {"type": "RuntimeDefault"}}},
-    "container": {
-        "securityContext": {
-            "allowPrivilegeEscalation": False,
-            "capabilities": {"drop": ["ALL"]},
-            "readOnlyRootFilesystem": True,
-        }
-    },
-}
 SAVES_ONCE = """
 from tunefork_trial import current_trial
 trial = current_trial()

@@ -9,14 +9,17 @@ from pathlib import Path
 import redis
 
 from tests.harness import tools
+from tests.harness.programs import run_program
 
 
 class RedisServer:
-    """`url` carries no credentials, like the one that the chart gives the operator."""
+    """`url` carries no credentials, like the one that the chart gives the operator. `kind` is redis or valkey."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, kind: str = "redis", *, tls: bool = False) -> None:
         self.port = _free_port()
-        self.url = f"redis://127.0.0.1:{self.port}"
+        self.url = f"{'rediss' if tls else 'redis'}://127.0.0.1:{self.port}"
+        self.ca = make_certificate(folder, "IP:127.0.0.1") if tls else ""
+        self._program = tools.fetch(kind) / f"{kind}-server"
         self.password = secrets.token_hex(16)
         self._process: subprocess.Popen[bytes] | None = None
         self._log = folder / "redis.log"
@@ -24,7 +27,7 @@ class RedisServer:
         self._config.write_text(
             f"""
             bind 127.0.0.1
-            port {self.port}
+            {tls_config(folder, self.port) if tls else f"port {self.port}"}
             requirepass {self.password}
             dir "{folder}"
             appendonly yes
@@ -37,9 +40,7 @@ class RedisServer:
         """Starts on the same port with the same data, and returns once that data is loaded."""
         assert self._process is None, "Redis is already running"
         with self._log.open("a") as log:
-            self._process = subprocess.Popen(
-                [tools.fetch("redis") / "redis-server", self._config], stdout=log, stderr=log
-            )
+            self._process = subprocess.Popen([self._program, self._config], stdout=log, stderr=log)
         deadline = time.monotonic() + 30
         while not self._answers():
             if self._process.poll() is not None or time.monotonic() > deadline:
@@ -56,10 +57,24 @@ class RedisServer:
 
     def _answers(self) -> bool:
         try:
-            with redis.Redis.from_url(self.url, password=self.password) as client:
+            options = {"ssl_ca_data": self.ca} if self.ca else {}
+            with redis.Redis.from_url(self.url, password=self.password, **options) as client:
                 return bool(client.ping())
         except redis.ConnectionError:
             return False
+
+
+def make_certificate(folder: Path, name: str) -> str:
+    """Writes tls.crt and tls.key, signed by itself, and returns the certificate."""
+    request = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test"]
+    files = ["-keyout", folder / "tls.key", "-out", folder / "tls.crt"]
+    run_program(tools.fetch("redis") / "openssl", *request, "-addext", f"subjectAltName={name}", *files)
+    return (folder / "tls.crt").read_text()
+
+
+def tls_config(folder: Path | str, port: int) -> str:
+    files = f'tls-cert-file "{folder}/tls.crt"\ntls-key-file "{folder}/tls.key"'
+    return f"port 0\ntls-port {port}\ntls-auth-clients no\n{files}"
 
 
 def _free_port() -> int:

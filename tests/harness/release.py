@@ -36,6 +36,15 @@ def restart_operator(cluster: Cluster) -> None:
     cluster.kubectl("rollout", "status", OPERATOR, "-n", NAMESPACE, WAIT)
 
 
+def wait_until_ready(cluster: Cluster) -> None:
+    for workload in (REDIS, OPERATOR):
+        cluster.kubectl("rollout", "status", workload, "-n", NAMESPACE, WAIT)
+
+
+def redis(cluster: Cluster, *command: str) -> str:
+    return cluster.kubectl("exec", REDIS, "-n", NAMESPACE, "--", "redis-cli", *command).strip()
+
+
 def helm_arguments(cluster: Cluster) -> list[str]:
     repository, _, tag = cluster.image.rpartition(":")
     image = ["--set", f"image.repository={repository}", "--set", f"image.tag={tag}"]

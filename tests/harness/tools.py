@@ -13,7 +13,10 @@ TOOLS = Path(os.environ.get("TUNEFORK_TEST_TOOLS") or Path.home() / ".cache/tune
 
 TOOLSETS = {
     "redis": ["redis-server"],
-    "clients": ["kubernetes-client 1.34.*", "kubernetes-helm"],
+    "valkey": ["valkey-server"],
+    "helm3": ["kubernetes-helm 3.*"],
+    "prometheus": ["prometheus"],
+    "clients": ["kubernetes-client 1.34.*", "kubernetes-helm 4.*"],
     "node": ["kubernetes-server 1.34.*", "kubernetes-node 1.34.*", "etcd", "coredns", "cni-plugins"],
 }
 

@@ -10,7 +10,22 @@
 
 {{- define "tunefork.image" -}}
 {{- $repository := required "Set image.repository to an image built from the Dockerfile." .Values.image.repository -}}
-{{- printf "%s:%v" $repository (.Values.image.tag | default .Chart.AppVersion) | quote -}}
+{{- $digest := ternary "" (print "@" .Values.image.digest) (empty .Values.image.digest) -}}
+{{- printf "%s:%v%s" $repository (.Values.image.tag | default .Chart.AppVersion) $digest -}}
+{{- end }}
+
+{{/* For what has no namespace. Several releases that each serve some namespaces may share a name. */}}
+{{- define "tunefork.clusterName" -}}
+{{- include "tunefork.name" . }}{{ if .Values.namespaces }}-{{ .Release.Namespace }}{{ end -}}
+{{- end }}
+
+{{/* Selects the namespaces that are served. */}}
+{{- define "tunefork.namespaceSelector" -}}
+{{- if .Values.namespaces -}}
+{matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: {{ toJson .Values.namespaces }}}]}
+{{- else -}}
+{}
+{{- end }}
 {{- end }}
 
 {{- define "tunefork.selectorLabels" -}}
@@ -24,7 +39,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* What both Pods share. Takes the root context and the component's values. */}}
+{{/* What the Pods share. Takes the root context and the component's values. */}}
 {{- define "tunefork.podSettings" -}}
 {{- $root := index . 0 -}}
 {{- $component := index . 1 -}}
@@ -33,7 +48,7 @@ securityContext: {{ toJson $root.Values.podSecurityContext }}
 {{- with $root.Values.imagePullSecrets }}
 imagePullSecrets: {{ toJson . }}
 {{- end }}
-{{- range $field := list "nodeSelector" "tolerations" "affinity" }}
+{{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
 {{- with get $component $field }}
 {{ $field }}: {{ toJson . }}
 {{- end }}
@@ -41,10 +56,34 @@ imagePullSecrets: {{ toJson . }}
 {{- end }}
 
 {{- define "tunefork.containerSettings" -}}
-image: {{ include "tunefork.image" . }}
+image: {{ include "tunefork.image" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/*
+A role and its binding. Takes the root context, the namespace (empty for all), the role's name, the service account's,
+the template that gives the rules, and any annotations.
+*/}}
+{{- define "tunefork.grant" }}
+{{- $root := index . 0 }}
+{{- $kind := ternary "ClusterRole" "Role" (empty (index . 1)) }}
+{{- $metadata := dict "name" (index . 2) "labels" (include "tunefork.labels" $root | fromYaml) }}
+{{- with index . 1 }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+{{- range slice . 5 }}{{ $_ := set $metadata "annotations" . }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{- include (index . 4) $root }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ index . 2 }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ index . 3 }}, namespace: {{ $root.Release.Namespace | quote }}}
 {{- end }}

@@ -1,5 +1,5 @@
 {{- if .Values.admissionPolicy.enabled }}
-{{- $name := printf "%s-study-authors" (include "tunefork.name" .) }}
+{{- $name := printf "%s-study-authors" (include "tunefork.clusterName" .) }}
 # The operator creates Pods on a Study's behalf, so writing one must not grant more than its author has.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -9,6 +9,7 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    namespaceSelector: {{ include "tunefork.namespaceSelector" . }}
     resourceRules:
       - {apiGroups: [tunefork.dev], apiVersions: ["*"], resources: [studies], operations: [CREATE, UPDATE]}
   validations:

@@ -5,27 +5,25 @@ metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "tunefork.labels" . | nindent 4 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ $name }}-operator
-  labels: {{- include "tunefork.labels" . | nindent 4 }}
-rules:
-  - {apiGroups: [tunefork.dev], resources: [studies], verbs: [get, list, watch]}
+{{- range $namespace := .Values.namespaces | default (list "") }}
+{{- include "tunefork.grant" (list $ $namespace (print $name "-operator") $name "tunefork.operatorRules") }}
+{{- end }}
+{{- if and .Values.namespaces (not .Values.existingSecret) }}
+{{- include "tunefork.grant" (list . .Release.Namespace (print $name "-credentials") $name "tunefork.secretRules") }}
+{{- end }}
+
+{{- define "tunefork.operatorRules" }}
+  # Only ttlSecondsAfterFinished makes the operator delete a Study.
+  - {apiGroups: [tunefork.dev], resources: [studies], verbs: [get, list, watch, delete]}
   - {apiGroups: [tunefork.dev], resources: [studies/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}
+  # It reads Events to say why a Pod is stuck.
+  - {apiGroups: [""], resources: [events], verbs: [list, create]}
+  {{- include "tunefork.secretRules" . }}
+{{- end }}
+
+{{- define "tunefork.secretRules" }}
   # A study's credentials are derived, so the operator never has to read a Secret.
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}
-  # Events say why a Pod is stuck.
-  - {apiGroups: [""], resources: [events], verbs: [list]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ $name }}-operator
-  labels: {{- include "tunefork.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-operator}
-subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}

@@ -6,7 +6,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "tunefork.labels" . | nindent 4 }}
 spec:
-  # There is no leader election, so the old operator goes before the new one starts.
+  # A second operator does no harm, since the log fences the slower one, but it does no good either.
   replicas: 1
   strategy: {type: Recreate}
   selector:
@@ -16,40 +16,46 @@ spec:
     metadata:
       labels: {{- include "tunefork.labels" . | nindent 8 }}
         app.kubernetes.io/component: operator
+      {{- with .Values.operator.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
     spec:
       serviceAccountName: {{ $name }}
       {{- include "tunefork.podSettings" (list . .Values.operator) | nindent 6 }}
+      {{- if not .Values.existingSecret }}
+      initContainers:
+        - name: credentials
+          {{- include "tunefork.containerSettings" . | nindent 10 }}
+          command: [python, -m, tunefork.cluster.credentials, {{ $name }}]
+          resources: {{ toJson .Values.operator.resources }}
+      {{- end }}
       containers:
         - name: operator
           {{- include "tunefork.containerSettings" . | nindent 10 }}
           command: [python, -m, tunefork.cluster]
           env:
-            # Trial Pods in other namespaces use this address too.
-            - name: TUNEFORK_REDIS_URL
-              value: redis://{{ $name }}-redis.{{ .Release.Namespace }}.svc:6379
-            - name: TUNEFORK_REDIS_PASSWORD
+            # The kubelet would read $(NAME) in it as a variable.
+            - name: TUNEFORK_SETTINGS
+              value: {{ include "tunefork.settings" . | replace "$" "$$" | quote }}
+            {{- $secrets := dict "KEY" "key" "REDIS_PASSWORD" "redis-password" }}
+            {{- if eq .Values.externalRedis.users "shared" }}
+            {{- $_ := set $secrets "TRIAL_PASSWORD" "trial-password" }}
+            {{- end }}
+            {{- range $variable, $key := $secrets }}
+            - name: TUNEFORK_{{ $variable }}
               valueFrom:
-                secretKeyRef: {name: {{ include "tunefork.secretName" . }}, key: redis-password}
-            - name: TUNEFORK_KEY
-              valueFrom:
-                secretKeyRef: {name: {{ include "tunefork.secretName" . }}, key: key}
-            - name: TUNEFORK_IMAGE
-              value: {{ include "tunefork.image" . }}
-            - name: TUNEFORK_IMAGE_PULL_POLICY
-              value: {{ .Values.image.pullPolicy }}
-            - name: TUNEFORK_NAMESPACE
-              value: {{ .Release.Namespace | quote }}
-            - name: TUNEFORK_SERVICE
-              value: {{ $name }}
+                secretKeyRef: {name: {{ include "tunefork.secretName" $ }}, key: {{ $key }}}
+            {{- end }}
           ports:
             - {name: http, containerPort: 8080}
+            - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 1
             failureThreshold: 180
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
-            periodSeconds: 5
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
             timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: http}
@@ -67,8 +73,10 @@ metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "tunefork.labels" . | nindent 4 }}
+    app.kubernetes.io/component: operator
 spec:
   selector: {{- include "tunefork.selectorLabels" . | nindent 4 }}
     app.kubernetes.io/component: operator
   ports:
     - {name: http, port: 8080, targetPort: http}
+    - {name: metrics, port: 9090, targetPort: metrics}

@@ -1,4 +1,5 @@
-{{- $name := printf "%s-redis" (include "tunefork.name" .) -}}
+{{- if not .Values.externalRedis.url }}
+{{- $name := printf "%s-redis" (include "tunefork.name" .) }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -17,6 +18,9 @@ spec:
     metadata:
       labels: {{- include "tunefork.labels" . | nindent 8 }}
         app.kubernetes.io/component: redis
+      {{- with .Values.redis.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
     spec:
       automountServiceAccountToken: false
       {{- include "tunefork.podSettings" (list . .Values.redis) | nindent 6 }}
@@ -84,3 +88,4 @@ spec:
     app.kubernetes.io/component: redis
   ports:
     - {name: redis, port: 6379, targetPort: redis}
+{{- end }}

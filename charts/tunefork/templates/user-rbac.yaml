@@ -1,26 +1,26 @@
 {{- $name := include "tunefork.name" . -}}
+{{- $verbs := dict "view" "get, list, watch" "edit" "get, list, watch, create, update, patch, delete, deletecollection" }}
+{{- range $namespace := .Values.namespaces | default (list "") }}
+{{- range $role := list "view" "edit" }}
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ if $namespace }}Role{{ else }}ClusterRole{{ end }}
 metadata:
-  name: {{ $name }}-view
-  labels: {{- include "tunefork.labels" . | nindent 4 }}
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
+  name: {{ $name }}-{{ $role }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "tunefork.labels" $ | nindent 4 }}
+    {{- if not $namespace }}
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+    {{- end }}
 rules:
-  - {apiGroups: [tunefork.dev], resources: [studies, studies/status], verbs: [get, list, watch]}
+  - {apiGroups: [tunefork.dev], resources: [studies], verbs: [{{ get $verbs $role }}]}
+  - {apiGroups: [tunefork.dev], resources: [studies/status], verbs: [get]}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ $name }}-edit
-  labels: {{- include "tunefork.labels" . | nindent 4 }}
-    rbac.authorization.k8s.io/aggregate-to-edit: "true"
-    rbac.authorization.k8s.io/aggregate-to-admin: "true"
-rules:
-  - apiGroups: [tunefork.dev]
-    resources: [studies]
-    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
----
-# The CLI reads results through the API server's proxy. The operator checks each study's own token.
+{{- end }}
+{{- end }}
+# The CLI reads results, and sends a restored log, through the API server's proxy.
+# The operator checks each study's own token.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -29,7 +29,7 @@ metadata:
   labels: {{- include "tunefork.labels" . | nindent 4 }}
 rules:
   # RBAC sees the name as the URL spells it, port included.
-  - {apiGroups: [""], resources: [services/proxy], resourceNames: ["{{ $name }}:http"], verbs: [get]}
+  - {apiGroups: [""], resources: [services/proxy], resourceNames: ["{{ $name }}:http"], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -29,6 +29,9 @@ async def admit(services: Services, study: Mapping[str, Any], current: StudySpec
     spec = await asyncio.to_thread(parse, StudySpec, study.get("spec"), "spec")
     if spec.template is None:
         raise SpecError("spec.template: is required")
+    most = services.settings.teams.of(study["metadata"]["namespace"]).max_trials_per_study
+    if (spec.budget.trials or 0) > max(most, (current and current.budget.trials) or 0):
+        raise SpecError(f"spec.budget.trials: this namespace allows {most}; with another budget it can be left out")
     if current is None:
         await asyncio.to_thread(check_algorithms, spec)
     elif changed := current.fixed_fields_changed(spec):
@@ -74,7 +77,7 @@ async def load_priors(services: Services, ref: StudyRef, spec: StudySpec) -> lis
         raise NotYet(f"spec.warmStart.study: no Study named {name!r} is in this namespace")
     if earlier.get("status", {}).get("phase") not in ("Succeeded", "Failed", "Suspended"):
         raise NotYet(f"waiting for Study {name!r} to end or be suspended, to learn from it")
-    state = await read_state(StudyStore(services.redis, StudyRef.of(earlier).uid))
+    state = await read_state(services.store(StudyRef.of(earlier).uid))
     if state is None:
         raise SpecError(f"spec.warmStart.study: {name!r} has no trials to learn from")
     return [await asyncio.to_thread(priors_from, state, spec)]

@@ -1,11 +1,12 @@
 """A spec in, a manifest out: the Pods, Secrets and claim of a study. Nothing here touches the cluster."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 
 from tunefork.cluster import names
 from tunefork.cluster.names import Json, StudyRef
+from tunefork.cluster.teams import PodDefaults
 from tunefork.spec.study import Checkpoints, StudySpec
 from tunefork.spec.template import escape, fixed_env, trainer_index
 from tunefork_sidecar import wire
@@ -14,7 +15,26 @@ from tunefork_sidecar.pod import CHECKPOINTS, HOME
 OUR_USER = 65532
 BUSYBOX = f"{HOME}/busybox"
 _HOME_MOUNT = {"name": "tunefork", "mountPath": HOME}
-_SMALL = {"requests": {"cpu": "10m", "memory": "48Mi"}, "limits": {"cpu": "1", "memory": "128Mi"}}
+SMALL = {"requests": {"cpu": "10m", "memory": "48Mi"}, "limits": {"cpu": "1", "memory": "128Mi"}}
+RESTRICTED = {
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "readOnlyRootFilesystem": True,
+    "runAsNonRoot": True,
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
+
+
+@dataclass(frozen=True)
+class RedisAccess:
+    """How a study's sidecars reach Redis."""
+
+    url: str
+    ca: str
+    user: str
+    # The Secret that holds the password.
+    secret: str
+    mailbox: str
 
 
 @dataclass(frozen=True)
@@ -25,9 +45,11 @@ class PodPlan:
     spec: StudySpec
     image: str
     image_pull_policy: str = "IfNotPresent"
-    redis_url: str = ""
+    # Until an operator has seen the study, there are only stand-ins.
+    redis: RedisAccess = RedisAccess("redis://REDIS", "", "USER", "redis-password", "MAILBOX")
     # The claim can be mounted on only one node.
     one_node: bool = False
+    defaults: PodDefaults = field(default_factory=PodDefaults)
 
 
 def trial_pod(plan: PodPlan, assignment: wire.Assignment) -> Json:
@@ -55,7 +77,7 @@ def helper_pod(plan: PodPlan, name: str, script: str, arguments: list[str]) -> J
     pod: Json = {key: given[key] for key in inherited if key in given}
     helper: Json = {key: trainer[key] for key in ("image", "imagePullPolicy", "securityContext") if key in trainer}
     command = [BUSYBOX, "sh", "-c", f"cd {CHECKPOINTS} && {script}", "sh", *arguments]
-    helper |= {"name": "helper", "command": list(map(escape, command)), "resources": _SMALL}
+    helper |= {"name": "helper", "command": list(map(escape, command)), "resources": SMALL}
     installer = _our_container(plan, pod, "install")
     pod |= {"containers": [helper], "initContainers": [installer]}
     pod |= {"activeDeadlineSeconds": 6 * 3600, "terminationGracePeriodSeconds": 1}
@@ -73,7 +95,7 @@ def _assembled(plan: PodPlan, manifest: Json, main: Json) -> Json:
     _append(main, "volumeMounts", _HOME_MOUNT)
     if plan.spec.checkpoints:
         _mount_checkpoints(plan, manifest, main)
-    return {**manifest, "apiVersion": "v1", "kind": "Pod"}
+    return plan.defaults.applied({**manifest, "apiVersion": "v1", "kind": "Pod"})
 
 
 def _mount_checkpoints(plan: PodPlan, manifest: Json, main: Json) -> None:
@@ -100,13 +122,7 @@ def _append(owner: Json, key: str, item: Json) -> None:
 
 
 def _our_container(plan: PodPlan, pod: Json, *arguments: str) -> Json:
-    security: Json = {
-        "allowPrivilegeEscalation": False,
-        "capabilities": {"drop": ["ALL"]},
-        "readOnlyRootFilesystem": True,
-        "runAsNonRoot": True,
-        "seccompProfile": {"type": "RuntimeDefault"},
-    }
+    security: Json = dict(RESTRICTED)
     if (pod.get("securityContext") or {}).get("runAsUser") == 0:
         security["runAsUser"] = OUR_USER
     return {
@@ -114,7 +130,7 @@ def _our_container(plan: PodPlan, pod: Json, *arguments: str) -> Json:
         "image": plan.image,
         "imagePullPolicy": plan.image_pull_policy,
         "command": ["python", "-m", "tunefork_sidecar.pod", *arguments],
-        "resources": _SMALL,
+        "resources": SMALL,
         "securityContext": security,
         "volumeMounts": [_HOME_MOUNT],
     }
@@ -123,11 +139,12 @@ def _our_container(plan: PodPlan, pod: Json, *arguments: str) -> Json:
 def _sidecar(plan: PodPlan, pod: Json, assignment: wire.Assignment) -> Json:
     variables = {
         "TUNEFORK_ASSIGNMENT": wire.encode(assignment).decode(),
-        "TUNEFORK_STUDY_UID": plan.ref.uid,
-        "TUNEFORK_REDIS_URL": plan.redis_url,
-        "TUNEFORK_REDIS_USER": names.redis_user(plan.ref.uid),
+        "TUNEFORK_MAILBOX": plan.redis.mailbox,
+        "TUNEFORK_REDIS_URL": plan.redis.url,
+        "TUNEFORK_REDIS_USER": plan.redis.user,
+        **({"TUNEFORK_REDIS_CA": plan.redis.ca} if plan.redis.ca else {}),
     }
-    password = {"secretKeyRef": {"name": plan.ref.redis_secret, "key": "password"}}
+    password = {"secretKeyRef": {"name": plan.redis.secret, "key": "password"}}
     # The kubelet starts the trainer when this hook returns. A start-up probe would take a second longer.
     installed = ["/bin/busybox", "sh", "-c", f"until [ -e {HOME}/ready ]; do /bin/busybox usleep 10000; done"]
     return _our_container(plan, pod) | {

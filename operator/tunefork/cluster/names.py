@@ -9,6 +9,7 @@ from tunefork.spec.study import API_VERSION, GROUP, StudySpec
 Json = dict[str, Any]
 
 MANAGED_BY = {"app.kubernetes.io/managed-by": "tunefork"}
+OUR_PODS = ",".join(map("=".join, MANAGED_BY.items()))
 STUDY_LABEL = f"{GROUP}/study"
 UID_LABEL = f"{GROUP}/study-uid"
 TRIAL_LABEL = f"{GROUP}/trial"
@@ -16,7 +17,9 @@ WORKER_LABEL = f"{GROUP}/worker"
 CLAIM_LABEL = f"{GROUP}/claim"
 SIDECAR = "tunefork"
 TOKEN_HEADER = "X-Tunefork-Token"
-STUDIES = f"/apis/{API_VERSION}/studies"
+# A new Study with this annotation waits for the log whose SHA-256 it gives.
+RESTORE_ANNOTATION = f"{GROUP}/restore"
+API = f"/apis/{API_VERSION}"
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,16 @@ class StudyRef:
     def pod(self, worker: int) -> str:
         return f"{self.prefix}-{worker}"
 
-    @property
-    def redis_secret(self) -> str:
-        return f"{self.prefix}-redis"
+    def worker_of(self, pod: Json) -> int | None:
+        """None for a helper Pod, and for a copy of a trial's that someone made to debug it."""
+        worker = pod["metadata"]["labels"].get(WORKER_LABEL, "")
+        return int(worker) if worker.isdecimal() and pod["metadata"]["name"] == self.pod(int(worker)) else None
+
+    def sweeper(self, log_length: int | str) -> str:
+        return f"{self.prefix}-sweep-{log_length}"
+
+    def redis_secret(self, version: str) -> str:
+        return f"{self.prefix}-redis-{version}"
 
     @property
     def token_secret(self) -> str:
@@ -67,7 +77,12 @@ class StudyRef:
 
 
 def study_path(namespace: str, name: str) -> str:
-    return f"/apis/{API_VERSION}/namespaces/{namespace}/studies/{name}"
+    return f"{API}/namespaces/{namespace}/studies/{name}"
+
+
+def restore_digest(study: Mapping[str, Any]) -> str | None:
+    digest: str | None = (study["metadata"].get("annotations") or {}).get(RESTORE_ANNOTATION)
+    return digest
 
 
 def redis_user(uid: str) -> str:

@@ -10,9 +10,12 @@ from typing import Any
 import kopf
 from aiohttp import web
 from kubernetes.aio import client, config
+from prometheus_client import REGISTRY, start_http_server
+from pythonjsonlogger.json import JsonFormatter
 
-from tunefork.cluster import names, server
+from tunefork.cluster import audit, metrics, names, server
 from tunefork.cluster.api import Api, ApiError
+from tunefork.cluster.redis_watch import RedisWatch
 from tunefork.cluster.services import Services
 from tunefork.cluster.settings import Settings
 from tunefork.cluster.studies import Studies
@@ -21,6 +24,9 @@ from tunefork_sidecar.pod.link import connect
 
 # Each study uses at most one thread and two connections, and a slow one must not use up the others'.
 MAX_STUDIES = 4096
+# Apart from the results' port, which every user of the cluster can reach.
+METRICS_PORT = 9090
+logger = logging.getLogger(__name__)
 
 
 def _registry(studies: Studies) -> kopf.OperatorRegistry:
@@ -45,50 +51,69 @@ def _watch_settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
     settings.scanning.disabled = True
+    # kopf's own pauses grow to half a minute, all of which studies would wait out once the API server is back.
+    settings.networking.error_backoffs = [1] * 600
     settings.watching.server_timeout, settings.watching.client_timeout = 300, 330
-    settings.watching.label_selectors["v1", "pods"] = ",".join(map("=".join, names.MANAGED_BY.items()))
+    settings.watching.label_selectors["v1", "pods"] = names.OUR_PODS
     return settings
 
 
-async def _wait_for_crd(api: Api) -> None:
+async def _wait_for_crd(services: Services) -> None:
     """kopf looks for it only once."""
     while True:
         try:
-            await api.call("GET", names.STUDIES, limit="1")
+            await services.api.list(services.settings.collections(names.API, "studies"), limit="1")
             return
         except ApiError as error:
-            logging.getLogger(__name__).warning("cannot list Studies yet: %s", error)
+            logger.warning("cannot list Studies yet: %s", error)
             await asyncio.sleep(1)
 
 
 async def _operate(settings: Settings) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_STUDIES))
     config.load_incluster_config()  # type: ignore[no-untyped-call]
-    redis = connect(settings.redis_url, None, settings.redis_password, max_connections=2 * MAX_STUDIES)
+    address, password = settings.redis, settings.password.get_secret_value()
+    redis = connect(address.url, address.username or None, password, address.ca, max_connections=2 * MAX_STUDIES)
     async with client.ApiClient() as api_client, redis:
         services = Services(settings, Api(api_client), redis)
-        studies = Studies(services)
-        runner = web.AppRunner(server.application(services), access_log=None, shutdown_timeout=1)
+        studies, is_ready = Studies(services), asyncio.Event()
+        REGISTRY.register(metrics.StudyGauges(studies.statuses))
+        start_http_server(METRICS_PORT)
+        runner = web.AppRunner(server.application(services, studies, is_ready), access_log=None, shutdown_timeout=1)
         await runner.setup()
         await web.TCPSite(runner, port=server.PORT).start()
-        await _wait_for_crd(services.api)
-        resyncing = asyncio.create_task(studies.resync_forever())
-        try:
-            await kopf.operator(
-                registry=_registry(studies), settings=_watch_settings(), standalone=True, clusterwide=True
-            )
-        finally:
-            resyncing.cancel()
+        await _wait_for_crd(services)
+        is_ready.set()
+        # If a chore fails, the process ends and is started again.
+        async with asyncio.TaskGroup() as group:
+            chores = [
+                group.create_task(RedisWatch(services, studies.needs_audit).run()),
+                group.create_task(audit.audit_forever(services, studies)),
+                group.create_task(audit.expire_forever(services, studies)),
+            ]
+            scope: Any = {"namespaces": settings.namespaces} if settings.namespaces else {"clusterwide": True}
+            await kopf.operator(registry=_registry(studies), settings=_watch_settings(), standalone=True, **scope)
+            for chore in chores:
+                chore.cancel()
             await studies.close()
             await runner.cleanup()
+
+
+def _log_as_json(level: str) -> None:
+    handler = logging.StreamHandler()
+    renamed = {"levelname": "level", "name": "logger"}
+    handler.setFormatter(JsonFormatter(["levelname", "name", "message"], rename_fields=renamed, timestamp="time"))
+    logging.basicConfig(level=level.upper(), handlers=[handler])
+    logging.captureWarnings(True)
+    logging.getLogger("kopf.objects").setLevel(logging.WARNING)
 
 
 def main() -> None:
     # kopf would otherwise look up a user name, which an arbitrary UID does not have.
     os.environ.setdefault("POD_ID", "tunefork")
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("kopf.objects").setLevel(logging.WARNING)
+    settings = Settings.from_env()
+    _log_as_json(settings.log_level)
     # A full collection stops every study, and nearly all that it would visit lives as long as a study does.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
-    asyncio.run(_operate(Settings.from_env()))
+    asyncio.run(_operate(settings))

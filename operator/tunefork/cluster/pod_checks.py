@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from tunefork.cluster.names import Json
+from tunefork.cluster.names import SIDECAR, Json
 
 # A Pod that is still there this long after its grace period is on a node that no longer answers.
 OVERDUE_SECONDS = 10
@@ -46,7 +46,7 @@ def _containers(pod: Json, *kinds: str) -> list[Json]:
     return [each for kind in kinds for each in pod.get("status", {}).get(kind) or []]
 
 
-def _disruption(pod: Json) -> str | None:
+def disruption(pod: Json) -> str | None:
     if found := _condition(pod, "DisruptionTarget", "True") or _condition(pod, "TerminationTarget", "True"):
         return str(found.get("message") or found.get("reason"))
     return "its Pod was deleted" if pod["metadata"].get("deletionTimestamp") else None
@@ -68,8 +68,8 @@ def _trainer_ended(pod: Json, trainer: str, now: float) -> Finding | None:
     reason, code = ended.get("reason", ""), ended.get("exitCode")
     if reason == "OOMKilled":
         return Finding("killed", reason, "it ran out of memory (OOMKilled); raise its memory limit")
-    if disruption := _disruption(pod) or pod["status"].get("message"):
-        return Finding("lost", "Disrupted", disruption)
+    if cause := disruption(pod) or pod["status"].get("message"):
+        return Finding("lost", "Disrupted", cause)
     if code == 0 or reason in ("ContainerStatusUnknown", "Unknown"):
         return Finding("lost", reason, "its container went without a result")
     return Finding("killed", reason, f"its container ended with exit code {code}: {ended.get('message') or reason}")
@@ -79,16 +79,16 @@ def _pod_failed(pod: Json, trainer: str, now: float) -> Finding | None:
     status = pod.get("status", {})
     if status.get("phase") != "Failed":
         return None
-    for each in _containers(pod, "initContainerStatuses")[1:]:
+    for each in _containers(pod, "initContainerStatuses"):
         code = each["state"].get("terminated", {}).get("exitCode")
-        if code and not (status.get("reason") or _disruption(pod)):
+        if code and each["name"] != SIDECAR and not (status.get("reason") or disruption(pod)):
             return Finding("killed", "InitFailed", f"its init container {each['name']} ended with exit code {code}")
-    return Finding("lost", status.get("reason", "PodFailed"), status.get("message") or _disruption(pod) or "")
+    return Finding("lost", status.get("reason", "PodFailed"), status.get("message") or disruption(pod) or "")
 
 
 def _node_gone(pod: Json, trainer: str, now: float) -> Finding | None:
     if is_overdue(pod, now):
-        return Finding("lost", "Disrupted", _disruption(pod) or "")
+        return Finding("lost", "Disrupted", disruption(pod) or "")
     # Only the node controller makes a Pod unready while its kubelet's last word was that all is well.
     unready = _condition(pod, "Ready", "False")
     is_stale = unready and _condition(pod, "ContainersReady", "True") and not pod["spec"].get("readinessGates")

@@ -6,16 +6,20 @@ It runs apart from the study's decisions, so a slow API server delays no report.
 import asyncio
 import random
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from tunefork.cluster import manifests, names, pod_checks
 from tunefork.cluster.api import ApiError
+from tunefork.cluster.caps import CAPPED
 from tunefork.cluster.names import Json, StudyRef
 from tunefork.cluster.pod_checks import Finding
+from tunefork.cluster.provisions import provide
 from tunefork.cluster.services import Services, nap
 from tunefork.engine.inputs import Killed, Lost
 from tunefork.spec.study import StudySpec
+from tunefork.spec.template import count_gpus
 from tunefork_sidecar import wire
 
 # In seconds. The watch can miss a deletion, so Pods are also listed.
@@ -84,16 +88,15 @@ class PodKeeper:
         return wanted.assignments.keys() & wanted.runs.keys()
 
     def observe(self, pod: Json, *, deleted: bool) -> None:
-        worker = pod["metadata"]["labels"].get(names.WORKER_LABEL, "")
-        if not (worker.isdecimal() and pod["metadata"]["name"] == self._ref.pod(int(worker))):
+        if (worker := self._ref.worker_of(pod)) is None:
             return
-        if (over := pod_checks.over_own_limit(pod)) and (run := self._last_runs.pop(int(worker), None)) is not None:
+        if (over := pod_checks.over_own_limit(pod)) and (run := self._last_runs.pop(worker, None)) is not None:
             self._verdicts[run] = Killed(run, over.message, overrides_interruption=True)
             self._on_news()
         if deleted:
-            self._forget(int(worker))
+            self._forget(worker)
         else:
-            self._pods[int(worker)] = pod
+            self._pods[worker] = pod
         self._wake.set()
 
     def take_verdicts(self) -> list[Lost | Killed]:
@@ -121,7 +124,7 @@ class PodKeeper:
         await asyncio.gather(*(self._dismiss(worker) for worker in self._pods.keys() - wanted.runs.keys()))
         findings = [await self._examine(worker, run) for worker, run in wanted.runs.items() if worker in self._made]
         if not self._is_prepared:
-            await self._prepare()
+            self.one_node, self._is_prepared = await provide(self._services, self._ref, wanted.spec), True
         findings += await self._create_missing()
         self.waiting = next(filter(None, findings), None)
         self._made &= self._wanted.runs.keys() | self._pods.keys()
@@ -135,37 +138,44 @@ class PodKeeper:
         # Spread out, since a restart opens every study at once.
         self._has_listed, self._list_after = True, time.monotonic() + RELIST * random.uniform(0.5, 1.5)
 
-    async def _prepare(self) -> None:
-        ref, spec, settings = self._ref, self._wanted.spec, self._services.settings
-        secrets = [
-            manifests.secret(ref, ref.token_secret, {"token": settings.read_token_of(ref.uid)}),
-            manifests.secret(ref, ref.redis_secret, {"password": settings.redis_password_of(ref.uid)}),
-        ]
-        await asyncio.gather(*(self._api.create(ref.collection("secrets"), each) for each in secrets))
-        if spec.checkpoints:
-            claims, name = ref.collection("persistentvolumeclaims"), ref.claim(spec)
-            claim = await self._api.get(f"{claims}/{name}")
-            if claim is None and spec.checkpoints.size:
-                claim = await self._api.create(claims, manifests.claim(ref, name, spec.checkpoints))
-                # A Pod that is scheduled just as its claim binds can be left waiting for five minutes.
-                await asyncio.sleep(RETRY)
-            if claim is None:
-                raise ApiError(404, f'spec.checkpoints.claimName: persistentvolumeclaim "{name}" not found')
-            self.one_node = manifests.is_one_node(claim)
-        self._is_prepared = True
-
     async def _create_missing(self) -> list[Finding | None]:
         wanted, now = self._wanted, time.time()
         missing = sorted(wanted.runs.keys() - self._made)
-        if not missing:
+        # With Redis full, a new trial would hold its GPU unheard.
+        if not missing or self._services.redis_is_full:
             return []
         if time.monotonic() >= self._create_after:
             # A Pod that is still leaving has not given up its GPU.
             room = wanted.spec.parallelism - sum(pod_checks.holds_resources(pod, now) for pod in self._pods.values())
-            batch = missing[: max(min(room, 1 if self._rejection else CREATES_AT_ONCE), 0)]
+            batch = missing[: max(min(room, 1 if self._is_turned_away else CREATES_AT_ONCE), 0)]
             self._rejection = None
-            await asyncio.gather(*(self._create(wanted, worker) for worker in batch))
+            async with self._within_caps(batch) as allowed:
+                await asyncio.gather(*(self._create(wanted, worker) for worker in allowed))
         return [self._rejection]
+
+    @property
+    def _is_turned_away(self) -> bool:
+        return self._rejection is not None and self._rejection.reason != CAPPED
+
+    @asynccontextmanager
+    async def _within_caps(self, workers: list[int]) -> AsyncIterator[list[int]]:
+        ref, template = self._ref, self._wanted.spec.template
+        if not (workers and template and self._services.settings.teams.of(ref.namespace).has_caps):
+            yield workers
+            return
+        caps = self._services.caps(ref.namespace)
+        async with caps.lock:
+            # Asked of the API server each time, so that the count is right after a restart too.
+            pods = await self._api.list(
+                [ref.collection("pods")], labelSelector=f"{names.OUR_PODS},{names.WORKER_LABEL}"
+            )
+            in_use = [
+                (pod["metadata"]["labels"].get(names.UID_LABEL, ""), count_gpus(pod))
+                for pod in pods
+                if pod_checks.holds_resources(pod, time.time())
+            ]
+            allowed, self._rejection = caps.grant(ref.uid, len(workers), count_gpus(template), in_use)
+            yield workers[:allowed]
 
     async def _create(self, wanted: Wanted, worker: int) -> None:
         plan = self._services.plan(self._ref, wanted.spec, one_node=self.one_node)
@@ -204,7 +214,7 @@ class PodKeeper:
         if finding or has_started or run != worker:
             return finding
         if (since := pod_checks.running_since(pod, trainer)) and now - since > UNHEARD:
-            url = self._services.settings.redis_url
+            url = self._services.settings.redis.url
             return Finding("waiting", "SidecarUnheard", f"Pod {self._ref.pod(worker)} runs, but has not reached {url}")
         is_late = now - pod_checks.timestamp(pod["metadata"]["creationTimestamp"]) > ASK_EVENTS
         return await self._ask_events(worker, pod) if is_late and since is None else None

@@ -1,19 +1,23 @@
 """A cluster study as the command line reads it, with the user's own kube context and rights."""
 
 import base64
-import json
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from tunefork.cluster import download, names
+from tunefork.cluster import names
 from tunefork.cluster.manifests import PodPlan, is_one_node
 from tunefork.cluster.names import Json, StudyRef
+from tunefork.cluster.teams import PodDefaults
 from tunefork.cluster.user_api import Refused, UserApi
+from tunefork.cluster.volume import Volume, mounted
 from tunefork.engine import snapshot
 from tunefork.engine.fold import replay
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 from tunefork.errors import SpecError, TuneforkError, Unavailable, suggestion
+from tunefork.spec.model import parse
+from tunefork.spec.study import StudySpec
 from tunefork.summary import Overview, as_shown
 from tunefork_sidecar.pod.launcher import banner
 
@@ -100,7 +104,7 @@ class RemoteStudy:
     def entries(self, start: int = 0) -> Iterator[bytes]:
         return iter(self.ask_operator(f"log/{start}").splitlines())
 
-    def ask_operator(self, path: str) -> bytes:
+    def ask_operator(self, path: str, *, send: bytes | None = None) -> bytes:
         """Every request about this study goes through the API server's service proxy, with the study's token."""
         ref, results = self._ref, self.status.get("results")
         if results is None:
@@ -109,10 +113,9 @@ class RemoteStudy:
             secret = self._api.json("GET", f"{ref.collection('secrets')}/{results['tokenSecret']}")
             self._tokens[ref.uid] = base64.b64decode(secret["data"]["token"]).decode()
         service = f"/api/v1/namespaces/{results['namespace']}/services/{results['service']}:http"
+        path, token = f"{service}/proxy/studies/{ref.uid}/{path}", {names.TOKEN_HEADER: self._tokens[ref.uid]}
         try:
-            return self._api.read(
-                f"{service}/proxy/studies/{ref.uid}/{path}", {names.TOKEN_HEADER: self._tokens[ref.uid]}
-            )
+            return self._api.read(path, token) if send is None else self._api.put(path, token, send)
         except Unavailable as error:
             raise Unavailable(f"the operator is away, so {ref.name}'s log cannot be read now ({error})") from None
 
@@ -128,17 +131,23 @@ class RemoteStudy:
 
     def output(self, run: Run, **limits: str) -> Iterator[bytes]:
         """All of it while the Pod runs the trial, and afterwards the tail that the log keeps."""
-        state, _ = self._known.get(self._ref.uid) or (self.read(), 0)
-        if run.number not in state.live:
+        if run.replicate.run is not run:
             yield run.tail.encode()
         elif run.started_at is not None:
             path = f"{self._ref.collection('pods')}/{self._ref.pod(run.worker)}/log"
-            whole = self._api.read(path, None, container=str(state.spec.trainer_container.get("name")), **limits)
+            spec = self.study["spec"]
+            trainer = spec.get("trainer") or spec["template"]["spec"]["containers"][0]["name"]
+            whole = self._api.read(path, None, container=trainer, **limits)
             own = whole.rpartition(banner(run.trial.number).encode() + b"\n")[2]
             yield own.partition(banner(0).encode().partition(b"0")[0])[0]
 
     def download(self, checkpoint: str, destination: Path) -> None:
-        ref, spec = self._ref, self.read().spec
-        claim = json.loads(self._api.read(f"{ref.collection('persistentvolumeclaims')}/{ref.claim(spec)}"))
-        plan = PodPlan(ref, spec, self.status["results"]["image"], one_node=is_one_node(claim))
-        download.fetch(self._api, plan, checkpoint, destination)
+        with self.volume() as volume:
+            volume.download(checkpoint, destination)
+
+    def volume(self, spec: StudySpec | None = None) -> AbstractContextManager[Volume]:
+        """`spec` is for a study that has no log yet."""
+        ref, spec, results = self._ref, spec or self.read().spec, self.status["results"]
+        claim = self._api.json("GET", f"{ref.collection('persistentvolumeclaims')}/{ref.claim(spec)}")
+        defaults = parse(PodDefaults, results.get("podDefaults", {}), "status.results.podDefaults")
+        return mounted(self._api, PodPlan(ref, spec, results["image"], one_node=is_one_node(claim), defaults=defaults))

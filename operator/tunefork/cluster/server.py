@@ -1,5 +1,6 @@
-"""The operator's HTTP port: a health check, and each study's log for whoever has its token."""
+"""The operator's HTTP port: health checks, and each study's log for whoever has its token."""
 
+import asyncio
 import hmac
 
 from aiohttp import web
@@ -7,22 +8,33 @@ from aiohttp.typedefs import Handler
 from redis import RedisError
 
 from tunefork.cluster.names import TOKEN_HEADER
+from tunefork.cluster.restoring import accept_log
 from tunefork.cluster.services import Services
 from tunefork.cluster.store import StudyStore
+from tunefork.cluster.studies import Studies
 
 PORT = 8080
 _STUDY = "/studies/{uid:[0-9a-f-]+}"
 
 
-def application(services: Services) -> web.Application:
+def application(services: Services, studies: Studies, is_ready: asyncio.Event) -> web.Application:
     def store_for(request: web.Request) -> StudyStore:
         uid, token = request.match_info["uid"], request.headers.get(TOKEN_HEADER, "")
         if not hmac.compare_digest(token.encode(errors="replace"), services.settings.read_token_of(uid).encode()):
             raise web.HTTPForbidden(text="this token does not read that study")
-        return StudyStore(services.redis, uid)
+        return services.store(uid)
 
     async def health(request: web.Request) -> web.Response:
         return web.Response(text="ok")
+
+    async def readiness(request: web.Request) -> web.Response:
+        """Redis is left out of it, so that the command line can still be told that Redis is away."""
+        return web.Response(text="ok") if is_ready.is_set() else web.Response(status=503, text="cannot list Studies")
+
+    async def restore(request: web.Request) -> web.Response:
+        store_for(request)
+        await accept_log(services, studies.task(request.match_info["uid"]), request)
+        return web.Response()
 
     async def snapshot(request: web.Request) -> web.Response:
         data, length = await store_for(request).read_snapshot()
@@ -41,6 +53,8 @@ def application(services: Services) -> web.Application:
 
     app = web.Application(middlewares=[_explain_outage])
     app.router.add_get("/healthz", health)
+    app.router.add_get("/readyz", readiness)
+    app.router.add_put(f"{_STUDY}/log", restore)
     app.router.add_get(f"{_STUDY}/snapshot", snapshot)
     app.router.add_get(f"{_STUDY}/log/{{start:[0-9]{{1,15}}}}", log)
     return app

@@ -6,24 +6,47 @@ from dataclasses import dataclass, field
 
 from redis.asyncio import Redis
 
+from tunefork.cluster import names
 from tunefork.cluster.api import Api
-from tunefork.cluster.manifests import PodPlan
+from tunefork.cluster.caps import Caps
+from tunefork.cluster.mailboxes import Mailboxes
+from tunefork.cluster.manifests import PodPlan, RedisAccess
 from tunefork.cluster.names import StudyRef
 from tunefork.cluster.settings import Settings
+from tunefork.cluster.store import StudyStore
 from tunefork.spec.study import StudySpec
 
 
-@dataclass(frozen=True)
+@dataclass
 class Services:
     settings: Settings
     api: Api
     redis: Redis
-    # The UIDs of the studies that have a loop now.
-    serving: set[str] = field(default_factory=set)
+    # The studies that have a loop now, by UID.
+    serving: dict[str, Mailboxes] = field(default_factory=dict)
+    redis_is_full: bool = False
+    _caps: dict[str, Caps] = field(default_factory=dict)
+
+    def store(self, uid: str) -> StudyStore:
+        user = None if self.settings.redis.trial_username else names.redis_user(uid)
+        return StudyStore(self.redis, uid, Mailboxes(self.redis, self.settings.mailbox_of(uid), user))
+
+    def caps(self, namespace: str) -> Caps:
+        if namespace not in self._caps:
+            self._caps[namespace] = Caps(self.settings.teams.of(namespace))
+        return self._caps[namespace]
+
+    def home(self, namespace: str) -> str:
+        return f"{self.settings.cluster}/{namespace}"
 
     def plan(self, ref: StudyRef, spec: StudySpec, *, one_node: bool = False) -> PodPlan:
-        settings = self.settings
-        return PodPlan(ref, spec, settings.image, settings.image_pull_policy, settings.redis_url, one_node)
+        settings, address = self.settings, self.settings.redis
+        # The Secret cannot be edited, so a new password gets a new one.
+        secret = ref.redis_secret(settings.derive("name", settings.redis_password_of(ref.uid))[:6])
+        user = address.trial_username or names.redis_user(ref.uid)
+        redis = RedisAccess(address.url, address.ca, user, secret, settings.mailbox_of(ref.uid))
+        defaults = settings.teams.of(ref.namespace).pod_defaults
+        return PodPlan(ref, spec, settings.image, settings.image_pull_policy, redis, one_node, defaults)
 
 
 async def nap(wake: asyncio.Event, seconds: float) -> None:

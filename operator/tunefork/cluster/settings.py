@@ -1,30 +1,75 @@
-"""The operator's settings, which the chart passes as variables."""
+"""The operator's settings, which the chart passes as JSON in one variable, with the credentials in others."""
 
 import hmac
+import json
 import os
-from dataclasses import dataclass, field, fields
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from tunefork.cluster.teams import Teams
+from tunefork.spec.model import Model, parse
+
+_CLUSTER_CA = Path("/var/run/secrets/kubernetes.io/serviceaccount/ca.crt")
+_CREDENTIALS = {
+    "key": "TUNEFORK_KEY",
+    "password": "TUNEFORK_REDIS_PASSWORD",
+    "trialPassword": "TUNEFORK_TRIAL_PASSWORD",
+}
 
 
-@dataclass(frozen=True)
-class Settings:
-    redis_url: str
-    redis_password: str = field(repr=False)
-    key: str = field(repr=False)
+class RedisAddress(Model):
+    url: str
+    username: str = ""
+    # In PEM. Empty, the image's own authorities are trusted.
+    ca: str = ""
+    # Set where Redis lets the operator make no users. Every trial then signs in as this one.
+    trial_username: str = ""
+
+
+class Settings(Model):
+    key: SecretStr
+    password: SecretStr
+    trial_password: SecretStr = SecretStr("")
+    redis: RedisAddress
     image: str
-    image_pull_policy: str
+    image_pull_policy: str = "IfNotPresent"
     namespace: str
     service: str
+    # Empty means all of them.
+    namespaces: list[str] = []
+    teams: Teams = Teams()
+    log_level: str = "info"
 
     @classmethod
     def from_env(cls) -> "Settings":
-        return cls(**{each.name: os.environ[f"TUNEFORK_{each.name.upper()}"] for each in fields(cls)})
+        credentials = {field: os.environ.get(variable) for field, variable in _CREDENTIALS.items()}
+        return parse(cls, json.loads(os.environ["TUNEFORK_SETTINGS"]) | credentials, "")
+
+    @cached_property
+    def cluster(self) -> str:
+        """Tells this cluster's studies from another's in a Redis that both use."""
+        return sha256(_CLUSTER_CA.read_bytes()).hexdigest()[:16]
+
+    def watches(self, namespace: str) -> bool:
+        return not self.namespaces or namespace in self.namespaces
+
+    def collections(self, api: str, kind: str) -> list[str]:
+        """The paths that between them list every object of a kind that the operator looks after."""
+        return [f"{api}/namespaces/{each}/{kind}" for each in self.namespaces] or [f"{api}/{kind}"]
 
     # Credentials are derived, so the operator never stores one and never needs to read a Secret.
     def redis_password_of(self, uid: str) -> str:
-        return self._derive("redis", uid)
+        return self.trial_password.get_secret_value() if self.redis.trial_username else self.derive("redis", uid)
 
     def read_token_of(self, uid: str) -> str:
-        return self._derive("read", uid)
+        return self.derive("read", uid)
 
-    def _derive(self, purpose: str, uid: str) -> str:
-        return hmac.new(self.key.encode(), f"{purpose}:{uid}".encode(), "sha256").hexdigest()
+    def mailbox_of(self, uid: str) -> str:
+        """Where trials share one user, only a name that cannot be guessed keeps them out of each other's keys."""
+        return f"{uid}:{self.derive('mailbox', uid)[:32]}" if self.redis.trial_username else uid
+
+    def derive(self, purpose: str, subject: str) -> str:
+        return hmac.new(self.key.get_secret_value().encode(), f"{purpose}:{subject}".encode(), "sha256").hexdigest()

@@ -10,6 +10,7 @@ from pydantic import WithJsonSchema
 from tunefork import summary
 from tunefork.cluster.names import Json, StudyRef
 from tunefork.cluster.pod_checks import Finding
+from tunefork.cluster.settings import Settings
 from tunefork.engine.engine import Engine
 from tunefork.results import trial_result
 from tunefork.seams import TrialState
@@ -20,7 +21,12 @@ MAX_BYTES = 28 * 1024
 MAX_MESSAGE = 1500
 
 Phase = Literal["Pending", "Running", "Suspended", "Succeeded", "Failed"]
-Trial = Annotated[dict[str, Any], WithJsonSchema({"type": "object", **UNTYPED})]
+Opaque = Annotated[dict[str, Any], WithJsonSchema({"type": "object", **UNTYPED})]
+
+LOG_LOST = "LogLost"
+REDIS_FULL = Finding(
+    "waiting", "RedisFull", "Redis is full, so running trials train on unheard and no other starts until it has room"
+)
 
 
 class Condition(Model):
@@ -50,7 +56,9 @@ class Results(Model):
     token_secret: str
     """The Secret beside this Study whose token reads it."""
     image: str
-    """The image that downloads a checkpoint."""
+    """The image that copies checkpoints."""
+    pod_defaults: Opaque | None = None
+    """What the platform adds to this namespace's Pods."""
 
 
 class StudyStatus(Model):
@@ -64,15 +72,15 @@ class StudyStatus(Model):
     """The budget that is closest to spent."""
     trials: dict[str, int] | None = None
     """How many trials are in each state, and in total."""
-    best: Trial | None = None
+    best: Opaque | None = None
     """The best trial, as `tunefork best -o json` prints it."""
     best_value: float | None = None
     """The best trial's score on the first objective."""
-    leaderboard: list[Trial] | None = None
+    leaderboard: list[Opaque] | None = None
     """The best few trials."""
-    front: list[Trial] | None = None
+    front: list[Opaque] | None = None
     """With several objectives, the Pareto front, thinned evenly if it is large."""
-    last_failure: Trial | None = None
+    last_failure: Opaque | None = None
     """The trial that failed most recently."""
     bounds: dict[str, list[float]] | None = None
     """The low and high of each parameter whose open bounds have grown."""
@@ -96,6 +104,38 @@ class StudyStatus(Model):
     """Complete, Failed, Suspended, Waiting and Degraded."""
 
 
+def cause(status: Mapping[str, Any], kind: str) -> str | None:
+    """The reason of a condition that is true."""
+    holding = (each for each in status.get("conditions") or [] if (each["type"], each["status"]) == (kind, "True"))
+    return next((each["reason"] for each in holding), None)
+
+
+def current(study: Json) -> Json:
+    """The status, unless the Study has been edited since."""
+    status: Json = study.get("status") or {}
+    return status if status.get("observedGeneration") == study["metadata"]["generation"] else {}
+
+
+def is_settled(study: Json) -> bool:
+    return bool(current(study).get("settled"))
+
+
+def has_ended(study: Json) -> bool:
+    """It is settled, or has failed in a way that only a change from outside can mend."""
+    status = current(study)
+    return status.get("settled", False) or ("settled" in status and status["phase"] == "Failed")
+
+
+def now_in_text() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def results(settings: Settings, ref: StudyRef) -> Json:
+    defaults = settings.teams.of(ref.namespace).pod_defaults.model_dump(by_alias=True, exclude_defaults=True)
+    where = {"namespace": settings.namespace, "service": settings.service, "tokenSecret": ref.token_secret}
+    return where | {"image": settings.image} | ({"podDefaults": defaults} if defaults else {})
+
+
 def facts(engine: Engine, ref: StudyRef) -> Json:
     """The fields that come from the log alone."""
     state, spec = engine.state, engine.state.spec
@@ -114,9 +154,25 @@ def facts(engine: Engine, ref: StudyRef) -> Json:
         "claimName": ref.claim(spec) if spec.checkpoints else None,
         **engine.describe(),
     }
-    while len(json.dumps(status)) > MAX_BYTES - 6 * MAX_MESSAGE and (status["front"][1:] or status["leaderboard"]):
-        status["front"], status["leaderboard"] = status["front"][::2], status["leaderboard"][:-1]
+    _shrink(status, spec.metrics)
     return {key: value for key, value in status.items() if value not in (None, [], {})}
+
+
+def _shrink(status: Json, objectives: tuple[str, ...]) -> None:
+    """Gives up what matters least until the status fits. The best trial's number, scores and checkpoint stay."""
+
+    def is_too_large() -> bool:
+        return len(json.dumps(status)) > MAX_BYTES - 6 * MAX_MESSAGE
+
+    while is_too_large() and (status["front"] or status["leaderboard"]):
+        status["front"], status["leaderboard"] = status["front"][1::2], status["leaderboard"][:-1]
+    for field in ("lastFailure", "bounds"):
+        status[field] = None if is_too_large() else status[field]
+    if (best := status["best"]) and is_too_large():
+        best["values"] = {name: best["values"][name] for name in objectives}
+        for field in ("seeds", "params"):
+            if is_too_large():
+                best.pop(field, None)
 
 
 def with_phase(
@@ -138,17 +194,17 @@ def with_phase(
         "Degraded": (next(iter(troubles)), "\n".join(troubles.values())) if troubles else None,
     }
     before = {each["type"]: each for each in previous.get("conditions") or []}
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    now = now_in_text()
     conditions = []
     for kind in ("Complete", "Failed", "Suspended", "Waiting", "Degraded"):
-        cause, text = true.get(kind) or (phase, "")
+        why, text = true.get(kind) or (phase, "")
         value = str(true.get(kind) is not None)
         is_unchanged = kind in before and before[kind]["status"] == value
         conditions.append(
             {
                 "type": kind,
                 "status": value,
-                "reason": cause,
+                "reason": why,
                 "message": text[:MAX_MESSAGE],
                 "lastTransitionTime": before[kind]["lastTransitionTime"] if is_unchanged else now,
                 "observedGeneration": generation,

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 
+from tunefork.cluster.announcements import Announcer
 from tunefork.cluster.api import Api, ApiError
 from tunefork.cluster.names import Json, StudyRef
 from tunefork.cluster.services import nap
@@ -16,6 +17,7 @@ class StatusWriter:
         self.latest = current
         self._api = api
         self._ref = ref
+        self._announcer = Announcer(api, ref, current)
         self._has_news = asyncio.Event()
         self._hurry = asyncio.Event()
         self._is_written = asyncio.Event()
@@ -35,15 +37,18 @@ class StatusWriter:
         while True:
             await self._has_news.wait()
             self._has_news.clear()
+            status = self.latest
             # Whole, since a merge would keep the old best trial's keys; and never onto a namesake.
             patch = [
                 {"op": "test", "path": "/metadata/uid", "value": self._ref.uid},
-                {"op": "add", "path": "/status", "value": self.latest},
+                {"op": "add", "path": "/status", "value": status},
             ]
             try:
                 await self._api.call("PATCH", f"{self._ref.path}/status", patch)
+                await self._announcer.announce(status)
             except ApiError as error:
-                logger.warning("cannot write the status of %s/%s: %s", self._ref.namespace, self._ref.name, error)
+                fields = {"namespace": self._ref.namespace, "study": self._ref.name}
+                logger.warning("cannot write a study's status: %s", error, extra=fields)
                 self._has_news.set()
                 await asyncio.sleep(2)
             if not self._has_news.is_set():

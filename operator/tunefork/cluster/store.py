@@ -1,23 +1,24 @@
-"""A study's keys in Redis: its log, its inbox, an outbox for each worker, and its user."""
+"""A study's log in Redis, with its snapshot, and the index of whose logs there are."""
 
 import contextlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
-import msgspec
 from redis.asyncio import Redis
 from redis.exceptions import OutOfMemoryError
 
-from tunefork.cluster.names import redis_user
+from tunefork.cluster.mailboxes import Mailboxes
 from tunefork.engine import events
 from tunefork_sidecar import wire
-from tunefork_sidecar.pod.link import BLOCK_SECONDS
 
 PAGE = 1000
-INBOX_PAGE = 100
 DISMISSED_OUTBOX_SECONDS = 3600
+# Each study's UID, and the cluster and namespace that it is in.
+HOMES = "tunefork:homes"
 
 # One fsync covers the entry, the replies that follow from it, and trimming the messages that it has taken in.
+# It goes through on a full Redis, where trials can send nothing, so that Pods can still be accounted for.
 # KEYS: log, inbox, outboxes... ARGV: length, entry, oldest id to keep, field, then a reply and a lifetime an outbox.
 _COMMIT = """#!lua flags=allow-oom
 if redis.call('XLEN', KEYS[1]) ~= tonumber(ARGV[1]) then return 0 end
@@ -35,16 +36,23 @@ class Fenced(Exception):
     """The log is not as this writer left it: another operator has written, or Redis has lost some."""
 
 
+def _log_key(uid: str) -> str:
+    return f"tunefork:{uid}:log"
+
+
 class StudyStore:
-    def __init__(self, redis: Redis, uid: str) -> None:
+    def __init__(self, redis: Redis, uid: str, mailboxes: Mailboxes) -> None:
         self.length = 0
+        # The bytes that the log takes, once `measure` has been called.
+        self.size = 0
+        self.mailboxes = mailboxes
         self._redis: Any = redis
         self._uid = uid
-        self._log = f"tunefork:{uid}:log"
+        self._log = _log_key(uid)
         self._snapshot = f"tunefork:{uid}:snapshot"
-        self._inbox = wire.inbox_key(uid)
+        self._draft = f"tunefork:{uid}:draft"
         self._commit = redis.register_script(_COMMIT)
-        self._taken = self._trimmed = (0, 0)
+        self._trimmed = mailboxes.first_untaken
 
     async def pages(self, start: int = 0) -> AsyncIterator[list[bytes]]:
         self.length = start
@@ -52,62 +60,66 @@ class StudyStore:
             self.length += len(page)
             yield [fields[b"entry"] for _, fields in page]
 
+    async def stored_length(self) -> int:
+        return int(await self._redis.xlen(self._log))
+
+    async def measure(self) -> None:
+        self.size = await self._redis.memory_usage(self._log, samples=0) or 0
+
     async def read_snapshot(self) -> tuple[bytes | None, int]:
         """The snapshot, if there is one, and then the log's length."""
-        return await self._redis.get(self._snapshot), await self._redis.xlen(self._log)
+        return await self._redis.get(self._snapshot), await self.stored_length()
 
     async def write_snapshot(self, data: bytes) -> None:
         with contextlib.suppress(OutOfMemoryError):  # It is only a cache.
             await self._redis.set(self._snapshot, data)
 
-    async def admit_sidecars(self, password: str) -> None:
-        """Redis forgets its users when it restarts, so this is done again and again."""
-        # PING and CLIENT SETINFO are the client library's greeting.
-        rules = ["reset", "on", f">{password}", "+ping", "+xadd", "+xread"]
-        keys = [f"%W~{self._inbox}", f"%R~{wire.outbox_key(self._uid, '*')}"]
-        await self._redis.execute_command("ACL", "SETUSER", redis_user(self._uid), *rules, *keys)
-
-    async def read_inbox(self, *, wait: bool) -> list[Any]:
-        after = "{}-{}".format(*self._taken)
-        block = BLOCK_SECONDS * 1000 if wait else None
-        streams = await self._redis.xread({self._inbox: after}, count=INBOX_PAGE, block=block)
-        return list(streams[0][1]) if streams else []
-
-    def take(self, entries: list[Any]) -> tuple[list[wire.AnyMessage], str | None]:
-        """The messages in what `read_inbox` gave, and what was wrong with any that could not be read."""
-        messages, problem = [], None
-        for entry_id, fields in entries:
-            time, _, serial = entry_id.partition(b"-")
-            self._taken = max(self._taken, (int(time), int(serial)))
-            try:
-                messages += wire.decode_messages(fields[wire.FIELD])
-            except (KeyError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-                problem = f"a message from a trial could not be read: {error}"
-        return messages, problem
-
     async def commit(self, entry: events.Entry | None, replies: Mapping[int, wire.Reply]) -> None:
-        if not (entry or replies or self._taken != self._trimmed):
+        keep_from = self.mailboxes.first_untaken
+        if not (entry or replies or keep_from != self._trimmed):
             return
-        keys = [self._log, self._inbox, *(wire.outbox_key(self._uid, worker) for worker in replies)]
-        keep_from = f"{self._taken[0]}-{min(self._taken[1] + 1, 2**64 - 1)}"
-        arguments: list[Any] = [self.length, events.encode(entry) if entry else b"", keep_from, wire.FIELD]
+        encoded = events.encode(entry) if entry else b""
+        keys = [self._log, self.mailboxes.inbox, *map(self.mailboxes.outbox, replies)]
+        arguments: list[Any] = [self.length, encoded, keep_from, wire.FIELD]
         for reply in replies.values():
             arguments += [wire.encode(reply), DISMISSED_OUTBOX_SECONDS * reply.dismissed]
         if not await self._commit(keys, arguments):
             raise Fenced
         self.length += entry is not None
-        self._trimmed = self._taken
+        self.size += len(encoded)
+        self._trimmed = keep_from
 
-    async def close_mailboxes(self) -> None:
-        """For when the study has no Pods: only its log is left."""
-        await self._redis.execute_command("ACL", "DELUSER", redis_user(self._uid))
-        outboxes = [key async for key in self._redis.scan_iter(wire.outbox_key(self._uid, "*"), count=10_000)]
-        await self._redis.unlink(self._inbox, *outboxes)
+    async def begin_with(self, entries: Iterable[bytes]) -> None:
+        """Gives a study that has no log the whole of one, or none of it."""
+        numbered = enumerate(entries, start=1)
+        try:
+            await self._redis.unlink(self._draft)
+            while page := list(islice(numbered, PAGE)):
+                # A transaction takes one fsync.
+                async with self._redis.pipeline() as batch:
+                    for position, entry in page:
+                        batch.xadd(self._draft, {"entry": entry}, id=f"{position}-0")
+                    await batch.execute()
+            if not await self._redis.renamenx(self._draft, self._log):
+                raise Fenced
+        finally:
+            await self._redis.unlink(self._draft)
+
+    async def register(self, home: str) -> None:
+        await self._redis.hset(HOMES, self._uid, home)
 
     async def erase(self) -> None:
-        await self.close_mailboxes()
-        await self._redis.unlink(self._snapshot, self._log)
+        await self.mailboxes.close()
+        await self._redis.unlink(self._snapshot, self._draft, self._log)
+        await self._redis.hdel(HOMES, self._uid)
 
 
-async def stored_uids(redis: Redis) -> set[str]:
-    return {key.decode().split(":")[1] async for key in redis.scan_iter("tunefork:*:log", count=10_000)}
+async def stored_homes(redis: Any) -> dict[str, str]:
+    return {uid.decode(): home.decode() for uid, home in (await redis.hgetall(HOMES)).items()}
+
+
+async def stored_lengths(redis: Redis, uids: Sequence[str]) -> dict[str, int]:
+    async with redis.pipeline(transaction=False) as batch:
+        for uid in uids:
+            batch.xlen(_log_key(uid))
+        return dict(zip(uids, await batch.execute(), strict=True))

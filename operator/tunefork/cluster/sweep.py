@@ -3,12 +3,10 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable
 
 from tunefork.cluster import manifests, pod_checks
-from tunefork.cluster.api import Api
+from tunefork.cluster.api import Api, ApiError
 from tunefork.cluster.manifests import BUSYBOX, PodPlan
-from tunefork.cluster.names import Json
 from tunefork.engine.state import StudyState
 from tunefork.results import trial_result
 from tunefork_sidecar.pod import HOME
@@ -25,19 +23,31 @@ _SCRIPT = f"""{{
 }}"""
 
 
-def sweeper_pod(plan: PodPlan, state: StudyState, log_length: int) -> Json:
-    """It also leaves best.json, which says what the folders are once the Study has gone."""
-    best = json.dumps([trial_result(trial).to_json() for trial in state.front()[:20]])
-    arguments = [str(len(state.runs)), best if len(best) < 100_000 else "[]", *state.checkpoints]
-    return manifests.helper_pod(plan, f"{plan.ref.prefix}-sweep-{log_length}", _SCRIPT, arguments)
+class Sweep:
+    def __init__(self, api: Api, plan: PodPlan, state: StudyState, log_length: int) -> None:
+        """It also leaves best.json, which says what the folders are once the Study has gone."""
+        best = json.dumps([trial_result(trial).to_json() for trial in state.front()[:20]])
+        arguments = [str(len(state.runs)), best if len(best) < 100_000 else "[]", *state.checkpoints]
+        self._pod = manifests.helper_pod(plan, plan.ref.sweeper(log_length), _SCRIPT, arguments)
+        self._api = api
+        self._pods = plan.ref.collection("pods")
+        self._slow_at = time.monotonic() + PATIENCE
+        self.task = asyncio.create_task(self._run())
 
+    @property
+    def is_slow(self) -> bool:
+        return time.monotonic() > self._slow_at
 
-async def sweep(api: Api, pod: Json, on_slow: Callable[[], None]) -> None:
-    pods = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods"
-    path, began = f"{pods}/{pod['metadata']['name']}", time.monotonic()
-    await api.create(pods, pod)
-    while (current := await api.get(path)) and pod_checks.holds_resources(current, time.time()):
-        if is_slow := time.monotonic() - began > PATIENCE:
-            on_slow()
-        await asyncio.sleep(10 if is_slow else 0.3)
-    await api.delete(path)
+    async def _run(self) -> None:
+        path = f"{self._pods}/{self._pod['metadata']['name']}"
+        while True:
+            try:
+                await self._api.create(self._pods, self._pod)
+                while (pod := await self._api.get(path)) and pod_checks.holds_resources(pod, time.time()):
+                    await asyncio.sleep(10 if self.is_slow else 0.3)
+                await self._api.delete(path)
+                if pod and not pod_checks.disruption(pod):
+                    return
+            except ApiError as error:
+                self._slow_at = 0 if error.status else self._slow_at
+            await asyncio.sleep(30 if self.is_slow else 1)

@@ -46,7 +46,10 @@ class UserApi:
     def read(self, path: str, headers: dict[str, str] | None = None, **query: str) -> bytes:
         return self._call("GET", path, headers or {}, None, query)
 
-    def _call(self, method: str, path: str, headers: dict[str, str], body: Json | None, query: dict[str, str]) -> bytes:
+    def put(self, path: str, headers: dict[str, str], content: bytes) -> bytes:
+        return self._call("PUT", path, headers | {"Content-Type": "application/octet-stream"}, content, {})
+
+    def _call(self, method: str, path: str, headers: dict[str, str], body: object, query: dict[str, str]) -> bytes:
         request = self.client.param_serialize(
             method,
             path,

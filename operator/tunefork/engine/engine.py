@@ -69,6 +69,11 @@ class Engine:
         events, context.events = context.events, []
         return e.Entry(e.VERSION, state.now, events)
 
+    def set_down(self, why: str, *received: inputs.Input) -> e.Entry | None:
+        """Ends the runs and holds the study as of its last entry, so that the time since counts toward nothing."""
+        lost = [inputs.Lost(number, why) for number in self.state.live]
+        return self.step(self.state.now, [inputs.Hold(), *lost, *received])
+
     def _receive(self, item: inputs.Input) -> None:
         context, state = self._context, self.state
         match item:

@@ -1,7 +1,7 @@
 """What to tell the workers, worked out from the state alone, so that a restart can tell them again."""
 
 from tunefork.engine.engine import Engine
-from tunefork_sidecar.wire import Order, Reply
+from tunefork_sidecar.wire import Assignment, Order, Reply
 
 
 class Replies:
@@ -9,14 +9,25 @@ class Replies:
         self._engine = engine
         self._told: dict[int, tuple[int, int, Order | None]] = {}
         self._last_discard: dict[int, str] = {}
+        self._assignments: dict[int, Assignment] = {}
+
+    def assignments(self) -> dict[int, Assignment]:
+        """Those of the runs that have not started."""
+        self._assignments = {
+            run.number: self._assignments.get(run.number) or self._engine.assignment(run)
+            for run in self._engine.state.live.values()
+            if run.started_at is None
+        }
+        return self._assignments
 
     def due(self) -> dict[int, Reply]:
         """A reply for each worker that has news."""
         state, replies, told = self._engine.state, {}, {}
+        assignments = self.assignments()
         for run in state.live.values():
             told[run.worker] = run.number, run.seq, run.order
             if self._told.pop(run.worker, None) != told[run.worker]:
-                assignment = self._engine.assignment(run) if run.started_at is None else None
+                assignment = assignments.get(run.number)
                 replies[run.worker] = Reply(run.number, run.seq, run.order, self._discard(run.worker), assignment)
         for worker, (number, _, _) in self._told.items():
             replies[worker] = Reply(number, 0, dismissed=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tunefork.engine.engine import Engine
 from tunefork.engine.events import Retried
-from tunefork.engine.inputs import Hold, Input, Lost
+from tunefork.engine.inputs import Hold, Input
 from tunefork.engine.replies import Replies
 from tunefork.engine.state import StudyState
 from tunefork.local.folder import StudyFolder
@@ -42,9 +42,7 @@ def run_study(folder: StudyFolder, manifest: Manifest, workdir: Path, watch: Wat
         engine, inputs = folder.open(log, manifest)
         state = engine.state
         if state.runs:
-            # Close the books as of the last entry, so that the time since then counts toward nothing.
-            lost = [Lost(number, "tunefork run was killed") for number in state.live]
-            if entry := engine.step(state.now, [Hold(), *lost]):
+            if entry := engine.set_down("tunefork run was killed"):
                 log.append(entry)
             has_failed = state.outcome is not None and not state.outcome.succeeded
             inputs += [Hold(False), *[Retried()] * has_failed]

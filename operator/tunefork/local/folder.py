@@ -4,7 +4,7 @@ import fcntl
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
@@ -31,24 +31,30 @@ class StudyFolder:
         self.path = self.root / name
         self.log_path = self.path / "log.sqlite"
         self.checkpoints = self.path / "checkpoints"
+        self.outputs = self.path / "output"
+        self.lock_path = self.root / f".{name}.lock"
         self._known: dict[str, tuple[StudyState, int]] = {}
 
     def output_path(self, run: int) -> Path:
-        return self.path / "output" / f"run-{run}.log"
+        return self.outputs / f"run-{run}.log"
 
     @contextmanager
     def locked(self, *, wait: bool) -> Iterator[None]:
         """The right to write. The kernel gives it back if this process is killed."""
         try:
             self.root.mkdir(parents=True, exist_ok=True)
-            lock = (self.root / f".{self.name}.lock").open("a")
+            lock = self.lock_path.open("a")
         except OSError as error:
             raise TuneforkError(f"cannot write in {self.root}: {error.strerror}") from None
         with lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            except BlockingIOError:
-                raise TuneforkError(f"another process is running {self.name} in {self.root}") from None
+            # A reader holds it for an instant, to see whether the study is being run.
+            for _ in range(10):
+                with suppress(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                    break
+                time.sleep(0.03)
+            else:
+                raise TuneforkError(f"another process is running {self.name} in {self.root}")
             self.path.mkdir(exist_ok=True)
             yield
 

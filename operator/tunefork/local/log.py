@@ -1,7 +1,7 @@
 """A study's log in SQLite."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -45,13 +45,18 @@ class SqliteLog:
                     yield entry
 
     def append(self, entry: events.Entry) -> None:
+        self.extend([events.encode(entry)])
+
+    def extend(self, entries: Sequence[bytes]) -> None:
         """On disk when it returns. The primary key stops a writer that has not read the whole log."""
         with self._explained():
             if self.length == 0:
                 self._db.execute("PRAGMA journal_mode = WAL")
                 self._db.execute("CREATE TABLE IF NOT EXISTS log (position INTEGER PRIMARY KEY, entry BLOB NOT NULL)")
-            self._db.execute("INSERT INTO log VALUES (?, ?)", (self.length, events.encode(entry)))
-        self.length += 1
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                self._db.executemany("INSERT INTO log VALUES (?, ?)", enumerate(entries, self.length))
+        self.length += len(entries)
 
     def close(self) -> None:
         self._db.close()

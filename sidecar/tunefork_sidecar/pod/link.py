@@ -19,8 +19,10 @@ BLOCK_SECONDS = 10
 DISOWNED_SECONDS = 3
 
 
-def connect(url: str, username: str | None, password: str, **options: Any) -> Redis:
-    """A client that retries nothing, since its callers know what is safe to repeat."""
+def connect(url: str, username: str | None, password: str, ca: str = "", **options: Any) -> Redis:
+    """A client that retries nothing, since its callers know what is safe to repeat. `ca` is in PEM."""
+    if ca:
+        options["ssl_ca_data"] = ca
     client: Redis = Redis.from_url(
         url,
         username=username,

@@ -133,10 +133,11 @@ class Sidecar:
 
 def main() -> None:
     env = os.environ
-    redis = connect(env["TUNEFORK_REDIS_URL"], env["TUNEFORK_REDIS_USER"], env["TUNEFORK_REDIS_PASSWORD"])
+    url, user, password = (env[f"TUNEFORK_REDIS_{name}"] for name in ("URL", "USER", "PASSWORD"))
+    redis = connect(url, user, password, env.get("TUNEFORK_REDIS_CA", ""))
     first = msgspec.json.decode(env["TUNEFORK_ASSIGNMENT"], type=wire.Assignment)
     # A trial has not started until its image is pulled and its container runs.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     while not Path(HOME, "run", "launched").exists():
         time.sleep(0.01)
-    asyncio.run(Sidecar(Path(HOME), CHECKPOINTS, redis, env["TUNEFORK_STUDY_UID"], first).run())
+    asyncio.run(Sidecar(Path(HOME), CHECKPOINTS, redis, env["TUNEFORK_MAILBOX"], first).run())

@@ -1,0 +1,48 @@
+groups:
+  - name: tunefork
+    rules:
+      - alert: TuneforkOperatorDown
+        expr: absent(tunefork_redis_up)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The operator is away. Trials train on, but none is pruned or started, and finished Pods stay.
+      - alert: TuneforkRedisDown
+        expr: tunefork_redis_up == 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: Redis is away. Trials train on, but none is pruned or started, and finished Pods stay.
+      - alert: TuneforkRedisFull
+        expr: tunefork_redis_full == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Redis is full, and every study waits. Delete finished Studies, or raise redis.maxMemory.
+      - alert: TuneforkRedisFillingUp
+        expr: tunefork_redis_used_bytes / (tunefork_redis_limit_bytes > 0) > 0.75
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Redis is over three quarters full. Delete finished Studies, or raise redis.maxMemory.
+      - alert: TuneforkLogLost
+        expr: sum by (namespace) (tunefork_study_conditions{reason=~"LogLost|LogUnreadable"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The log of a Study in {{ $labels.namespace }} is lost or cannot be read.
+      - alert: TuneforkDecisionsSlow
+        expr: histogram_quantile(0.9, sum by (le, namespace) (rate(tunefork_decision_seconds_bucket[10m]))) > 2.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Trainers in {{ $labels.namespace }} wait seconds for their decisions.
+      - alert: TuneforkSchedulerErrors
+        expr: increase(tunefork_scheduler_errors_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A scheduler in {{ $labels.namespace }} is raising, so its trials run on unpruned.
+      - alert: TuneforkWorkLostToPreemption
+        expr: increase(tunefork_gpu_seconds_lost_total[6h]) / (increase(tunefork_gpu_seconds_total[6h]) > 3600) > 0.25
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.namespace }} loses over a quarter of its GPU time to preemption. Its trainers should save."

@@ -1,0 +1,36 @@
+"""Makes the install's Secret if there is none, so that the chart renders the same every time.
+
+It runs before every start of the operator, and so imports only the standard library.
+"""
+
+import json
+import os
+import secrets
+import ssl
+import sys
+import urllib.request
+from pathlib import Path
+from urllib.error import HTTPError
+
+ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+
+def ensure_secret(name: str) -> None:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+    server = f"[{host}]" if ":" in host else host
+    data = {field: secrets.token_hex(24) for field in ("redis-password", "key")}
+    metadata = {"name": name, "labels": {"app.kubernetes.io/name": "tunefork"}}
+    request = urllib.request.Request(
+        f"https://{server}:{port}/api/v1/namespaces/{(ACCOUNT / 'namespace').read_text()}/secrets",
+        json.dumps({"metadata": metadata, "stringData": data}).encode(),
+        {"Authorization": f"Bearer {(ACCOUNT / 'token').read_text()}", "Content-Type": "application/json"},
+    )
+    try:
+        urllib.request.urlopen(request, timeout=20, context=ssl.create_default_context(cafile=ACCOUNT / "ca.crt"))
+    except HTTPError as error:
+        if error.code != 409:
+            sys.exit(f"cannot make the Secret {name}: {error.read().decode()}")
+
+
+if __name__ == "__main__":
+    ensure_secret(sys.argv[1])

@@ -1,0 +1,77 @@
+"""What a study's trials may touch in Redis: one inbox, an outbox for each worker, and the user that reaches them."""
+
+from typing import Any
+
+import msgspec
+from redis.asyncio import Redis
+
+from tunefork_sidecar import wire
+from tunefork_sidecar.pod.link import BLOCK_SECONDS
+
+# The sidecar's batches are about half this.
+MAX_BATCH_BYTES = 1024 * 1024
+
+# A stream entry's id and fields.
+Batch = tuple[bytes, dict[bytes, bytes]]
+
+
+class Mailboxes:
+    """`user` is None where Redis lets the operator make none."""
+
+    def __init__(self, redis: Redis, name: str, user: str | None) -> None:
+        self.inbox = wire.inbox_key(name)
+        self._redis: Any = redis
+        self._name = name
+        self._user = user
+        self._taken = (0, 0)
+
+    def outbox(self, worker: int | str) -> str:
+        return wire.outbox_key(self._name, worker)
+
+    async def admit(self, password: str, *, may_write: bool = True) -> None:
+        """Redis forgets its users when it restarts, so this is done again and again."""
+        if self._user:
+            rules = ["reset", "on", f">{password}", "+ping", "+select", "+xread", "+xadd" if may_write else "-xadd"]
+            keys = [f"%W~{self.inbox}", f"%R~{self.outbox('*')}"]
+            await self._redis.execute_command("ACL", "SETUSER", self._user, *rules, *keys)
+
+    @property
+    def first_untaken(self) -> str:
+        return f"{self._taken[0]}-{min(self._taken[1] + 1, 2**64 - 1)}"
+
+    async def read(self, count: int) -> list[Batch]:
+        """Waits for what follows the batches that have been taken, and gives nothing if that takes long."""
+        streams = await self._redis.xread({self.inbox: "{}-{}".format(*self._taken)}, count, BLOCK_SECONDS * 1000)
+        return list(streams[0][1]) if streams else []
+
+    async def last_untaken(self, up_to: bytes = b"+") -> bytes | None:
+        newest = await self._redis.xrevrange(self.inbox, up_to, self.first_untaken, count=1)
+        return newest[0][0] if newest and _position(newest[0][0]) > self._taken else None
+
+    def take(self, batches: list[Batch]) -> tuple[list[wire.AnyMessage], str | None]:
+        """The messages in what `read` gave, and what was wrong with any that could not be read."""
+        messages, problem = [], None
+        for batch_id, fields in batches:
+            self._taken = max(self._taken, _position(batch_id))
+            try:
+                if len(fields[wire.FIELD]) > MAX_BATCH_BYTES:
+                    raise ValueError("it is larger than 1 MiB")
+                messages += wire.decode_messages(fields[wire.FIELD])
+            except (KeyError, ValueError, msgspec.DecodeError, RecursionError) as error:
+                problem = f"a message from a trial could not be read: {error}"
+        return messages, problem
+
+    async def discard_inbox(self) -> None:
+        """A sidecar sends again whatever has not been acknowledged."""
+        await self._redis.unlink(self.inbox)
+
+    async def close(self) -> None:
+        if self._user:
+            await self._redis.execute_command("ACL", "DELUSER", self._user)
+        outboxes = [key async for key in self._redis.scan_iter(self.outbox("*"), count=10_000)]
+        await self._redis.unlink(self.inbox, *outboxes)
+
+
+def _position(batch_id: bytes) -> tuple[int, int]:
+    time, _, serial = batch_id.partition(b"-")
+    return int(time), int(serial)

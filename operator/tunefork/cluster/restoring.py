@@ -1,0 +1,38 @@
+"""The operator's half of `tunefork restore`: a Study that waits for a log is given one."""
+
+import asyncio
+from hashlib import sha256
+
+from aiohttp import web
+
+from tunefork.cluster import admission, names, status
+from tunefork.cluster.api import ApiError
+from tunefork.cluster.services import Services
+from tunefork.cluster.store import Fenced
+from tunefork.cluster.study_task import StudyTask
+from tunefork.engine.transplant import transplanted
+from tunefork.errors import TuneforkError
+
+
+async def accept_log(services: Services, task: StudyTask | None, request: web.Request) -> None:
+    """The Study names its log by digest, so a read token is no way to write any other."""
+    if task is None or status.cause(task.status, "Waiting") != "Restoring":
+        raise web.HTTPConflict(text="this Study is not waiting for a log")
+    study, metadata = task.study, task.study["metadata"]
+    team = services.settings.teams.of(metadata["namespace"])
+    if request.content_length is None or request.content_length > team.max_log_bytes:
+        raise web.HTTPBadRequest(text=f"the log is over this namespace's limit of {team.max_log_megabytes:g} MB")
+    log = await request.content.read()
+    if await asyncio.to_thread(lambda: sha256(log).hexdigest()) != names.restore_digest(study):
+        raise web.HTTPBadRequest(text="this is not the log that the Study waits for")
+    try:
+        spec = await admission.admit(services, study, None)
+        entries = await asyncio.to_thread(transplanted, log.splitlines(), metadata["name"], spec, scripted=False)
+        await services.store(metadata["uid"]).begin_with(entries)
+    except TuneforkError as error:
+        raise web.HTTPBadRequest(text=str(error)) from None
+    except ApiError as error:
+        raise web.HTTPServiceUnavailable(text=str(error)) from None
+    except Fenced:
+        raise web.HTTPConflict(text="this Study has a log already") from None
+    task.look_at_log()

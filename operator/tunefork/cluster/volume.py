@@ -1,0 +1,121 @@
+"""A study's checkpoints, through a short helper Pod that is made and entered with the user's own rights."""
+
+import contextlib
+import secrets
+import shutil
+import tarfile
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from kubernetes import client
+from kubernetes.stream import stream
+from websocket import WebSocketException
+
+from tunefork.cluster import manifests, pod_checks
+from tunefork.cluster.manifests import BUSYBOX, PodPlan
+from tunefork.cluster.user_api import UserApi
+from tunefork.errors import TuneforkError
+from tunefork_sidecar.pod import CHECKPOINTS
+
+START_SECONDS = 300
+CHUNK = 1024 * 1024
+# The connection cannot say where its input ends, so the size is given.
+_UNPACK = f'{BUSYBOX} mkdir -p "$1" && {BUSYBOX} head -c "$2" | {BUSYBOX} tar -x -o -C "$1" && {BUSYBOX} sync -f "$1"'
+
+
+class Volume:
+    def __init__(self, api: UserApi, namespace: str, pod: str) -> None:
+        self._api = api
+        self._namespace = namespace
+        self._pod = pod
+
+    def download(self, checkpoint: str, destination: Path) -> None:
+        destination.mkdir(parents=True, exist_ok=True)
+        # Beside the destination, which has room for it where /tmp may not.
+        with tempfile.TemporaryFile(dir=destination) as archive:
+            self._run(["tar", "-c", "-h", "-C", f"{CHECKPOINTS}/{checkpoint}", "."], output=archive)
+            archive.seek(0)
+            _unpack(archive, destination)
+
+    def upload(self, checkpoint: str, source: Path) -> None:
+        with tempfile.TemporaryFile(dir=source.parent) as archive:
+            with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT) as tar:
+                for child in source.iterdir():
+                    tar.add(child, child.name)
+            size = archive.tell()
+            archive.seek(0)
+            if any(source.iterdir()):
+                self._run(["sh", "-c", _UNPACK, "sh", f"{CHECKPOINTS}/{checkpoint}", str(size)], input=archive)
+            else:
+                self._run(["mkdir", "-p", f"{CHECKPOINTS}/{checkpoint}"])
+
+    def _run(self, command: list[str], *, input: IO[bytes] | None = None, output: IO[bytes] | None = None) -> None:
+        options = {"stdin": bool(input), "stdout": True, "stderr": True, "binary": True, "_preload_content": False}
+        try:
+            execute = client.CoreV1Api(self._api.client).connect_get_namespaced_pod_exec
+            connection: Any = stream(
+                execute, self._pod, self._namespace, container="helper", command=[BUSYBOX, *command], **options
+            )
+        except client.ApiException as error:
+            raise TuneforkError(f"cannot enter the Pod that copies checkpoints: {error.reason}") from None
+        # The client would also keep a copy of the whole model in memory.
+        connection._all = _Discard()
+        # If the other end has failed, its own words say why.
+        with contextlib.suppress(WebSocketException, ConnectionError):
+            while input and connection.is_open() and (chunk := input.read(CHUNK)):
+                connection.write_stdin(chunk)
+                connection.update()
+        is_open = True
+        while is_open:
+            is_open = connection.is_open()
+            connection.update(timeout=1)
+            if output:
+                output.write(connection.read_stdout(timeout=0) or b"")
+        complaint = (connection.read_stderr(timeout=0) or b"").decode(errors="replace").strip()
+        if b'"Success"' not in (connection.read_channel(3) or b""):
+            raise TuneforkError(f"copying a checkpoint broke off: {complaint or 'the connection closed'}")
+
+
+@contextlib.contextmanager
+def mounted(api: UserApi, plan: PodPlan) -> Iterator[Volume]:
+    name, pods = f"{plan.ref.prefix}-copy-{secrets.token_hex(3)}", plan.ref.collection("pods")
+    api.json("POST", pods, manifests.helper_pod(plan, name, f"exec {BUSYBOX} sleep 86400", []))
+    try:
+        _wait_until_running(api, f"{pods}/{name}")
+        yield Volume(api, plan.ref.namespace, name)
+    finally:
+        with contextlib.suppress(TuneforkError):
+            api.json("DELETE", f"{pods}/{name}")
+
+
+def _wait_until_running(api: UserApi, path: str) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while not pod_checks.running_since(pod := api.json("GET", path), "helper"):
+        finding = pod_checks.examine(pod, "helper", time.time())
+        is_hopeless = finding and (finding.kind != "waiting" or "Image" in finding.reason)
+        if is_hopeless or time.monotonic() > deadline:
+            why = finding.message if finding else "it timed out"
+            raise TuneforkError(f"the Pod that copies checkpoints, in the trainer's image, did not start: {why}")
+        time.sleep(0.2)
+
+
+class _Discard:
+    def write(self, data: bytes) -> None:
+        pass
+
+
+def _unpack(archive: IO[bytes], destination: Path) -> None:
+    """Only files and folders, and only inside `destination`."""
+    with tarfile.open(fileobj=archive) as tar:
+        for member in tar:
+            relative = PurePosixPath(member.name)
+            if relative.is_absolute() or ".." in relative.parts:
+                raise TuneforkError(f"the checkpoint holds a path outside itself: {member.name!r}")
+            if member.isdir():
+                (destination / relative).mkdir(parents=True, exist_ok=True)
+            elif content := tar.extractfile(member):
+                with (destination / relative).open("wb") as file:
+                    shutil.copyfileobj(content, file)

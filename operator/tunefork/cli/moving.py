@@ -1,0 +1,52 @@
+"""`export` and `restore`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from shlex import quote
+
+from tunefork import sources
+from tunefork.cli import text
+from tunefork.engine.state import StudyState
+from tunefork.errors import TuneforkError
+from tunefork.moving import archive
+from tunefork.moving.export import export as write_export
+from tunefork.moving.restore import Restore
+from tunefork.spec.manifest import read_study
+
+
+def export(source: sources.Source, file: Path) -> None:
+    with _file_errors():
+        state = write_export(source, file)
+    text.say(f"Exported {source.name} to {file}: {_contents(state)}.")
+    if state.live:
+        text.say("It has not been stopped where it is, and what it does from now on is not in the file.")
+
+
+def restore(file: Path, dir: Path | None, namespace: str | None, manifest: Path | None, name: str | None) -> None:
+    sources.check_place(dir, namespace)
+    with _file_errors(), archive.reading(file) as opened:
+        restoring = Restore.checked(opened, read_study(manifest) if manifest else None, name)
+        name, contents = restoring.manifest.name, _contents(restoring.state)
+        if namespace:
+            restoring.into_namespace(namespace)
+            text.say(f"Restored {name} to {namespace}: {contents}.\nFollow it: tunefork watch {name} -n {namespace}")
+            return
+        left = restoring.into_folder(dir or sources.DEFAULT_DIR)
+    text.say(f"Restored {name} to {left.parent}: {contents}.")
+    if not restoring.state.scripted:
+        command = f"tunefork run {quote(str(manifest or left.name))}" + (f" --dir {quote(str(dir))}" if dir else "")
+        text.say(f"To go on: {command}" if manifest else f"To go on, copy {left} beside the trainer, and: {command}")
+
+
+def _contents(state: StudyState) -> str:
+    counts = {"trial": len(state.trials), "checkpoint": len(state.checkpoints)}
+    return " and ".join(f"{count} {kind}{'s' * (count != 1)}" for kind, count in counts.items())
+
+
+@contextmanager
+def _file_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise TuneforkError(str(error)) from None

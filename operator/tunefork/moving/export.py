@@ -1,0 +1,65 @@
+"""`tunefork export`."""
+
+import shutil
+import tempfile
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from tunefork.cluster.remote import RemoteStudy
+from tunefork.engine.state import StudyState
+from tunefork.engine.transplant import folded
+from tunefork.errors import SpecError, TuneforkError
+from tunefork.local.folder import StudyFolder
+from tunefork.moving import archive
+from tunefork.sources import Source
+from tunefork.spec.manifest import parse_manifest
+from tunefork.spec.study import API_VERSION
+
+
+def export(source: Source, path: Path) -> StudyState:
+    """Writes the file whole or not at all, and returns the state that it holds."""
+    if path.exists():
+        raise TuneforkError(f"{path} exists; give another file")
+    source.read()  # It refuses a log that is not whole.
+    entries = list(source.entries())
+    state = folded(entries)
+    # Beside the file, where there is room for a checkpoint.
+    with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".tunefork-") as scratch:
+        with archive.writing(Path(scratch, "draft")) as writer:
+            writer.add_study(_as_written(source, state), entries)
+            if state.checkpoints:
+                _add_checkpoints(writer, source, state, Path(scratch, "checkpoint"))
+            if isinstance(source, StudyFolder) and source.outputs.exists():
+                writer.add_folder("output", source.outputs)
+        Path(scratch, "draft").rename(path)
+    return state
+
+
+def _add_checkpoints(writer: archive.ArchiveWriter, source: Source, state: StudyState, scratch: Path) -> None:
+    try:
+        with source.volume() if isinstance(source, RemoteStudy) else nullcontext(source) as volume:
+            for name in state.checkpoints:
+                volume.download(name, scratch)
+                writer.add_folder(f"checkpoints/{name}", scratch)
+                shutil.rmtree(scratch)
+    finally:
+        # A checkpoint is deleted only after the log has let go of it, so those that it still holds were whole.
+        if not state.checkpoints.keys() <= source.read().checkpoints.keys():
+            raise TuneforkError(
+                f"{source.name} replaced a checkpoint while it was being copied; "
+                "set spec.suspend to true, or stop `tunefork run`, and export it again"
+            )
+
+
+def _as_written(source: Source, state: StudyState) -> dict[str, Any]:
+    """The API server compares fixed fields as they are spelt, so the author's file applies only over the same."""
+    metadata = {"name": source.name}
+    spec = state.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    study: dict[str, Any] = {"apiVersion": API_VERSION, "kind": "Study", "metadata": metadata, "spec": spec}
+    if isinstance(source, RemoteStudy):
+        with suppress(SpecError):  # Its last edit may have been rejected.
+            written = study | {"spec": source.study["spec"]}
+            if parse_manifest(written).spec.to_json() == state.spec.to_json():
+                return written
+    return study

@@ -1,0 +1,99 @@
+"""`tunefork restore`. Everything is checked before anything is made, and the log goes in last."""
+
+import os
+import shutil
+import tempfile
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from tunefork.cluster import names, status
+from tunefork.cluster.remote import RemoteStudy, apply_study, overviews
+from tunefork.cluster.user_api import UserApi
+from tunefork.engine.state import StudyState
+from tunefork.engine.transplant import check_move, folded, transplanted
+from tunefork.errors import SpecError, TuneforkError
+from tunefork.local.folder import StudyFolder
+from tunefork.local.log import SqliteLog
+from tunefork.moving.archive import Archive
+from tunefork.spec.manifest import Manifest, parse_manifest, to_yaml
+
+OPERATOR_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Restore:
+    archive: Archive
+    state: StudyState
+    document: dict[str, Any]
+    manifest: Manifest
+
+    @classmethod
+    def checked(cls, archive: Archive, document: dict[str, Any] | None, name: str | None) -> "Restore":
+        """`document` is the Study as it is to go on. Unset, it is the exported one, no longer suspended."""
+        state, given = folded(archive.log.splitlines()), document or archive.study
+        parse_manifest(given)
+        spec = {field: value for field, value in given["spec"].items() if document or field != "suspend"}
+        given = given | {"metadata": given["metadata"] | ({"name": name} if name else {}), "spec": spec}
+        for missing in (each for each in state.checkpoints if not archive.has(f"checkpoints/{each}")):
+            raise TuneforkError(f"the export lacks the checkpoint {missing}, which its log holds")
+        return cls(archive, state, given, parse_manifest(given))
+
+    def into_folder(self, root: Path) -> Path:
+        """Returns where the Study's manifest has been left."""
+        name, folder = self.manifest.name, StudyFolder(root, self.manifest.name)
+        entries = transplanted(self.archive.log.splitlines(), name, self.manifest.spec, scripted=True)
+        with folder.locked(wait=False), tempfile.TemporaryDirectory(dir=folder.root, prefix=".restoring-") as scratch:
+            if any(folder.path.iterdir()):
+                raise TuneforkError(f"{folder.root} has a study named {name} already; give another with --name")
+            draft = StudyFolder(Path(scratch), name)
+            draft.path.mkdir()
+            for checkpoint in self.state.checkpoints:
+                self.archive.extract(f"checkpoints/{checkpoint}", draft.checkpoints / checkpoint)
+            if self.archive.has("output"):
+                self.archive.extract("output", draft.outputs)
+            (draft.path / "study.yaml").write_text(to_yaml(self.document), encoding="utf-8")
+            with closing(SqliteLog(draft.log_path)) as log:
+                log.extend(entries)
+            os.sync()
+            draft.path.rename(folder.path)
+        return folder.path / "study.yaml"
+
+    def into_namespace(self, namespace: str) -> None:
+        """It can be run again if it broke off."""
+        check_move(self.state, self.manifest.spec, scripted=False)
+        study = self._waiting_study(namespace)
+        if self.state.checkpoints:
+            with tempfile.TemporaryDirectory() as scratch, study.volume(self.manifest.spec) as volume:
+                for checkpoint in self.state.checkpoints:
+                    self.archive.extract(f"checkpoints/{checkpoint}", Path(scratch, checkpoint))
+                    volume.upload(checkpoint, Path(scratch, checkpoint))
+                    shutil.rmtree(Path(scratch, checkpoint))
+        study.ask_operator("log", send=self.archive.log)
+        deadline = time.monotonic() + OPERATOR_SECONDS
+        while "logLength" not in study.refresh()["status"] and time.monotonic() < deadline:
+            time.sleep(0.2)
+
+    def _waiting_study(self, namespace: str) -> RemoteStudy:
+        name, digest = self.manifest.name, sha256(self.archive.log).hexdigest()
+        if name in (each.name for each in overviews(UserApi(), namespace)):
+            earlier = RemoteStudy(name, namespace)
+            if names.restore_digest(earlier.study) != digest or "logLength" in earlier.status:
+                raise TuneforkError(f"{namespace} has a Study named {name} already; give another with --name")
+        metadata = self.document["metadata"]
+        annotations = (metadata.get("annotations") or {}) | {names.RESTORE_ANNOTATION: digest}
+        apply_study(self.document | {"metadata": metadata | {"annotations": annotations}}, namespace)
+
+        study, deadline = RemoteStudy(name, namespace), time.monotonic() + OPERATOR_SECONDS
+        while True:
+            now = study.overview()
+            if now.phase == "Failed":
+                raise SpecError(f"{now.message}; put it right in a manifest, and restore again with --manifest")
+            if status.cause(status.current(study.study), "Waiting") == "Restoring":
+                return study
+            if time.monotonic() > deadline or status.cause(status.current(study.study), "Waiting") == "Refused":
+                raise TuneforkError(f"{name} is not ready for its log: {now.message}; restore again once it is")
+            time.sleep(0.2)

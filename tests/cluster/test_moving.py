@@ -1,0 +1,66 @@
+"""A study goes from a laptop to a cluster, on to another, and home again, and carries on each time."""
+
+import json
+
+from tests.studies import manifest, template
+
+# Its weights are the steps that it has trained, among a megabyte of others.
+TRAINER = """
+import json, random
+from tunefork_trial import trials
+for trial in trials():
+    with trial:
+        noise = random.Random(trial.number).randbytes(1_500_000)
+        steps = json.loads((trial.checkpoint / "deep/er/steps").read_text()) if trial.checkpoint else []
+        assert not trial.checkpoint or (trial.checkpoint / "é noise").read_bytes() == noise
+        def save(folder):
+            (folder / "deep/er").mkdir(parents=True)
+            (folder / "deep/er/steps").write_text(json.dumps(steps))
+            (folder / "é noise").write_bytes(noise)
+        for step in range(trial.step + 1, 10):
+            steps.append(step)
+            unbroken = steps == list(range(1, step + 1))
+            trial.report(step, {"loss": trial.params["x"] + 1 / step, "unbroken": unbroken}, save=save)
+"""
+
+
+def test_a_study_moved_between_laptop_and_clusters_ends_as_if_it_had_stayed(team, neighbour, cluster, tmp_path):
+    def study(trials, **spec):
+        given = template("python", "-c", TRAINER, image=cluster.python_image)
+        spec = {"checkpoints": {"size": "1Gi"}, "reusePods": True, "resource": {"max": 9}, **spec}
+        spec |= {"scheduler": {"asha": {"promote": True}}, "sampler": {"tpe": {}}, "budget": {"trials": trials}}
+        (tmp_path / "study.yaml").write_text(json.dumps(manifest("nomad", template=given, **spec)))
+        return "study.yaml"
+
+    def here(*args):
+        return cluster.run("tunefork", *args, cwd=tmp_path).stdout
+
+    here("run", study(4))
+    here("export", "nomad", "first.zip")
+    here("restore", "first.zip", "-n", team.namespace)
+    assert team.ended("nomad")["trials"]["total"] == 4
+    team.kubectl("apply", "-f", tmp_path / study(8))
+    assert team.ended("nomad")["trials"]["total"] == 8
+    assert "already" in team.tunefork("restore", tmp_path / "first.zip", check=False).stderr
+
+    here("export", "nomad", "second.zip", "-n", team.namespace)
+    team.kubectl("delete", "study", "nomad")
+    neighbour.claim("theirs")
+    theirs = {"checkpoints": {"claimName": "theirs"}}
+    here("restore", "second.zip", "-n", neighbour.namespace, "-f", study(11, **theirs))
+    assert neighbour.ended("nomad")["trials"]["total"] == 11
+
+    here("export", "nomad", "third.zip", "-n", neighbour.namespace)
+    here("restore", "third.zip", "--dir", "home")
+    here("run", study(16, **theirs), "--dir", "home")
+    moved = json.loads(here("trials", "nomad", "--dir", "home", "-o", "json"))
+    for trials in (8, 11, 16):
+        here("run", study(trials))
+    stayed = json.loads(here("trials", "nomad", "-o", "json"))
+
+    def outcomes(trials):
+        return [(each["params"], each["state"], each["values"], bool(each["checkpoint"])) for each in trials]
+
+    assert outcomes(moved) == outcomes(stayed)
+    assert {each["values"]["unbroken"] for each in moved} == {1}
+    assert any(each["step"] > 1 for each in moved[:8])

@@ -1,0 +1,133 @@
+"""The faults. Each is a method that returns once it is over, though not once Tunefork has recovered."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.harness import release
+from tests.harness.cluster import eventually
+from tests.harness.programs import run_program
+from tests.harness.providers import ONENODE
+
+CUT = ("FORWARD", "-p", "tcp", "--dport", "6379", "-j", "DROP")
+# Again and again, since each checkpoint that is deleted makes room.
+FILL = "for i in $(seq 100); do cat /dev/zero >>ballast 2>/dev/null; sleep 0.05; done; rm ballast"
+KINDS = (
+    *("kill_operator", "kill_redis", "kill_sidecars", "delete_pods", "kill_pods", "cut_redis_off"),
+    *("restart_api_server", "run_two_operators", "fill_redis", "fill_volumes"),
+)
+
+
+class Faults:
+    def __init__(self, cluster, tenants, rng):
+        self.pods_taken = 0
+        self._cluster = cluster
+        self._tenants = tenants
+        self._rng = rng
+
+    def _pods(self, selector, *scope):
+        pods = self._cluster.get("pods", None, "-l", selector, *scope)["items"]
+        return [
+            pod for pod in pods if pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]
+        ]
+
+    def _trials(self):
+        """A Pod from each team that has one training."""
+
+        def training():
+            for tenant in self._tenants:
+                tenant.keep_busy()
+            pods = self._pods("tunefork.dev/study", "-A")
+            own = (
+                [pod for pod in pods if pod["metadata"]["namespace"] == each.team.namespace] for each in self._tenants
+            )
+            return [self._rng.choice(some) for some in own if some]
+
+        return eventually(training, "a trial to train", timeout=180)
+
+    def _crash(self, pod, kind="containerStatuses"):
+        # It may have ended since it was listed.
+        run_program(ONENODE, "crash", pod["status"][kind][0].get("containerID", "none"), check=False)
+
+    def _delete(self, pod, *how):
+        name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
+        self._cluster.kubectl("delete", "pod", name, "-n", namespace, "--ignore-not-found", "--wait=false", *how)
+
+    def _kill_component(self, component):
+        """Its Pod goes too, or the kubelet would wait longer after each kill."""
+        selector = f"app.kubernetes.io/component={component}"
+        pod = self._rng.choice(eventually(lambda: self._pods(selector, "-n", release.NAMESPACE), component, 120))
+        self._crash(pod)
+        self._delete(pod, "--grace-period=1")
+
+    def _last(self):
+        time.sleep(self._rng.uniform(3, 6))
+
+    def kill_operator(self):
+        self._kill_component("operator")
+
+    def kill_redis(self):
+        self._kill_component("redis")
+
+    def kill_sidecars(self):
+        for pod in self._trials():
+            self._crash(pod, "initContainerStatuses")
+
+    def delete_pods(self):
+        for pod in self._trials():
+            self._delete(pod)
+            self.pods_taken += 1
+
+    def kill_pods(self):
+        """As when their node is switched off: nothing in them has time to save or speak."""
+        for pod in self._trials():
+            self._crash(pod, "initContainerStatuses")
+            self._delete(pod, "--grace-period=0", "--force")
+            self._crash(pod)
+            self.pods_taken += 1
+
+    def cut_redis_off(self):
+        self._trials()
+        self._cluster.run("/usr/sbin/iptables", "-I", *CUT)
+        try:
+            self._last()
+        finally:
+            self._cluster.run("/usr/sbin/iptables", "-D", *CUT)
+
+    def restart_api_server(self):
+        self._trials()
+        run_program(ONENODE, "crash-api")
+        eventually(lambda: self._cluster.kubectl("get", "--raw", "/readyz", check=False) == "ok", "the API server", 120)
+
+    def run_two_operators(self):
+        """The second stays through the next fault."""
+        self._scale(2)
+        self._cluster.kubectl("rollout", "status", release.OPERATOR, "-n", release.NAMESPACE, release.WAIT)
+        self._trials()
+        self._last()
+
+    def run_one_operator(self):
+        self._scale(1)
+
+    def _scale(self, replicas):
+        self._cluster.kubectl("scale", release.OPERATOR, "-n", release.NAMESPACE, f"--replicas={replicas}")
+
+    def fill_redis(self):
+        release.wait_until_ready(self._cluster)
+        ballast = ["ballast-1", "ballast-2"]
+        try:
+            for key in ballast:
+                release.redis(self._cluster, "setrange", key, str(400 * 1024 * 1024), "x")
+            for tenant in self._tenants:
+                tenant.keep_busy()
+            studies = ("get", "studies", "-A", "-o", "jsonpath={..message}")
+            eventually(lambda: "Redis is full" in self._cluster.kubectl(*studies), "a Study to say that Redis is full")
+            self._last()
+        finally:
+            release.redis(self._cluster, "del", *ballast)
+            # Or every later start of Redis would fill it again, from its file.
+            release.redis(self._cluster, "bgrewriteaof")
+
+    def fill_volumes(self):
+        self._trials()
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda tenant: tenant.on_claim(FILL), self._tenants))

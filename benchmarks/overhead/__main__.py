@@ -14,6 +14,7 @@ from benchmarks.overhead.latency import quiet_report, waiting_report
 from benchmarks.overhead.long_study import long_study
 from benchmarks.overhead.many_studies import many_studies
 from benchmarks.overhead.memory import idle_memory
+from benchmarks.overhead.neighbours import neighbours
 from benchmarks.overhead.places import Local, Namespace, Place
 from benchmarks.overhead.pods import pods
 from benchmarks.overhead.printing import printing
@@ -31,8 +32,9 @@ MEASURES: dict[str, Callable[[Any], Iterator[Row]]] = {
     "printing": printing,
     "long": long_study,
     "many": many_studies,
+    "neighbours": neighbours,
 }
-CLUSTER_ONLY = ("memory", "pods", "many")
+CLUSTER_ONLY = ("memory", "pods", "many", "neighbours")
 INSIDE = "TUNEFORK_BENCHMARK_ON_HARNESS"
 
 

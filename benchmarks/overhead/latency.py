@@ -24,10 +24,13 @@ def quiet_report(place: Place) -> Iterator[Row]:
     )
 
 
-def waiting_report(place: Place) -> Iterator[Row]:
+def decision_waits(place: Place, name: str) -> list[float]:
     # The median rule can act at every step, and lets a tie go on.
-    study = stepping("waiting", trials=20, steps=100, pause=STEP_SECONDS, scheduler={"median": {}})
-    ours = _took(place.run(study))
+    return _took(place.run(stepping(name, trials=20, steps=100, pause=STEP_SECONDS, scheduler={"median": {}})))
+
+
+def waiting_report(place: Place) -> Iterator[Row]:
+    ours = decision_waits(place, "waiting")
     yield Row(
         f"A `report()` that waits for its decision, {place.label}",
         spread(ours),

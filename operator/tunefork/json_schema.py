@@ -9,7 +9,7 @@ from pydantic.json_schema import models_json_schema
 
 from tunefork.seams.algorithm import Algorithm
 from tunefork.seams.registry import Role, installed
-from tunefork.spec.model import UNTYPED
+from tunefork.spec.model import UNTYPED, Model
 from tunefork.spec.study import API_VERSION, NAME_PATTERN, StudySpec
 
 Schema = dict[str, Any]
@@ -30,11 +30,13 @@ def _all_installed(role: Role) -> dict[str, type[Algorithm]]:
 
 def study_schema(catalogue: Catalogue = _all_installed) -> str:
     algorithms = {role: catalogue(role) for role in _ROLES}
-    models = [StudySpec, *(kind.options_model for kinds in algorithms.values() for kind in kinds.values())]
+    models: list[type[Model]] = [StudySpec]
+    models += [kind.options_model for kinds in algorithms.values() for kind in kinds.values()]
     references, generated = models_json_schema(
         [(model, "validation") for model in dict.fromkeys(models)], ref_template="#/definitions/{model}"
     )
-    definitions = {name: _tidied(each) | {"additionalProperties": False} for name, each in generated["$defs"].items()}
+    closed: Schema = {"additionalProperties": False}
+    definitions = {name: _tidied(each) | closed for name, each in generated["$defs"].items()}
     definitions["Parameter"]["oneOf"] = [{"required": [kind]} for kind in ("float", "int", "choice")]
     fields = definitions["StudySpec"]["properties"]
     fields["template"] |= {"required": ["spec"], "properties": {"spec": _POD}}

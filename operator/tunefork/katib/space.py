@@ -19,7 +19,7 @@ def add_parameters(draft: Draft, parameters: list[Parameter]) -> None:
         draft.placeholders[parameter.name] = f"${{params.{name}}}"
         if parameter.parameter_type in ("double", "int"):
             kind = "float" if parameter.parameter_type == "double" else "int"
-            values = {kind: _range(draft, parameter.feasible_space, kind, path)}
+            values: Json = {kind: _range(draft, parameter.feasible_space, kind, path)}
         else:
             values = {"choice": _choices(draft, parameter.feasible_space, path)}
         draft.spec["parameters"].append({"name": name, **values})

@@ -125,7 +125,7 @@ def kinds_of(documents: list[dict[str, Any]]) -> str:
 
 def to_yaml(document: object, *, inline: bool = False) -> str:
     options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": MAX_BYTES}
-    return yaml.dump(document, Dumper=_KubectlDumper, default_flow_style=inline, **options)
+    return str(yaml.dump(document, Dumper=_KubectlDumper, default_flow_style=inline, **options))
 
 
 def read_documents(path: Path) -> list[dict[str, Any]]:

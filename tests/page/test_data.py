@@ -4,8 +4,10 @@ import json
 from itertools import pairwise
 
 import pytest
+from msgspec.structs import replace
 
 from tests.page.studies import SAVING, study
+from tunefork.engine.events import RunEnded
 from tunefork.page import data as page_data
 
 
@@ -20,14 +22,17 @@ def data_of(store, tunefork):
 
 def test_best_so_far_ends_at_the_best_trial_though_pruned_ones_scored_better(data_of):
     def overfitting(params):
-        return [(10.0, {"loss": params["x"] + step}) for step in range(1, 10)]
+        return [(10.0, {"loss": abs(params["x"] - 0.5) + step}) for step in range(1, 10)]
 
     simulation = study(overfitting, scheduler={"asha": {}})
     data = data_of(simulation)
     records = [data["trials"][number] for number in data["records"][0]]
     assert min(trial.values["loss"] for trial in simulation.trials) < simulation.best.values["loss"]
     assert records[-1]["number"] == simulation.best.number
-    assert all(one["gpuSecondsAtEnd"] < later["gpuSecondsAtEnd"] for one, later in pairwise(records))
+    assert len(records) > 1
+    for one, later in pairwise(records):
+        assert one["gpuSecondsAtEnd"] < later["gpuSecondsAtEnd"]
+        assert one["values"]["loss"] > later["values"]["loss"]
 
 
 def test_gpu_time_counts_every_worker(data_of):
@@ -46,6 +51,14 @@ def test_a_paused_trial_leaves_its_lane_and_comes_back_as_another_bar(data_of):
     for trial in resumed:
         outcomes = [run["outcome"] for run in data["runs"] if run["trial"] == trial["number"]]
         assert outcomes == ["Paused"] * len(trial["pauses"]) + ["Completed"]
+
+
+def test_a_trainers_own_clock_does_not_add_a_worker(store, tunefork):
+    def late(event):
+        return replace(event, seconds=event.seconds + 1) if isinstance(event, RunEnded) else event
+
+    store([replace(entry, events=list(map(late, entry.events))) for entry in study(trials=12).log])
+    assert {run["lane"] for run in json.loads(tunefork("report", "study", "-o", "json"))["runs"]} == {0, 1, 2, 3}
 
 
 def test_a_long_curve_is_thinned_but_keeps_the_step_that_scored(data_of):

@@ -27,7 +27,7 @@ TAIL, ALL_TAILS = 8_000, 4_000_000
 
 def study_data(source: Source, overview: summary.Overview, stories: Stories) -> Json:
     state, spec = stories.state, stories.state.spec
-    runs, ranking, front = timeline.bars(state), state.leaders(len(state.trials)), state.front()
+    runs, ranking, front = timeline.bars(stories), state.leaders(len(state.trials)), state.front()
     spent = timeline.gpu_seconds_at_ends(state, runs)
     curves = sum(len(trial.replicates) for trial in state.trials)
     points = min(max(ALL_POINTS // (curves or 1), FEWEST_POINTS), MOST_POINTS)
@@ -124,9 +124,12 @@ def _thinned(curve: Curve, metrics: Sequence[str], points: int, marked: Collecti
 
 
 def _records(ranking: Sequence[Trial], spent: Sequence[float], objective: int) -> list[int]:
-    """The trials that were the best at one objective when they stopped, oldest first."""
-    records: list[int] = []
-    for trial in sorted(ranking, key=lambda trial: (trial.tier, (trial.losses or ())[objective])):
-        if not records or spent[trial.number] < spent[records[-1]]:
-            records.append(trial.number)
+    """The trials that improved on one objective, up to the winner. One that only seems to beat it is no record."""
+    if not ranking:
+        return []
+    losses = {trial.number: (trial.losses or ())[objective] for trial in ranking}
+    records = [min(ranking, key=lambda trial: (trial.tier, losses[trial.number])).number]
+    for number in sorted(losses, key=lambda number: (losses[number], spent[number])):
+        if losses[number] > losses[records[-1]] and spent[number] < spent[records[-1]]:
+            records.append(number)
     return records[::-1]

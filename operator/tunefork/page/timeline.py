@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
+from tunefork.analysis.story import Stories
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 
@@ -22,9 +23,10 @@ class Bar(Struct):
     outcome: str
 
 
-def bars(state: StudyState) -> list[Bar]:
+def bars(stories: Stories) -> list[Bar]:
     """One for each run, in order. Workers that never ran at the same time share a lane."""
-    found = [_bar(state, run) for run in state.runs]
+    state = stories.state
+    found = [_bar(stories, run) for run in state.runs]
     last_ends = {run.worker: bar.ended for run, bar in zip(state.runs, found, strict=True)}
     lanes: dict[int, int] = {}
     busy: list[tuple[float, int]] = []
@@ -39,24 +41,26 @@ def bars(state: StudyState) -> list[Bar]:
     return found
 
 
-def _bar(state: StudyState, run: Run) -> Bar:
-    if run.started_at is None:
-        started = ended = state.now if run.number in state.live else run.launched_at
-    else:
+def _bar(stories: Stories, run: Run) -> Bar:
+    state = stories.state
+    started = ended = stories.run_ends[run.number][0] if run.number in stories.run_ends else state.now
+    if run.started_at is not None:
+        # News of either end of a run may come late, so each clock bounds the other.
         started = run.started_at
-        ended = started + (run.seconds_at(state.now) if run.number in state.live else run.seconds)
+        ended = ended if run.number in state.live else min(ended, started + run.seconds)
     zero = state.runs[0].launched_at
     launched, started, ended = (round(time - zero, 3) for time in (run.launched_at, started, ended))
-    return Bar(run.trial.number, 0, launched, started, ended, _outcome(state, run))
+    return Bar(run.trial.number, 0, launched, started, ended, _outcome(stories, run))
 
 
-def _outcome(state: StudyState, run: Run) -> str:
+def _outcome(stories: Stories, run: Run) -> str:
+    _, how = stories.run_ends.get(run.number, (0, "live"))
+    if how == "interrupted" and run.order is None:
+        return "Interrupted"
     is_last = run is next(each for each in reversed(run.trial.runs) if each.replicate is run.replicate)
-    if is_last and run.replicate.finished and not run.trial.has_ended:
-        return "Completed"
-    if is_last and (run.trial.has_ended or run.number in state.live):
+    if is_last and (run.trial.has_ended or how == "live"):
         return run.trial.state.value
-    return "Paused" if run.order else "Interrupted"
+    return "Completed" if how == "finished" else "Paused"
 
 
 def gpu_seconds_at_ends(state: StudyState, runs: Sequence[Bar]) -> list[float]:

@@ -22,7 +22,7 @@ const SHAPES = {
     pen.fill();
   },
   cross(pen, [x], [y], size) {
-    for (const slope of [size, -size]) pen.moveTo(x - size, y - slope), pen.lineTo(x + size, y + slope);
+    for (const slope of [size, -size]) (pen.moveTo(x - size, y - slope), pen.lineTo(x + size, y + slope));
     pen.lineWidth = 1.4;
     pen.stroke();
   },
@@ -30,7 +30,13 @@ const SHAPES = {
     for (const left of [x - size, x + size / 3]) pen.fillRect(left, y - size * 1.2, size / 1.5, size * 2.4);
   },
   diamond(pen, [x], [y], size) {
-    for (const [across, down] of [[-1, 0], [0, 1], [1, 0], [0, -1]]) pen.lineTo(x + across * size, y + down * size);
+    for (const [across, down] of [
+      [-1, 0],
+      [0, 1],
+      [1, 0],
+      [0, -1],
+    ])
+      pen.lineTo(x + across * size, y + down * size);
     pen.fill();
   },
 };
@@ -151,7 +157,8 @@ class Chart {
   }
 
   trialAt({ offsetX: x, offsetY: y }) {
-    let found = null, least = REACH;
+    let found = null;
+    let least = REACH;
     for (const { shape, items } of this.figure.layers.filter((layer) => !layer.inert)) {
       for (const item of items) {
         const gap = distance(shape, item.xs.map(this.toX), item.ys.map(this.toY), x, y);
@@ -172,7 +179,10 @@ class Chart {
     const { x, y } = this.anchor || { x: offsetX, y: offsetY };
     if (Math.hypot(offsetX - x, offsetY - y) < REACH / 2) return null;
     const box = {
-      left: Math.min(x, offsetX), right: Math.max(x, offsetX), top: Math.min(y, offsetY), bottom: Math.max(y, offsetY),
+      left: Math.min(x, offsetX),
+      right: Math.max(x, offsetX),
+      top: Math.min(y, offsetY),
+      bottom: Math.max(y, offsetY),
     };
     if (this.figure.onDrag) return { ...box, left: x - 8, right: x + 8 };
     // A nearly straight drag zooms along that line alone.
@@ -181,7 +191,8 @@ class Chart {
   }
 
   move(event) {
-    const box = this.dragged(event), trial = box ? null : this.trialAt(event);
+    const box = this.dragged(event);
+    const trial = box ? null : this.trialAt(event);
     this.overlay.style.cursor = trial ? "pointer" : "crosshair";
     this.pointer.hover(trial, event);
     if (!box) return;
@@ -191,7 +202,8 @@ class Chart {
   }
 
   release(event) {
-    const box = this.dragged(event), trial = this.anchor && this.trialAt(event);
+    const box = this.dragged(event);
+    const trial = this.anchor && this.trialAt(event);
     this.anchor = null;
     if (!box) return trial && this.pointer.open(trial);
     const x = { low: this.fromX(box.left), high: this.fromX(box.right) };

@@ -2,6 +2,8 @@
 // puts it in the legend.
 
 const point = (trial, x, y) => ({ trial, xs: [x], ys: [y] });
+const xsOf = (items) => items.flatMap((item) => item.xs);
+const ysOf = (items) => items.flatMap((item) => item.ys);
 const offScale = (axis) => (axis.cut ? " The worst values are off the scale." : "");
 const opacity = (count) => Math.max(0.2, Math.min(0.85, 5 / Math.sqrt(count)));
 const stepAxis = (study, steps) => padded({ ...spanning(steps), log: false, whole: true, title: study.unit }, 0.02);
@@ -16,8 +18,13 @@ function byState(items, layer, stateOf = (item) => item.trial.state) {
 
 function dots(items) {
   const layer = { shape: "dot", size: items.length > 1000 ? 1.6 : 3, alpha: Math.max(opacity(items.length), 0.45) };
-  const [kept, broken] = [true, false].map((wanted) => items.filter(({ trial }) => (trial.feasible ?? true) === wanted));
-  return [{ ...layer, shape: "cross", tone: "Pruned", label: "Breaks a constraint", items: broken }, ...byState(kept, layer)];
+  const [kept, broken] = [true, false].map((wanted) =>
+    items.filter(({ trial }) => (trial.feasible ?? true) === wanted),
+  );
+  return [
+    { ...layer, shape: "cross", tone: "Pruned", label: "Breaks a constraint", items: broken },
+    ...byState(kept, layer),
+  ];
 }
 
 /** The line that holds each point's height until the next. */
@@ -30,15 +37,17 @@ function bestSoFar({ study, objective, objectiveIndex }) {
   const at = (trial) => point(trial, trial.gpuSecondsAtEnd, score(trial, objective));
   const scored = study.trials.filter((trial) => score(trial, objective) !== undefined).map(at);
   const records = study.records[objectiveIndex].map((number) => at(study.trials[number]));
-  const y = objectiveAxis(objective, scored.map((each) => each.ys[0]));
+  const y = objectiveAxis(objective, ysOf(scored));
   const targets = objective.target === null ? [] : [objective.target];
-  const { low, high } = spanning([y.low, y.high, ...targets, ...records.slice(-1).map((each) => each.ys[0])]);
   const end = Math.max(study.gpuSeconds, 1e-3);
   const level = (value) => ({ xs: [0, end], ys: [value, value] });
+  const sign = objective.direction === "minimize" ? 1 : -1;
+  const isOutdone = scored.some(({ ys }) => sign * ys[0] < sign * records.at(-1).ys[0]);
+  const beyond = isOutdone ? " Those beyond the best stopped early, were not confirmed, or break a constraint." : "";
   return {
-    note: `Each dot is a trial's score, at the time that it last ran.${offScale(y)}`,
+    note: `Each dot is a trial's score, at the time that it last ran.${beyond}${offScale(y)}`,
     x: { low: 0, high: end * 1.02, time: true, title: "GPU time" },
-    y: padded({ ...y, low, high, log: y.log && low > 0 }),
+    y: padded(widened(y, [...targets, ...ysOf(records.slice(-1))])),
     layers: [
       { shape: "line", tone: "muted", label: "Target", inert: true, items: targets.map(level) },
       ...dots(scored),
@@ -60,28 +69,51 @@ function lineOf(trial, curve, objectiveIndex) {
 
 function learningCurves(view) {
   const { study, objective } = view;
-  const lines = sampled(view.matching).map((trial) => curveOf(view, trial)).filter((line) => line.xs.length);
-  const winning = lines.filter(({ trial }) => trial.isBest).flatMap(({ trial }) =>
-    lineage(study, trial).map((each, index, all) => curveOf(view, each, all[index + 1]?.forkStep)));
-  const marks = (stepsOf) => lines.flatMap(({ trial, xs, ys }) =>
-    stepsOf(trial).filter((step) => xs.includes(step)).map((step) => point(trial, step, ys[xs.indexOf(step)])));
+  const lines = sampled(view.matching)
+    .map((trial) => curveOf(view, trial))
+    .filter((line) => line.xs.length);
+  const winning = lines
+    .filter(({ trial }) => trial.isBest)
+    .flatMap(({ trial }) =>
+      lineage(study, trial).map((each, index, all) => curveOf(view, each, all[index + 1]?.forkStep)),
+    );
+  const marks = (stepsOf) =>
+    lines.flatMap(({ trial, xs, ys }) =>
+      stepsOf(trial)
+        .filter((step) => xs.includes(step))
+        .map((step) => point(trial, step, ys[xs.indexOf(step)])),
+    );
   const ends = (...states) => marks((trial) => (states.includes(trial.state) ? [trial.step] : []));
-  const alpha = opacity(lines.length), mark = { size: lines.length > 150 ? 2.2 : 3, alpha: Math.min(alpha + 0.3, 1) };
-  const y = objectiveAxis(objective, lines.flatMap((line) => line.ys));
+  const alpha = opacity(lines.length);
+  const mark = { size: lines.length > 150 ? 2.2 : 3, alpha: Math.min(alpha + 0.3, 1) };
+  const bulk = objectiveAxis(objective, ysOf(lines));
+  const y = widened(bulk, ysOf(winning).slice(-1));
   return {
-    note: (study.seeds > 1 ? `Each line is the ${study.seedAggregate} of ${study.seeds} seeds.` : "Each line is a trial.")
-      + sampleNote(view.matching) + offScale(y),
-    x: stepAxis(study, lines.flatMap((line) => line.xs)),
+    note:
+      (study.seeds > 1 ? `Each line is the ${study.seedAggregate} of ${study.seeds} seeds.` : "Each line is a trial.") +
+      sampleNote(view.matching) +
+      offScale(y),
+    x: stepAxis(study, xsOf(lines)),
     y: padded(y),
     layers: [
-      ...byState(lines, { shape: "line", alpha }).map((layer) => ({ ...layer, label: layer.tone === "Completed" && layer.label })),
+      ...byState(lines, { shape: "line", alpha }).map((layer) => ({
+        ...layer,
+        label: layer.tone === "Completed" && layer.label,
+      })),
       { shape: "line", tone: "best", size: study.front.length > 1 ? 1.2 : 2.5, label: "Best", items: winning },
       { ...mark, shape: "pause", tone: "Paused", label: "Paused", items: marks((trial) => trial.pauses) },
       { ...mark, shape: "cross", tone: "muted", label: "Pruned", items: ends("Pruned") },
       { ...mark, shape: "cross", tone: "Failed", label: "Failed", items: ends("Failed") },
       { ...mark, shape: "dot", tone: "Completed", size: 2, items: ends("Completed") },
       { ...mark, shape: "dot", tone: "Running", label: "Running", items: ends("Running") },
-      { ...mark, shape: "diamond", tone: "ink", size: mark.size + 1, label: "Forked", items: marks((trial) => [trial.forkStep]) },
+      {
+        ...mark,
+        shape: "diamond",
+        tone: "ink",
+        size: mark.size + 1,
+        label: "Forked",
+        items: marks((trial) => [trial.forkStep]),
+      },
     ],
   };
 }
@@ -89,10 +121,11 @@ function learningCurves(view) {
 /** One trial's curve, with each of its seeds' behind it. */
 function trialCurve(view, trial) {
   const seeds = trial.seedCurves.map((curve) => lineOf(trial, curve, view.objectiveIndex));
-  const own = curveOf(view, trial), all = [own, ...seeds];
+  const own = curveOf(view, trial);
+  const all = [own, ...seeds];
   return {
-    x: stepAxis(view.study, all.flatMap((line) => line.xs)),
-    y: padded({ ...spanning(all.flatMap((line) => line.ys)), title: view.objective.metric }),
+    x: stepAxis(view.study, xsOf(all)),
+    y: padded(wholeAxis(view.objective, ysOf(all))),
     layers: [
       { shape: "line", tone: "Pruned", inert: true, items: seeds },
       { shape: "line", tone: trial.isBest ? "best" : "Completed", size: 2, inert: true, items: [own] },
@@ -104,11 +137,11 @@ function paretoFront({ study, objective, otherObjective }) {
   const at = (trial) => point(trial, score(trial, objective), score(trial, otherObjective));
   const scored = study.trials.filter((trial) => score(trial, objective) !== undefined).map(at);
   const front = study.front.map(at).sort((a, b) => (a.xs[0] - b.xs[0]) * (objective.direction === "minimize" ? 1 : -1));
-  const [x, y] = [[objective, "xs"], [otherObjective, "ys"]].map(([each, key]) => {
-    const axis = objectiveAxis(each, scored.map((item) => item[key][0]));
-    const { low, high } = spanning([axis.low, axis.high, ...front.map((item) => item[key][0])]);
-    return padded({ ...axis, low, high, log: axis.log && low > 0, title: `${each.metric}, to ${each.direction}` });
-  });
+  const axis = (each, valuesOf) => {
+    const whole = widened(objectiveAxis(each, valuesOf(scored)), valuesOf(front));
+    return padded({ ...whole, title: `${each.metric}, to ${each.direction}` });
+  };
+  const [x, y] = [axis(objective, xsOf), axis(otherObjective, ysOf)];
   const edge = study.objectives.length === 2 ? [stairs(front, front.at(-1).xs[0])] : [];
   return {
     note: `No trial beats one on the front in every objective.${offScale(x) || offScale(y)}`,
@@ -123,31 +156,44 @@ function paretoFront({ study, objective, otherObjective }) {
 }
 
 function timeline({ study }) {
-  const bar = (run, from, to) => ({ ...run, trial: study.trials[run.trial], xs: [from, to], ys: [run.lane - 0.36, run.lane + 0.36] });
-  const waits = study.runs.filter((run) => run.started > run.launched).map((run) => bar(run, run.launched, run.started));
+  const bar = (run, from, to) => ({
+    ...run,
+    trial: study.trials[run.trial],
+    xs: [from, to],
+    ys: [run.lane - 0.36, run.lane + 0.36],
+  });
+  const waits = study.runs
+    .filter((run) => run.started > run.launched)
+    .map((run) => bar(run, run.launched, run.started));
   const work = study.runs.map((run) => bar(run, run.started, run.ended));
   const lanes = spanning(study.runs.map((run) => run.lane)).high + 1;
   const outcome = (item) => (item.trial.isBest ? null : item.outcome);
   return {
     note: "Each bar is one run of a trial, coloured by how it ended.",
     height: 50 + Math.min(lanes * 26, 320),
-    x: { low: 0, high: spanning(study.runs.map((run) => run.ended)).high || 1, time: true, title: "time since the first launch" },
+    x: {
+      low: 0,
+      high: spanning(study.runs.map((run) => run.ended)).high || 1,
+      time: true,
+      title: "time since the first launch",
+    },
     y: { low: lanes - 0.5, high: -0.5, labels: Array.from({ length: lanes }, (_, lane) => `worker ${lane + 1}`) },
     layers: [
       { shape: "bar", tone: "Pending", alpha: 0.5, label: "Waiting to start", items: waits },
       ...byState(work, { shape: "bar" }, outcome),
       { shape: "bar", tone: "best", label: "Best", items: work.filter((item) => item.trial.isBest) },
     ],
-    decorate(chart) {
-      if (chart.toY(1) - chart.toY(0) < 16) return;
-      chart.pen.fillStyle = chart.colour("card");
-      chart.pen.textAlign = "center";
-      for (const { trial, lane, xs } of work) {
-        const [left, right] = [Math.max(chart.toX(xs[0]), chart.area.left), Math.min(chart.toX(xs[1]), chart.area.right)];
-        const text = String(trial.number);
-        const y = chart.toY(lane), isInside = chart.area.top < y && y < chart.area.bottom;
-        if (isInside && right - left > 8 + 7 * text.length) chart.pen.fillText(text, (left + right) / 2, y + 0.5);
-      }
-    },
+    decorate: (chart) => numberBars(chart, work),
   };
+}
+
+function numberBars({ pen, area, toX, toY, style }, bars) {
+  if (toY(1) - toY(0) < 16) return;
+  Object.assign(pen, { fillStyle: style.getPropertyValue("--card"), textAlign: "center" });
+  for (const { trial, lane, xs } of bars) {
+    const [left, right] = [Math.max(toX(xs[0]), area.left), Math.min(toX(xs[1]), area.right)];
+    const [text, y] = [String(trial.number), toY(lane)];
+    const fits = area.top < y && y < area.bottom && right - left > 8 + 7 * text.length;
+    if (fits) pen.fillText(text, (left + right) / 2, y + 0.5);
+  }
 }

@@ -3,7 +3,11 @@
 /** Each trial followed by its descendants. Later forks come first, so that no branch crosses another. */
 function treeOrder(trials) {
   const children = Map.groupBy(trials, (trial) => trial.parent);
-  const order = [], stack = children.get(null).filter((trial) => children.has(trial.number)).reverse();
+  const order = [];
+  const stack = children
+    .get(null)
+    .filter((trial) => children.has(trial.number))
+    .reverse();
   while (stack.length) {
     order.push(stack.pop());
     stack.push(...(children.get(order.at(-1).number) ?? []).toSorted((a, b) => a.forkStep - b.forkStep));
@@ -12,9 +16,11 @@ function treeOrder(trials) {
 }
 
 function forkTree({ study }) {
-  const order = treeOrder(study.trials), rows = new Map(order.map((trial, row) => [trial.number, row]));
+  const order = treeOrder(study.trials);
+  const rows = new Map(order.map((trial, row) => [trial.number, row]));
   const branch = (trial, until = trial.step) => {
-    const row = rows.get(trial.number), from = trial.forkStep ?? 0;
+    const row = rows.get(trial.number);
+    const from = trial.forkStep ?? 0;
     return { trial, xs: [from, from, until], ys: [rows.get(trial.parent) ?? row, row, row] };
   };
   const winning = study.schedule.filter((stage) => rows.has(stage.trial));
@@ -28,7 +34,10 @@ function forkTree({ study }) {
       { shape: "line", tone: "Pruned", size: size / 2.2, items: order.map((trial) => branch(trial)) },
       ...byState(tips, { shape: "dot", size }),
       {
-        shape: "line", tone: "best", size: 2.5, label: "The best weights",
+        shape: "line",
+        tone: "best",
+        size: 2.5,
+        label: "The best weights",
         items: winning.map((stage) => branch(study.trials[stage.trial], stage.to)),
       },
       { shape: "dot", tone: "best", size: 4, items: tips.filter(({ trial }) => trial.isBest) },

@@ -15,14 +15,18 @@ async function get(path) {
 async function keep(refresh, rest) {
   const began = performance.now();
   if (!document.hidden) {
-    const message = await refresh().then(() => "", (error) => error.message);
+    const message = await refresh().then(
+      () => "",
+      (error) => error.message,
+    );
     fill(problem, message).hidden = !message;
   }
   setTimeout(keep, Math.max(rest, Math.min(3 * (performance.now() - began), 15_000)), refresh, rest);
 }
 
 function followStudy(name) {
-  const path = `studies/${encodeURIComponent(name)}`, view = new View((number) => get(`${path}/trials/${number}`));
+  const path = `studies/${encodeURIComponent(name)}`;
+  const view = new View((number) => get(`${path}/trials/${number}`));
   const loading = el("p.empty", {}, `Reading ${name}…`);
   document.querySelector("nav").append(el("a", { href: "./" }, "All studies"));
   fill(main, problem, loading);
@@ -39,7 +43,13 @@ function followStudy(name) {
 
 function studyRow({ name, phase, progress, best_value: best, message }) {
   const link = el("a", { href: `?study=${encodeURIComponent(name)}` }, name);
-  return [link, badge(phase), progress, el("b", {}, short(best ?? undefined, 5)), el("span.note", { title: message }, message)];
+  return [
+    link,
+    badge(phase),
+    progress,
+    el("b", {}, short(best ?? undefined, 5)),
+    el("span.note", { title: message }, message),
+  ];
 }
 
 function listStudies() {

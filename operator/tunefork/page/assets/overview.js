@@ -9,7 +9,11 @@ function heading({ study }) {
   const about = [goals, `${study.sampler} sampler`, `${study.scheduler} scheduler`, `last event ${updated}`];
   return [
     el("div.title", {}, el("h1", {}, study.name), badge(study.phase)),
-    el("p.about", {}, about.map((each) => el("span", {}, each))),
+    el(
+      "p.about",
+      {},
+      about.map((each) => el("span", {}, each)),
+    ),
     study.phase === "Failed" && el("p.notice", toned("Failed"), study.message),
     study.warnings.map((warning) => el("p.notice", toned("Paused"), warning)),
   ];
@@ -28,12 +32,24 @@ function bestTrial({ study, open }) {
       const caption = `${direction === "minimize" ? "lowest" : "highest"} ${metric}, `;
       return figure(short(trial.values.get(metric), 5), [caption, trialLink(trial, open, `trial ${trial.number}`)]);
     });
-    return [el("h2", {}, `${counted(study.front.length, "trial")} on the Pareto front`), el("div.figures", {}, extremes)];
+    return [
+      el("h2", {}, `${counted(study.front.length, "trial")} on the Pareto front`),
+      el("div.figures", {}, extremes),
+    ];
   }
   const where = `${best.state.toLowerCase()} at ${study.unit} ${short(best.step)}`;
   return [
-    el("header", {}, el("h2", {}, "Best trial"), el("p", {}, trialLink(best, open, `Trial ${best.number}`), `, ${where}`)),
-    el("div.figures", {}, study.objectives.map(({ metric }) => figure(short(best.values.get(metric), 5), metric))),
+    el(
+      "header",
+      {},
+      el("h2", {}, "Best trial"),
+      el("p", {}, trialLink(best, open, `Trial ${best.number}`), `, ${where}`),
+    ),
+    el(
+      "div.figures",
+      {},
+      study.objectives.map(({ metric }) => figure(short(best.values.get(metric), 5), metric)),
+    ),
     facts(shortPairs(best.params)),
   ];
 }
@@ -44,9 +60,12 @@ function stateCounts({ trials }) {
 }
 
 function progress({ study }) {
-  const counts = stateCounts(study), total = study.trials.length;
-  const part = ([state, count]) => el("i", { style: { ...toned(state).style, width: `${(100 * count * study.shareSpent) / total}%` } });
-  const key = ([state, count]) => el("span.dot", toned(state), el("b", {}, count.toLocaleString("en")), state.toLowerCase());
+  const counts = stateCounts(study);
+  const total = study.trials.length;
+  const part = ([state, count]) =>
+    el("i", { style: { ...toned(state).style, width: `${(100 * count * study.shareSpent) / total}%` } });
+  const key = ([state, count]) =>
+    el("span.dot", toned(state), el("b", {}, count.toLocaleString("en")), state.toLowerCase());
   return [
     el("header", {}, el("h2", {}, "Progress"), el("p", {}, study.progress)),
     el("div.meter", {}, counts.map(part)),

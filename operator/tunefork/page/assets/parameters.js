@@ -4,32 +4,48 @@ const MAX_AXES = 16;
 // Where a trial crosses the axis of a parameter that it does not have.
 const ABSENT = -0.1;
 // The share of trials, best first, that each shade reaches to.
-const SHADES = [[1, "Pruned", "The rest"], [0.3, "Completed", "Top 30%"], [0.1, "best", "Top 10%"]];
+const SHADES = [
+  [1, "Pruned", "The rest"],
+  [0.3, "Completed", "Top 30%"],
+  [0.1, "best", "Top 10%"],
+];
 
 /** One for each parameter and objective: its `name`, its scale, and a trial's `valueOf` on that scale. */
 function parallelAxes({ study, objective }) {
   const shares = study.importance.find(({ metric }) => metric === objective.metric)?.shares ?? {};
   const weight = ({ name }) => (Object.hasOwn(shares, name) ? shares[name] : 0);
   const chosen = study.parameters.toSorted((a, b) => weight(b) - weight(a)).slice(0, MAX_AXES);
-  const parameters = study.parameters.filter((each) => chosen.includes(each)).map(({ name, choices, ...range }) => {
-    if (!choices) return { name, key: `parameter ${name}`, ...range, valueOf: (trial) => trial.params.get(name) };
-    const places = new Map(choices.map((choice, index) => [choice, index]));
-    const scale = { low: -0.3, high: choices.length - 0.7, labels: choices.map((choice) => short(choice)) };
-    return { name, key: `parameter ${name}`, ...scale, valueOf: (trial) => places.get(trial.params.get(name)) };
-  });
+  const parameters = study.parameters
+    .filter((each) => chosen.includes(each))
+    .map(({ name, choices, ...range }) => {
+      if (!choices) return { name, key: `parameter ${name}`, ...range, valueOf: (trial) => trial.params.get(name) };
+      const places = new Map(choices.map((choice, index) => [choice, index]));
+      const scale = { low: -0.3, high: choices.length - 0.7, labels: choices.map((choice) => short(choice)) };
+      return { name, key: `parameter ${name}`, ...scale, valueOf: (trial) => places.get(trial.params.get(name)) };
+    });
   const objectives = study.objectives.map((each) => {
     const valueOf = (trial) => score(trial, each);
-    const axis = objectiveAxis(each, study.trials.map(valueOf).filter((value) => value !== undefined));
+    const axis = objectiveAxis(
+      each,
+      study.trials.map(valueOf).filter((value) => value !== undefined),
+    );
     return { ...axis, name: each.metric, key: `objective ${each.metric}`, valueOf };
   });
   return [...parameters, ...objectives];
 }
 
 function parallelCoordinates(view) {
-  const { study } = view, axes = parallelAxes(view), scales = axes.map(scaleOf);
-  const height = (index, value) => (value === undefined ? ABSENT : Math.max(0, Math.min(scales[index].share(value), 1)));
+  const { study } = view;
+  const axes = parallelAxes(view);
+  const scales = axes.map(scaleOf);
+  const height = (index, value) =>
+    value === undefined ? ABSENT : Math.max(0, Math.min(scales[index].share(value), 1));
   const xs = axes.map((_, index) => index);
-  const lines = sampled(view.matching).map((trial) => ({ trial, xs, ys: xs.map((at) => height(at, axes[at].valueOf(trial))) }));
+  const lines = sampled(view.matching).map((trial) => ({
+    trial,
+    xs,
+    ys: xs.map((at) => height(at, axes[at].valueOf(trial))),
+  }));
   const hasAbsent = xs.map((index) => lines.some((line) => line.ys[index] === ABSENT));
   const isFront = study.objectives.length > 1;
   const shades = isFront ? [] : SHADES;
@@ -43,11 +59,16 @@ function parallelCoordinates(view) {
   layers.push({ shape: "line", tone: "best", size: isFront ? 1.2 : 3, label: isFront && "On the front", items: best });
 
   function decorate(chart) {
-    const [top, bottom] = [chart.toY(1), chart.toY(0)], gap = chart.toX(1) - chart.toX(0);
+    const [top, bottom] = [chart.toY(1), chart.toY(0)];
+    const gap = chart.toX(1) - chart.toX(0);
     axes.forEach((axis, index) => {
-      const x = Math.round(chart.toX(index)), isLast = index === axes.length - 1;
+      const x = Math.round(chart.toX(index));
+      const isLast = index === axes.length - 1;
       const label = (text, share) =>
-        chart.write(text, x + (isLast ? 7 : -7), chart.toY(share), { align: isLast ? "left" : "right", room: Math.min(gap - 10, 56) });
+        chart.write(text, x + (isLast ? 7 : -7), chart.toY(share), {
+          align: isLast ? "left" : "right",
+          room: Math.min(gap - 10, 56),
+        });
       chart.box("muted", x, top, 1, bottom - top);
       const edges = view.brushes.get(axis.key)?.bounds.map((value) => chart.toY(height(index, value)));
       if (edges) chart.box("ink", x - 2, edges[0], 5, edges[1] - edges[0]);
@@ -63,13 +84,16 @@ function parallelCoordinates(view) {
     // A drag past an end also takes the values that are off the scale there.
     const low = y.low <= 0 ? -Infinity : scales[index].value(y.low);
     const high = y.high >= 1 ? Infinity : scales[index].value(y.high);
-    const words = labels?.filter((_, place) => low <= place && place <= high).join(", ")
-      ?? [low > -Infinity && `from ${short(low, 3)}`, high < Infinity && `to ${short(high, 3)}`].filter(Boolean).join(" ");
-    const holds = (trial) => (valueOf(trial) === undefined ? y.low <= ABSENT : low <= valueOf(trial) && valueOf(trial) <= high);
+    const words =
+      labels?.filter((_, place) => low <= place && place <= high).join(", ") ??
+      [low > -Infinity && `from ${short(low, 3)}`, high < Infinity && `to ${short(high, 3)}`].filter(Boolean).join(" ");
+    const holds = (trial) =>
+      valueOf(trial) === undefined ? y.low <= ABSENT : low <= valueOf(trial) && valueOf(trial) <= high;
     view.brush(key, { bounds: [Math.max(low, axes[index].low), high], label: `${name} ${words}`, holds });
   }
 
-  const fewer = study.parameters.length > MAX_AXES ? ` Shown: ${MAX_AXES} of ${study.parameters.length} parameters.` : "";
+  const fewer =
+    study.parameters.length > MAX_AXES ? ` Shown: ${MAX_AXES} of ${study.parameters.length} parameters.` : "";
   const capped = axes.some((axis) => axis.cut) ? " The worst scores are drawn at the end of their axis." : "";
   return {
     note: `Drag along an axis to filter the trials.${sampleNote(view.matching)}${fewer}${capped}`,

@@ -6,7 +6,8 @@ const TIME_STEPS = [1, 2, 5, 10, 15, 30].flatMap((n) => [n, n * 60]).concat([1, 
 function scaleOf({ low, high, log }) {
   // Halving keeps the widest range of doubles from overflowing.
   const [flat, unflat] = log ? [Math.log, Math.exp] : [(value) => value / 2, (value) => value * 2];
-  const start = flat(low), length = flat(high) - start;
+  const start = flat(low);
+  const length = flat(high) - start;
   return {
     share: (value) => (length ? (flat(value) - start) / length : 0.5),
     value: (share) => unflat(start + share * length),
@@ -22,31 +23,44 @@ function padded(axis, margin = 0.06) {
   return { ...axis, low: value(-margin), high: value(1 + margin) };
 }
 
-/** The axis that holds these values, logarithmic if they span orders of magnitude. */
+/** The axis that holds these values, logarithmic if they span an order of magnitude. */
 function spanning(values) {
-  let low = Infinity, high = -Infinity;
+  let low = Infinity;
+  let high = -Infinity;
   for (const value of values) [low, high] = [Math.min(low, value), Math.max(high, value)];
-  return low > high ? { low: 0, high: 1 } : { low, high, log: low > 0 && high / low > 30 };
+  return low > high ? { low: 0, high: 1 } : { low, high, log: low > 0 && high / low > 10 };
 }
 
-/** Like `spanning`, but a few trials that blew up do not flatten the rest: `cut` says that they are off the scale. */
+function widened(axis, values) {
+  const { low, high } = spanning([axis.low, axis.high, ...values]);
+  return { ...axis, low, high, log: axis.log && low > 0 };
+}
+
+/** A log scale spreads the low values, which are the good ones only when minimising. */
+function wholeAxis({ metric, direction }, values) {
+  const axis = spanning(values);
+  return { ...axis, log: axis.log && direction === "minimize", title: metric };
+}
+
+/** Like `wholeAxis`, but a few trials that blew up do not flatten the rest: `cut` says that they are off the scale. */
 function objectiveAxis(objective, values) {
   const sorted = Float64Array.from(values).sort();
   const minimised = objective.direction === "minimize";
-  // A log scale spreads the low values, which are the good ones only when minimising.
-  const axisOf = (kept) => ({ ...spanning(kept), ...(minimised ? {} : { log: false }), title: objective.metric });
-  const whole = axisOf(sorted);
+  const whole = wholeAxis(objective, sorted);
   if (sorted.length < 10) return whole;
   const poor = sorted[Math.round((sorted.length - 1) * (minimised ? 0.9 : 0.1))];
   const usual = { ...whole, [minimised ? "high" : "low"]: poor };
-  const limit = scaleOf(usual).value(minimised ? 3 : -2);
-  if (usual.low === usual.high || limit <= whole.low || limit >= whole.high) return whole;
-  return { ...axisOf(sorted.filter((value) => (minimised ? value <= limit : value >= limit))), cut: true };
+  const stretched = (times) => scaleOf(usual).value(minimised ? times : 1 - times);
+  if (usual.low === usual.high || stretched(8) <= whole.low || stretched(8) >= whole.high) return whole;
+  const limit = stretched(3);
+  const kept = sorted.filter((value) => (minimised ? value <= limit : value >= limit));
+  return { ...wholeAxis(objective, kept), cut: true };
 }
 
 /** About `count` pairs of a value and its label. */
 function ticks(axis, count) {
-  const low = Math.min(axis.low, axis.high), high = Math.max(axis.low, axis.high);
+  const low = Math.min(axis.low, axis.high);
+  const high = Math.max(axis.low, axis.high);
   if (axis.hidden) return [];
   if (low === high) return [[low, short(low)]];
   if (axis.log && high / low > 5) {
@@ -62,7 +76,9 @@ function ticks(axis, count) {
   }
   if (axis.whole || axis.labels) step = Math.max(step, 1);
   const label = (value) => (axis.labels ? axis.labels[value] : axis.time ? clock(value) : short(value, 12));
-  return multiples(low, high, step).map((value) => [value, label(value)]).filter(([, text]) => text !== undefined);
+  return multiples(low, high, step)
+    .map((value) => [value, label(value)])
+    .filter(([, text]) => text !== undefined);
 }
 
 function roundStep(rough) {

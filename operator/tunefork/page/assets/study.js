@@ -20,7 +20,8 @@ const score = (trial, { metric }) => (trial.state === "Failed" ? undefined : tri
 /** At most MAX_LINES of the trials, which come best first: the very best, and an even sample of the others. */
 function sampled(trials) {
   if (trials.length <= MAX_LINES) return trials;
-  const top = MAX_LINES / 6, stride = (trials.length - top) / (MAX_LINES - top);
+  const top = MAX_LINES / 6;
+  const stride = (trials.length - top) / (MAX_LINES - top);
   return Array.from({ length: MAX_LINES }, (_, at) => trials[at < top ? at : top + Math.floor((at - top) * stride)]);
 }
 
@@ -40,5 +41,7 @@ function remarks(trial) {
     trial.parent !== null && `forked from ${trial.parent}`,
     "confirms" in trial && `trial ${trial.confirms} on fresh seeds`,
     trial.message,
-  ].filter(Boolean).join("; ");
+  ]
+    .filter(Boolean)
+    .join("; ");
 }

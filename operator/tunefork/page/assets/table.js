@@ -5,7 +5,10 @@ const PAGE = 15;
 /** Each has a `name`, the `value` that it sorts by, and perhaps a `show` and a `first` order of -1. */
 function columns(study) {
   const objectives = study.objectives.map(({ metric, direction }) => ({
-    name: metric, value: (trial) => trial.values.get(metric), first: direction === "minimize" ? 1 : -1, kind: ".score",
+    name: metric,
+    value: (trial) => trial.values.get(metric),
+    first: direction === "minimize" ? 1 : -1,
+    kind: ".score",
   }));
   return [
     { name: "Rank", value: (trial) => trial.rank + 1 || undefined, isHidden: objectives.length > 1 },
@@ -38,7 +41,12 @@ class TrialTable {
   constructor(view) {
     this.view = view;
     const oninput = () => this.show({ page: 0 });
-    this.search = el("input", { type: "search", placeholder: "Trial number or note", ariaLabel: "Search the trials", oninput });
+    this.search = el("input", {
+      type: "search",
+      placeholder: "Trial number or note",
+      ariaLabel: "Search the trials",
+      oninput,
+    });
     [this.chips, this.body, this.footer] = [el("div.chips", {}), el("div.scrolls", {}), el("footer", {})];
     const header = el("header", {}, el("h2", {}, "Trials"), this.chips, this.search);
     this.node = el("section.card.trials", {}, header, this.body, this.footer);
@@ -46,24 +54,36 @@ class TrialTable {
 
   show(changes = {}) {
     Object.assign(this, changes);
-    const { study, matching, state } = this.view, all = columns(study), words = this.search.value.trim().toLowerCase();
-    const isFound = (trial) => (/^\d+$/.test(words) ? trial.number === Number(words) : remarks(trial).toLowerCase().includes(words));
-    let trials = words ? matching.filter(isFound) : matching;
-    if (this.sort.index >= 0) trials = sortedBy(trials, all[this.sort.index].value, this.sort.order);
+    const { study } = this.view;
+    const all = columns(study);
+    const trials = this.sort.order ? sortedBy(this.found(), all[this.sort.index].value, this.sort.order) : this.found();
     this.page = Math.max(0, Math.min(this.page, Math.ceil(trials.length / PAGE) - 1));
-    const start = this.page * PAGE, shown = trials.slice(start, start + PAGE);
-    const chip = ([each]) => el("button", { ariaPressed: each === state, onclick: () => this.view.change({ state: each === state ? null : each }) }, each);
-    const turn = (text, by, disabled) => el("button", { disabled, onclick: () => this.show({ page: this.page + by }) }, text);
-    const head = el("thead", {}, el("tr", {}, all.map((column, index) => this.heading(column, index))));
-    const range = `${start + 1}–${start + shown.length} of ${trials.length.toLocaleString("en")}`;
+    const start = this.page * PAGE;
+    const rows = trials.slice(start, start + PAGE).map((trial) => this.row(trial, all));
+    const headings = all.map((column, index) => this.heading(column, index));
+    const chips = stateCounts(study).map(([state]) => this.chip(state));
+    const range = `${start + 1}–${start + rows.length} of ${trials.length.toLocaleString("en")}`;
+    const turns = [this.turn("Previous", -1, !start), this.turn("Next", 1, start + PAGE >= trials.length)];
 
     this.node.hidden = !study.trials.length;
-    fill(this.chips, stateCounts(study).map(chip));
-    fill(this.body, el("table", {}, head, el("tbody", {}, shown.map((trial) => this.row(trial, all)))));
-    fill(this.footer, el("p", {}, shown.length ? range : "No trial matches."), trials.length > PAGE && [
-      turn("Previous", -1, !start),
-      turn("Next", 1, start + PAGE >= trials.length),
-    ]);
+    fill(this.chips, chips);
+    fill(this.body, el("table", {}, el("thead", {}, el("tr", {}, headings)), el("tbody", {}, rows)));
+    fill(this.footer, el("p", {}, rows.length ? range : "No trial matches."), trials.length > PAGE && turns);
+  }
+
+  found() {
+    const words = this.search.value.trim().toLowerCase();
+    if (/^\d+$/.test(words)) return this.view.matching.filter((trial) => trial.number === Number(words));
+    return this.view.matching.filter((trial) => !words || remarks(trial).toLowerCase().includes(words));
+  }
+
+  chip(state) {
+    const ariaPressed = state === this.view.state;
+    return el("button", { ariaPressed, onclick: () => this.view.change({ state: ariaPressed ? null : state }) }, state);
+  }
+
+  turn(text, pages, disabled) {
+    return el("button", { disabled, onclick: () => this.show({ page: this.page + pages }) }, text);
   }
 
   heading({ name, first = 1 }, index) {
@@ -73,11 +93,14 @@ class TrialTable {
   }
 
   row(trial, all) {
-    const cell = ({ value, show = short, kind = "" }) => el(`td${kind}`, { title: String(value(trial) ?? "") }, show(value(trial)));
-    return el(trial.isBest ? "tr.opens.best" : "tr.opens", {
-      tabIndex: 0,
-      onclick: () => this.view.open(trial),
-      onkeydown: (event) => event.key === "Enter" && (event.preventDefault(), this.view.open(trial)),
-    }, all.map(cell));
+    const cell = ({ value, show = short, kind = "" }) =>
+      el(`td${kind}`, { title: String(value(trial) ?? "") }, show(value(trial)));
+    const onclick = () => this.view.open(trial);
+    const onkeydown = (event) => {
+      if (event.key !== "Enter") return;
+      event.preventDefault(); // Or the same key would press the drawer's close button.
+      onclick();
+    };
+    return el(trial.isBest ? "tr.opens.best" : "tr.opens", { tabIndex: 0, onclick, onkeydown }, all.map(cell));
   }
 }

@@ -26,7 +26,8 @@ function short(value, digits = 4) {
 
 function clock(seconds) {
   if (seconds < 59.5) return `${short(seconds, seconds < 10 ? 2 : 3)}s`;
-  const [count, large, small] = seconds < 3599.5 ? [Math.round(seconds), "m", "s"] : [Math.round(seconds / 60), "h", "m"];
+  const [count, large, small] =
+    seconds < 3599.5 ? [Math.round(seconds), "m", "s"] : [Math.round(seconds / 60), "h", "m"];
   return `${Math.floor(count / 60)}${large}` + (count % 60 ? ` ${count % 60}${small}` : "");
 }
 
@@ -36,11 +37,24 @@ const badge = (state) => el("span.badge", toned(state), state);
 
 /** Names above their values. */
 function facts(pairs) {
-  return el("dl.facts", {}, pairs.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value))));
+  return el(
+    "dl.facts",
+    {},
+    pairs.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value))),
+  );
 }
 
 function grid(header, rows) {
-  const line = (tag, cells) => el("tr", {}, cells.map((cell) => el(tag, {}, cell)));
-  const body = el("tbody", {}, rows.map((row) => line("td", row)));
+  const line = (tag, cells) =>
+    el(
+      "tr",
+      {},
+      cells.map((cell) => el(tag, {}, cell)),
+    );
+  const body = el(
+    "tbody",
+    {},
+    rows.map((row) => line("td", row)),
+  );
   return el("div.scrolls", {}, el("table", {}, el("thead", {}, line("th", header)), body));
 }

@@ -4,13 +4,35 @@ const hasForks = (study) => study.trials.some((trial) => trial.parent !== null);
 const hasCurves = (study) => study.trials.some((trial) => trial.curve.length > 1);
 
 const PANELS = [
-  { title: "Pareto front", draw: paretoFront, applies: (study) => study.objectives.length > 1 && study.front.length > 0 },
+  {
+    title: "Pareto front",
+    draw: paretoFront,
+    applies: (study) => study.objectives.length > 1 && study.front.length > 0,
+  },
   { title: "Best so far", draw: bestSoFar, applies: (study) => study.ranking.length > 1 },
   { title: "Learning curves", draw: learningCurves, applies: hasCurves },
   { title: "Fork tree", draw: forkTree, applies: hasForks, row: 1, size: ".wide" },
-  { title: "Winning schedule", draw: winningSchedule, applies: (study) => study.schedule.length > 1, row: 1, size: ".narrow" },
-  { title: "Parallel coordinates", draw: parallelCoordinates, applies: (study) => study.ranking.length > 0 && study.trials.length > 1, row: 2, size: ".wide" },
-  { title: "Parameter importance", draw: parameterImportance, applies: (study) => study.importance.length > 0 && study.parameters.length > 1, row: 2, size: ".narrow" },
+  {
+    title: "Winning schedule",
+    draw: winningSchedule,
+    applies: (study) => study.schedule.length > 1,
+    row: 1,
+    size: ".narrow",
+  },
+  {
+    title: "Parallel coordinates",
+    draw: parallelCoordinates,
+    applies: (study) => study.ranking.length > 0 && study.trials.length > 1,
+    row: 2,
+    size: ".wide",
+  },
+  {
+    title: "Parameter importance",
+    draw: parameterImportance,
+    applies: (study) => study.importance.length > 0 && study.parameters.length > 1,
+    row: 2,
+    size: ".narrow",
+  },
   { title: "Timeline", draw: timeline, applies: (study) => study.runs.length > 0, row: 3 },
 ];
 
@@ -31,7 +53,10 @@ class Panel {
     Object.assign(this.chart.node, { role: "img", ariaLabel: note });
     Object.assign(this.chart.node.style, { minWidth: `${width}px`, height: `${height}px` });
     const labelled = figure.layers.filter(({ label, items }) => label && items.length).reverse();
-    fill(this.legend, labelled.map(({ shape, tone, label }) => el(`span.${shape}`, toned(tone), label)));
+    fill(
+      this.legend,
+      labelled.map(({ shape, tone, label }) => el(`span.${shape}`, toned(tone), label)),
+    );
     this.chart.show(figure);
   }
 }
@@ -46,15 +71,32 @@ class View {
   constructor(detailsOf) {
     this.panels = PANELS.map((panel) => new Panel(this, panel));
     [this.table, this.drawer] = [new TrialTable(this), new Drawer(this, detailsOf)];
-    [this.heading, this.best, this.progress] = [el("header", {}), el("section.card.hero", {}), el("section.card.hero", {})];
-    [this.pickers, this.filters, this.tip] = [el("div.pickers", {}), el("div.filters", {}), el("div.tip", { hidden: true })];
+    [this.heading, this.best, this.progress] = [
+      el("header", {}),
+      el("section.card.hero", {}),
+      el("section.card.hero", {}),
+    ];
+    [this.pickers, this.filters, this.tip] = [
+      el("div.pickers", {}),
+      el("div.filters", {}),
+      el("div.tip", { hidden: true }),
+    ];
     const rows = Map.groupBy(this.panels, (panel) => panel.row).values();
-    this.node = el("div.study", {},
+    this.node = el(
+      "div.study",
+      {},
       this.heading,
       el("div.row", {}, this.best, this.progress),
       this.pickers,
-      [...rows].map((panels) => el("div.row", {}, panels.map((panel) => panel.node))),
-      [this.table.node, this.filters, this.tip, this.drawer.node]);
+      [...rows].map((panels) =>
+        el(
+          "div.row",
+          {},
+          panels.map((panel) => panel.node),
+        ),
+      ),
+      [this.table.node, this.filters, this.tip, this.drawer.node],
+    );
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.change({});
   }
 
@@ -69,10 +111,13 @@ class View {
 
   change(picked) {
     Object.assign(this, picked);
-    const { objectives, ordered } = this.study, brushes = [...this.brushes.values()];
+    const { objectives, ordered } = this.study;
+    const brushes = [...this.brushes.values()];
     if (this.otherIndex === this.objectiveIndex) this.otherIndex = this.objectiveIndex ? 0 : 1;
     [this.objective, this.otherObjective] = [objectives[this.objectiveIndex], objectives[this.otherIndex]];
-    this.matching = ordered.filter((trial) => (this.state ?? trial.state) === trial.state && brushes.every(({ holds }) => holds(trial)));
+    this.matching = ordered.filter(
+      (trial) => (this.state ?? trial.state) === trial.state && brushes.every(({ holds }) => holds(trial)),
+    );
     this.showControls();
     for (const part of [...this.panels, this.table]) part.show();
     this.drawer.refresh();
@@ -86,14 +131,24 @@ class View {
 
   showControls() {
     const { objectives } = this.study;
-    const picker = (label, field) => el("div.chips", {}, el("span", {}, label), objectives.map(({ metric }, index) => {
-      const onclick = () => {
-        this.change({ [field]: index });
-        for (const { chart } of this.panels) chart?.zoomTo(null);
-      };
-      return el("button", { ariaPressed: index === this[field], onclick }, metric);
-    }));
-    fill(this.pickers, objectives.length > 1 && picker("Objective", "objectiveIndex"), objectives.length > 2 && picker("Front against", "otherIndex"));
+    const picker = (label, field) =>
+      el(
+        "div.chips",
+        {},
+        el("span", {}, label),
+        objectives.map(({ metric }, index) => {
+          const onclick = () => {
+            this.change({ [field]: index });
+            for (const { chart } of this.panels) chart?.zoomTo(null);
+          };
+          return el("button", { ariaPressed: index === this[field], onclick }, metric);
+        }),
+      );
+    fill(
+      this.pickers,
+      objectives.length > 1 && picker("Objective", "objectiveIndex"),
+      objectives.length > 2 && picker("Front against", "otherIndex"),
+    );
     const removable = (label, onclick) => el("button", { onclick, title: "Remove this filter" }, `${label} ×`);
     const filters = [...this.brushes].map(([key, { label }]) => removable(label, () => this.brush(key, null)));
     if (this.state) filters.push(removable(this.state, () => this.change({ state: null })));

@@ -6,7 +6,6 @@ from importlib.metadata import version
 from tunefork.cluster import manifests
 from tunefork.cluster.names import StudyRef
 from tunefork.engine.engine import Engine
-from tunefork.errors import SpecError
 from tunefork.spec.manifest import Manifest, to_yaml
 from tunefork_sidecar import wire
 
@@ -21,12 +20,7 @@ def first_pod(manifest: Manifest) -> str:
     own_claim = spec.checkpoints if spec.checkpoints and spec.checkpoints.size else None
     one_node = own_claim is not None and own_claim.access_mode == "ReadWriteOnce"
     ref = StudyRef("", manifest.name, _NO_UID)
-    try:
-        pod = manifests.trial_pod(
-            manifests.PodPlan(ref, spec, f"tunefork:{version('tunefork')}", one_node=one_node), job
-        )
-    except (AttributeError, TypeError, ValueError) as error:
-        raise SpecError(f"spec.template: a field has the wrong shape for a Pod template ({error})") from None
+    pod = manifests.trial_pod(manifests.PodPlan(ref, spec, f"tunefork:{version('tunefork')}", one_node=one_node), job)
     del pod["metadata"]["namespace"]
     variables = [f"{name}={_quoted(value)}" for name, value in job.env.items()]
     remarks = [

@@ -44,10 +44,7 @@ async def admit(services: Services, study: Mapping[str, Any], current: StudySpec
 async def _dry_run(services: Services, ref: StudyRef, spec: StudySpec) -> None:
     """The CRD leaves the template opaque, so the API server checks the Pod itself."""
     blank = wire.Assignment(wire.VERSION, 0, 0, 0, {}, 0, None, [], [], None, None, wire.Steps(), None, False)
-    try:
-        pod = manifests.trial_pod(services.plan(ref, spec), blank)
-    except (AttributeError, TypeError, ValueError) as error:
-        raise SpecError(f"spec.template: a field has the wrong shape for a Pod template ({error})") from None
+    pod = manifests.trial_pod(services.plan(ref, spec), blank)
     pod["metadata"]["name"] = f"{ref.prefix}-check"
     try:
         await services.api.call("POST", ref.collection("pods"), pod, dryRun="All", fieldValidation="Strict")

@@ -7,6 +7,7 @@ from hashlib import sha256
 from tunefork.cluster import names
 from tunefork.cluster.names import Json, StudyRef
 from tunefork.cluster.teams import PodDefaults
+from tunefork.errors import SpecError
 from tunefork.spec.study import Checkpoints, StudySpec
 from tunefork.spec.template import escape, fixed_env, trainer_index
 from tunefork_sidecar import wire
@@ -53,6 +54,13 @@ class PodPlan:
 
 
 def trial_pod(plan: PodPlan, assignment: wire.Assignment) -> Json:
+    try:
+        return _trial_pod(plan, assignment)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise SpecError(f"spec.template: a field has the wrong shape for a Pod template ({error})") from None
+
+
+def _trial_pod(plan: PodPlan, assignment: wire.Assignment) -> Json:
     assert plan.spec.template is not None
     template = deepcopy(plan.spec.template)
     pod, given = template["spec"], template.get("metadata") or {}

@@ -84,19 +84,18 @@ async def _operate(settings: Settings) -> None:
         await web.TCPSite(runner, port=server.PORT).start()
         await _wait_for_crd(services)
         is_ready.set()
-        # If a chore fails, the process ends and is started again.
-        async with asyncio.TaskGroup() as group:
-            chores = [
-                group.create_task(RedisWatch(services, studies.needs_audit).run()),
-                group.create_task(audit.audit_forever(services, studies)),
-                group.create_task(audit.expire_forever(services, studies)),
-            ]
-            scope: Any = {"namespaces": settings.namespaces} if settings.namespaces else {"clusterwide": True}
-            await kopf.operator(registry=_registry(studies), settings=_watch_settings(), standalone=True, **scope)
-            for chore in chores:
-                chore.cancel()
-            await studies.close()
-            await runner.cleanup()
+        chores = [
+            RedisWatch(services, studies.needs_audit).run(),
+            audit.audit_forever(services, studies),
+            audit.expire_forever(services, studies),
+        ]
+        scope: Any = {"namespaces": settings.namespaces} if settings.namespaces else {"clusterwide": True}
+        watching = kopf.operator(registry=_registry(studies), settings=_watch_settings(), standalone=True, **scope)
+        done, _ = await asyncio.wait([*map(asyncio.create_task, [*chores, watching])], return_when="FIRST_COMPLETED")
+        if error := done.pop().exception():
+            logger.error("the operator cannot go on", exc_info=error)
+        # Any moment is safe to stop at, and a tidy exit would wait for every sampler that is still at work.
+        os._exit(1 if error else 0)
 
 
 def _log_as_json(level: str) -> None:

@@ -1,7 +1,6 @@
 """The studies that this operator knows, and a task for each that has work."""
 
 import asyncio
-import contextlib
 from collections.abc import Iterator
 
 from tunefork.cluster import names, status
@@ -70,9 +69,3 @@ class Studies:
     def statuses(self) -> Iterator[tuple[str, Json]]:
         """Each with its namespace. A scrape reads them from a thread of its own, hence the copy."""
         return ((study["metadata"]["namespace"], study.get("status") or {}) for study in list(self.known.values()))
-
-    async def close(self) -> None:
-        for _, task in list(self._tasks.values()):
-            task.cancel()
-            with contextlib.suppress(asyncio.CancelledError):
-                await task

@@ -7,7 +7,7 @@ IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 demo: .venv/installed-demo
 	$(IN_VENV) tunefork run examples/digits/study.yaml
 
-test: .venv/installed-test .venv/installed-torch
+test: .venv/installed-test .venv/installed-trainers
 	$(IN_VENV) pytest $(PYTEST_ARGS)
 
 lint: .venv/installed-lint
@@ -25,11 +25,6 @@ generate: .venv/installed-lint
 		"Tunefork needs Python 3.11 or later, not %d.%d. Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.13" \
 		% sys.version_info[:2])'
 	$(PYTHON) -m venv .venv
-
-# One example is a PyTorch program. Tunefork itself never imports it.
-.venv/installed-torch: | .venv/bin/pip
-	.venv/bin/pip install --quiet torch==2.13.0
-	@touch $@
 
 .venv/installed-%: pyproject.toml | .venv/bin/pip
 	.venv/bin/pip install --quiet -e '.[$*]'

@@ -3,6 +3,7 @@ import json
 from tests.studies import manifest
 from tunefork.cluster import status
 from tunefork.cluster.names import StudyRef
+from tunefork.cluster.status_schema import StudyStatus
 from tunefork.engine.engine import Engine
 from tunefork.testing import simulate
 
@@ -17,7 +18,7 @@ def test_the_status_of_a_wide_front_of_wide_trials_stays_small():
     assert len(result.front) == 300
     assert whole["front"]
     assert len(json.dumps(whole)) < 32 * 1024
-    assert status.StudyStatus.model_validate(whole).best == result.best.to_json()
+    assert StudyStatus.model_validate(whole).best == result.best.to_json()
 
 
 def test_the_status_stays_small_with_a_trial_of_thousands_of_metrics_and_with_20000_trials():

@@ -116,6 +116,7 @@ def test_erasing_a_study_leaves_no_key_or_user_of_its_own(redis_server):
             await store.register("home")
             await store.commit(ENTRY, {0: wire.Reply(0, 1)})
         await services.store("a").erase()
+        await services.store("a").unregister()
         assert await stored_homes(services.redis) == {"b": "home"}
         assert await services.redis.keys("tunefork:a:*") == []
         assert sorted(await services.redis.acl_users()) == ["default", redis_user("b")]

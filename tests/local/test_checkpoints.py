@@ -1,17 +1,15 @@
 """Pause, Fork and saving, with real programs."""
 
-import json
 import random
-import shutil
 import signal
 import time
 from pathlib import Path
 
 import pytest
-import yaml
 
-from tests.digits import EXAMPLES, assert_right_weights
+from tests.digits import assert_right_weights
 from tests.harness.cluster import eventually
+from tests.trainers.studies import copy_example
 
 SAVING = {"checkpoints": {"size": "1Gi"}, "resource": {"max": 6}, "budget": {"trials": 1, "failures": 1}}
 LOOP = """
@@ -34,14 +32,6 @@ def loop(on_save="", on_step=""):
 
 def saves(laptop):
     return [int(line.split()[1]) for line in laptop.tunefork("logs", "study").splitlines() if line.startswith("saved")]
-
-
-def copy_example(laptop, path, **spec):
-    shutil.copytree(EXAMPLES / Path(path).parent, laptop.folder, dirs_exist_ok=True)
-    study = yaml.safe_load((EXAMPLES / path).read_text())
-    study["spec"] |= spec
-    (laptop.folder / "study.yaml").write_text(json.dumps(study))
-    return study["metadata"]["name"]
 
 
 @pytest.mark.parametrize(("score", "steps", "kept"), [("last", [6], "6"), ("best", [1, 2, 4, 6], "4")])

@@ -38,6 +38,7 @@ async def audit(services: Services, studies: Studies) -> None:
     pods = await api.list(settings.collections("/api/v1", "pods"), labelSelector=names.OUR_PODS)
     listed = {each["metadata"]["uid"]: each for each in await api.list(settings.collections(names.API, "studies"))}
     lengths = await stored_lengths(services.redis, list(listed))
+    with_pods = {pod["metadata"]["labels"].get(names.UID_LABEL) for pod in pods}
 
     for uid in seen - listed.keys():
         studies.forget(uid)
@@ -46,13 +47,16 @@ async def audit(services: Services, studies: Studies) -> None:
         namespace = homes[uid].partition("/")[2]
         if homes[uid] == services.home(namespace) and settings.watches(namespace):
             await services.store(uid).erase()
+            # Where trials share a user, a Pod that is still leaving can make its inbox again.
+            if uid not in with_pods:
+                await services.store(uid).unregister()
     for pod in pods:
         study = listed.get(pod["metadata"]["labels"].get(names.UID_LABEL))
         if study and status.is_settled(study) and _is_stray(pod, StudyRef.of(study)):
             await api.delete(f"{StudyRef.of(study).collection('pods')}/{pod['metadata']['name']}")
     for uid, study in listed.items():
         if not study["metadata"].get("deletionTimestamp"):
-            _check_log(studies, study, lengths[uid])
+            await _check_log(services, studies, study, lengths[uid])
             home = services.home(study["metadata"]["namespace"])
             if lengths[uid] and homes.get(uid) != home and not services.redis_is_full:
                 await services.store(uid).register(home)
@@ -65,7 +69,7 @@ def _is_stray(pod: Json, ref: StudyRef) -> bool:
     return is_ours and pod["metadata"]["namespace"] == ref.namespace and not is_leaving
 
 
-def _check_log(studies: Studies, study: Json, length: int) -> None:
+async def _check_log(services: Services, studies: Studies, study: Json, length: int) -> None:
     known = study.get("status") or {}
     is_short = length < known.get("logLength", 0)
     is_named = status.LOG_LOST in (status.cause(known, "Failed"), status.cause(known, "Degraded"))
@@ -74,7 +78,10 @@ def _check_log(studies: Studies, study: Json, length: int) -> None:
         if is_short:
             task.look_at_log()
     elif is_short != is_named or not status.has_ended(study):
-        studies.open(study)
+        # Its task may have ended since it was listed.
+        now = await services.api.get(StudyRef.of(study).path)
+        if now and now["metadata"]["resourceVersion"] == study["metadata"]["resourceVersion"]:
+            studies.open(study)
 
 
 async def expire_forever(services: Services, studies: Studies) -> None:

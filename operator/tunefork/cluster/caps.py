@@ -4,15 +4,15 @@ import asyncio
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
 from tunefork.cluster.pod_checks import Finding
 from tunefork.cluster.teams import Team
 
-CAPPED = "NamespaceCap"
 # A study that has not asked again in this many seconds no longer waits.
 FORGET_SECONDS = 6
+RECOUNT_SECONDS = 0.5
 
 
 @dataclass
@@ -31,6 +31,16 @@ class Caps:
         # In the order in which they began to wait.
         self._wishes: dict[str, _Wish] = {}
         self._held: Counter[str] = Counter()
+        self._in_use: list[tuple[str, float]] = []
+        self._counted_at = -math.inf
+
+    async def in_use(
+        self, uid: str, count: Callable[[], Awaitable[list[tuple[str, float]]]]
+    ) -> list[tuple[str, float]]:
+        """Studies that only ask again share one count, which until the next grant can err only on the safe side."""
+        if uid not in self._wishes or time.monotonic() - self._counted_at > RECOUNT_SECONDS:
+            self._in_use, self._counted_at = await count(), time.monotonic()
+        return self._in_use
 
     def grant(
         self, uid: str, pods: int, gpus_each: float, in_use: Iterable[tuple[str, float]]
@@ -51,6 +61,7 @@ class Caps:
 
         granted, obstacle = self._share_out(sum(gpus for _, gpus in in_use))
         if granted[uid]:
+            self._counted_at = -math.inf
             wish = self._wishes.pop(uid)
             wish.pods -= granted[uid]
             self._wishes |= {uid: wish} if wish.pods else {}
@@ -93,4 +104,4 @@ def _or_unlimited(cap: float | None) -> float:
 
 
 def _capped(message: str) -> Finding:
-    return Finding("waiting", CAPPED, message)
+    return Finding("waiting", "NamespaceCap", message)

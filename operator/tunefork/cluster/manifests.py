@@ -147,7 +147,7 @@ def _our_container(plan: PodPlan, pod: Json, *arguments: str) -> Json:
 def _sidecar(plan: PodPlan, pod: Json, assignment: wire.Assignment) -> Json:
     variables = {
         "TUNEFORK_ASSIGNMENT": wire.encode(assignment).decode(),
-        "TUNEFORK_MAILBOX": plan.redis.mailbox,
+        "TUNEFORK_STUDY_UID": plan.redis.mailbox,
         "TUNEFORK_REDIS_URL": plan.redis.url,
         "TUNEFORK_REDIS_USER": plan.redis.user,
         **({"TUNEFORK_REDIS_CA": plan.redis.ca} if plan.redis.ca else {}),

@@ -6,20 +6,18 @@ It runs apart from the study's decisions, so a slow API server delays no report.
 import asyncio
 import random
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tunefork.cluster import manifests, names, pod_checks
+from tunefork.cluster import names, pod_checks
 from tunefork.cluster.api import ApiError
-from tunefork.cluster.caps import CAPPED
 from tunefork.cluster.names import Json, StudyRef
 from tunefork.cluster.pod_checks import Finding
+from tunefork.cluster.pod_maker import PodMaker
 from tunefork.cluster.provisions import provide
 from tunefork.cluster.services import Services, nap
 from tunefork.engine.inputs import Killed, Lost
 from tunefork.spec.study import StudySpec
-from tunefork.spec.template import count_gpus
 from tunefork_sidecar import wire
 
 # In seconds. The watch can miss a deletion, so Pods are also listed.
@@ -28,7 +26,6 @@ RELIST, RETRY, ASK_EVENTS, LOOK_AGAIN = 60, 2, 3, 10
 UNHEARD, LEAVING = 8, 35
 # The grace of the user's other containers once the trainer has exited, unless the template sets one.
 SHORT_GRACE = "2"
-CREATES_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -63,8 +60,7 @@ class PodKeeper:
         self._is_prepared = False
         self._has_listed = False
         self._list_after = 0.0
-        self._create_after = 0.0
-        self._rejection: Finding | None = None
+        self._maker = PodMaker(services)
 
     @property
     def has_pods(self) -> bool:
@@ -125,7 +121,7 @@ class PodKeeper:
         findings = [await self._examine(worker, run) for worker, run in wanted.runs.items() if worker in self._made]
         if not self._is_prepared:
             self.one_node, self._is_prepared = await provide(self._services, self._ref, wanted.spec), True
-        findings += await self._create_missing()
+        findings.append(await self._create_missing())
         self.waiting = next(filter(None, findings), None)
         self._made &= self._wanted.runs.keys() | self._pods.keys()
 
@@ -138,59 +134,22 @@ class PodKeeper:
         # Spread out, since a restart opens every study at once.
         self._has_listed, self._list_after = True, time.monotonic() + RELIST * random.uniform(0.5, 1.5)
 
-    async def _create_missing(self) -> list[Finding | None]:
-        wanted, now = self._wanted, time.time()
-        missing = sorted(wanted.runs.keys() - self._made)
-        # With Redis full, a new trial would hold its GPU unheard.
-        if not missing or self._services.redis_is_full:
-            return []
-        if time.monotonic() >= self._create_after:
-            # A Pod that is still leaving has not given up its GPU.
-            room = wanted.spec.parallelism - sum(pod_checks.holds_resources(pod, now) for pod in self._pods.values())
-            batch = missing[: max(min(room, 1 if self._is_turned_away else CREATES_AT_ONCE), 0)]
-            self._rejection = None
-            async with self._within_caps(batch) as allowed:
-                await asyncio.gather(*(self._create(wanted, worker) for worker in allowed))
-        return [self._rejection]
-
-    @property
-    def _is_turned_away(self) -> bool:
-        return self._rejection is not None and self._rejection.reason != CAPPED
-
-    @asynccontextmanager
-    async def _within_caps(self, workers: list[int]) -> AsyncIterator[list[int]]:
-        ref, template = self._ref, self._wanted.spec.template
-        if not (workers and template and self._services.settings.teams.of(ref.namespace).has_caps):
-            yield workers
-            return
-        caps = self._services.caps(ref.namespace)
-        async with caps.lock:
-            # Asked of the API server each time, so that the count is right after a restart too.
-            pods = await self._api.list(
-                [ref.collection("pods")], labelSelector=f"{names.OUR_PODS},{names.WORKER_LABEL}"
-            )
-            in_use = [
-                (pod["metadata"]["labels"].get(names.UID_LABEL, ""), count_gpus(pod))
-                for pod in pods
-                if pod_checks.holds_resources(pod, time.time())
-            ]
-            allowed, self._rejection = caps.grant(ref.uid, len(workers), count_gpus(template), in_use)
-            yield workers[:allowed]
-
-    async def _create(self, wanted: Wanted, worker: int) -> None:
+    async def _create_missing(self) -> Finding | None:
+        wanted = self._wanted
+        # Where a run has been heard from, an earlier try worked, though its answer was lost.
+        self._made |= {worker for worker in wanted.runs if worker not in wanted.assignments}
+        missing = [wanted.assignments[worker] for worker in sorted(wanted.runs.keys() - self._made)]
+        if not missing:
+            return None
+        # A Pod that is still leaving has not given up its GPU.
+        room = wanted.spec.parallelism - sum(
+            pod_checks.holds_resources(pod, time.time()) for pod in self._pods.values()
+        )
         plan = self._services.plan(self._ref, wanted.spec, one_node=self.one_node)
-        if wanted.runs[worker] != worker or worker not in wanted.assignments:
-            self._made.add(worker)  # An earlier try worked, though its answer was lost.
-            return
-        try:
-            pod = await self._api.create(
-                self._ref.collection("pods"), manifests.trial_pod(plan, wanted.assignments[worker])
-            )
-        except ApiError as error:
-            reason = "QuotaExceeded" if "quota" in str(error) else "PodRefused"
-            self._rejection = Finding("waiting", reason, str(error).replace(f'pods "{self._ref.pod(worker)}"', "a Pod"))
-            self._create_after = time.monotonic() + RETRY
-            return
+        await self._maker.make(plan, missing[: max(room, 0)], self._on_made)
+        return self._maker.obstacle
+
+    def _on_made(self, worker: int, pod: Json | None) -> None:
         self._made.add(worker)
         if pod:
             self._pods.setdefault(worker, pod)
@@ -208,8 +167,7 @@ class PodKeeper:
         if finding and finding.kind != "waiting":
             if finding.kind == "lost" and not has_started and run == worker:
                 # A node that turns every Pod away must not be sent one after another at full speed.
-                self._rejection = Finding("waiting", finding.reason, f"a Pod was turned away: {finding.message}")
-                self._create_after = time.monotonic() + RETRY
+                self._maker.back_off(Finding("waiting", finding.reason, f"a Pod was turned away: {finding.message}"))
             return self._conclude(run, finding)
         if finding or has_started or run != worker:
             return finding

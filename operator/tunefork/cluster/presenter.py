@@ -8,6 +8,7 @@ from tunefork.cluster.names import Json, StudyRef
 from tunefork.cluster.pod_checks import Finding
 from tunefork.cluster.pod_keeper import PodKeeper
 from tunefork.cluster.services import Services
+from tunefork.cluster.status_schema import Phase
 from tunefork.cluster.status_writer import PAUSE_SECONDS, StatusWriter
 from tunefork.cluster.store import StudyStore
 from tunefork.engine.engine import Engine
@@ -68,11 +69,11 @@ class Presenter:
     def _is_training(self) -> bool:
         return any(run.started_at is not None for run in self._engine.state.live.values())
 
-    def _phase(self, is_final: bool) -> tuple[status.Phase, str, str]:
+    def _phase(self, is_final: bool) -> tuple[Phase, str, str]:
         """A study is not called ended or suspended until its Pods have gone."""
         state = self._engine.state
         if not is_final:
-            phase: status.Phase = "Running" if self._is_training else "Pending"
+            phase: Phase = "Running" if self._is_training else "Pending"
             is_stopping = state.outcome or state.spec.suspend or self.log_is_full
             return phase, phase, "releasing its Pods" if is_stopping else "" if self._is_training else "starting a Pod"
         if state.outcome:

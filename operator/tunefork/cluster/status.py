@@ -3,105 +3,26 @@
 import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
-
-from pydantic import WithJsonSchema
+from typing import Any
 
 from tunefork import summary
 from tunefork.cluster.names import Json, StudyRef
 from tunefork.cluster.pod_checks import Finding
 from tunefork.cluster.settings import Settings
+from tunefork.cluster.status_schema import Phase
 from tunefork.engine.engine import Engine
 from tunefork.results import trial_result
 from tunefork.seams import TrialState
-from tunefork.spec.model import UNTYPED, Model
 
 LEADERS, FRONT = 5, 50
 MAX_BYTES = 28 * 1024
 MAX_MESSAGE = 1500
 
-Phase = Literal["Pending", "Running", "Suspended", "Succeeded", "Failed"]
-Opaque = Annotated[dict[str, Any], WithJsonSchema({"type": "object", **UNTYPED})]
 
 LOG_LOST = "LogLost"
 REDIS_FULL = Finding(
     "waiting", "RedisFull", "Redis is full, so running trials train on unheard and no other starts until it has room"
 )
-
-
-class Condition(Model):
-    """A standard condition."""
-
-    type: str
-    """Complete, Failed, Suspended, Waiting or Degraded."""
-    status: str
-    """True or False."""
-    reason: str
-    """The cause, in one word."""
-    message: str
-    """The cause, in full."""
-    last_transition_time: str
-    """When `status` last changed."""
-    observed_generation: int
-    """The generation that this was worked out from."""
-
-
-class Results(Model):
-    """Where the command line reads the study's log."""
-
-    namespace: str
-    """The operator's namespace."""
-    service: str
-    """The operator's Service."""
-    token_secret: str
-    """The Secret beside this Study whose token reads it."""
-    image: str
-    """The image that copies checkpoints."""
-    pod_defaults: Opaque | None = None
-    """What the platform adds to this namespace's Pods."""
-
-
-class StudyStatus(Model):
-    """A summary. `tunefork trials` lists everything."""
-
-    phase: Phase | None = None
-    """Running only while some trial's program runs."""
-    message: str | None = None
-    """Why it waits, or how it ended, in one line. The conditions have the whole text."""
-    progress: str | None = None
-    """The budget that is closest to spent."""
-    trials: dict[str, int] | None = None
-    """How many trials are in each state, and in total."""
-    best: Opaque | None = None
-    """The best trial, as `tunefork best -o json` prints it."""
-    best_value: float | None = None
-    """The best trial's score on the first objective."""
-    leaderboard: list[Opaque] | None = None
-    """The best few trials."""
-    front: list[Opaque] | None = None
-    """With several objectives, the Pareto front, thinned evenly if it is large."""
-    last_failure: Opaque | None = None
-    """The trial that failed most recently."""
-    bounds: dict[str, list[float]] | None = None
-    """The low and high of each parameter whose open bounds have grown."""
-    sampler: str | None = None
-    """The sampler, and for auto what it chose and why."""
-    scheduler: str | None = None
-    """The scheduler, and for auto what it chose and why."""
-    gpu_hours: float | None = None
-    """GPU time used so far."""
-    claim_name: str | None = None
-    """The claim that a trial's `checkpoint` path is on."""
-    results: Results | None = None
-    """Where the command line reads the study's log."""
-    log_length: int | None = None
-    """How many entries the log has had, so that a loss is noticed."""
-    settled: bool | None = None
-    """True once the study has no Pods, and nothing to do until it is edited."""
-    observed_generation: int | None = None
-    """The generation that this was worked out from."""
-    conditions: list[Condition] | None = None
-    """Complete, Failed, Suspended, Waiting and Degraded."""
 
 
 def cause(status: Mapping[str, Any], kind: str) -> str | None:

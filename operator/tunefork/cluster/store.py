@@ -108,10 +108,12 @@ class StudyStore:
     async def register(self, home: str) -> None:
         await self._redis.hset(HOMES, self._uid, home)
 
+    async def unregister(self) -> None:
+        await self._redis.hdel(HOMES, self._uid)
+
     async def erase(self) -> None:
         await self.mailboxes.close()
         await self._redis.unlink(self._snapshot, self._draft, self._log)
-        await self._redis.hdel(HOMES, self._uid)
 
 
 async def stored_homes(redis: Any) -> dict[str, str]:

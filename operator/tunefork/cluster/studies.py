@@ -33,8 +33,6 @@ class Studies:
                 self._tasks[uid][0].on_study(study)
             elif not status.is_settled(study) and self._done.get(uid, 0) < metadata["generation"]:
                 self.open(study)
-            elif not status.has_ended(study):
-                self.needs_audit.set()  # Either that is old news, or another operator wrote it over ours.
 
     def on_pod(self, pod: Json, *, deleted: bool) -> None:
         if known := self._tasks.get(pod["metadata"].get("labels", {}).get(names.UID_LABEL)):

@@ -13,6 +13,7 @@ from tunefork.cluster.names import Json, StudyRef
 from tunefork.cluster.pod_checks import Finding
 from tunefork.cluster.provisions import provide
 from tunefork.cluster.services import Services, nap
+from tunefork.cluster.status_schema import Phase
 from tunefork.cluster.status_writer import StatusWriter
 from tunefork.cluster.store import Fenced, StudyStore
 from tunefork.cluster.study_loop import StudyLoop
@@ -33,6 +34,7 @@ class StudyTask:
         self._writer = StatusWriter(services.api, self._ref, study.get("status") or {})
         self._loop: StudyLoop | None = None
         self._wake = asyncio.Event()
+        self._is_settled_elsewhere = False
         self._log_length: int = self._writer.latest.get("logLength", 0)
 
     @property
@@ -40,7 +42,8 @@ class StudyTask:
         return self._writer.latest
 
     def on_study(self, study: Json) -> None:
-        # Another operator may have taken the log further, and that too must never be lost unnoticed.
+        # Another operator may have taken the log further, or to its end.
+        self._is_settled_elsewhere = status.is_settled(study)
         self._log_length = max(self._log_length, (study.get("status") or {}).get("logLength", 0))
         if study["metadata"]["generation"] > self.study["metadata"]["generation"]:
             self.study = study
@@ -62,6 +65,8 @@ class StudyTask:
         try:
             while pause := await self._try():
                 await nap(self._wake, pause)
+                if pause == AFTER_A_RACE and self._is_settled_elsewhere:
+                    return
             await self._writer.flush()
         finally:
             writing.cancel()
@@ -151,7 +156,7 @@ class StudyTask:
     def _wait(self, reason: str, message: str, pause: float = SOON, news: Json | None = None) -> float:
         if not status.is_settled(self.study | {"status": self.status}):
             known, generation = self.status | {"settled": False} | (news or {}), self.study["metadata"]["generation"]
-            phase: status.Phase = "Running" if known.get("phase") == "Running" else "Pending"
+            phase: Phase = "Running" if known.get("phase") == "Running" else "Pending"
             waiting = Finding("waiting", reason, message)
             self._writer.set(status.with_phase(known, known, generation, phase, reason, message, waiting=waiting))
         return pause

@@ -1,5 +1,7 @@
 """What a run's messages, and its end, mean for its trial."""
 
+import re
+
 from tunefork.engine import events as e
 from tunefork.engine import limits
 from tunefork.engine.context import Context
@@ -12,6 +14,8 @@ from tunefork_sidecar import wire
 
 # How much output stays in the log, in characters. A failure gets room for a whole traceback.
 TAIL, FAILURE_TAIL = 4 * 1024, 16 * 1024
+# torchrun ends with a long account of its own, which would hide the error.
+_TORCHRUN_SUMMARY = re.compile(r"^[WE]\d{4} \S+ \d+ \S*torch/distributed/elastic/", re.M)
 _SIGNALS = {134: " (SIGABRT)", 137: " (SIGKILL)", 139: " (SIGSEGV)", 143: " (SIGTERM)"}
 
 
@@ -69,7 +73,8 @@ def _exit(context: Context, run: Run, exited: wire.Exited) -> None:
     elif exited.interrupted:
         interrupt(context, run, exited.elapsed, "it was told to stop")
     elif exited.code:
-        last_lines = "\n".join(exited.tail.strip().splitlines()[-6:])[-800:]
+        own_output = _TORCHRUN_SUMMARY.split(exited.tail, maxsplit=1)[0] or exited.tail
+        last_lines = "\n".join(own_output.strip().splitlines()[-6:])[-800:]
         message = f"exit code {exited.code}{_SIGNALS.get(exited.code, '')}" + (
             f"; last lines:\n{last_lines}" if last_lines else ""
         )

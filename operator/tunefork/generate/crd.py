@@ -2,7 +2,7 @@
 
 from inspect import cleandoc
 
-from tunefork.cluster.status import StudyStatus
+from tunefork.cluster.status_schema import StudyStatus
 from tunefork.generate.schema import Schema, built_ins, structural
 from tunefork.seams.registry import Role
 from tunefork.spec.model import UNTYPED, rules

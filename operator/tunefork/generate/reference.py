@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tunefork.cluster.status import StudyStatus
+from tunefork.cluster.status_schema import StudyStatus
 from tunefork.engine.lifecycle import diagram
 from tunefork.generate.schema import Schema, structural
 from tunefork.spec.study import EDITABLE, StudySpec

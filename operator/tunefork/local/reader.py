@@ -13,7 +13,7 @@ TAIL_BYTES = 16 * 1024
 class LocalStudy(StudyFolder):
     def is_being_run(self) -> bool:
         try:
-            with (self.root / f".{self.name}.lock").open() as lock:
+            with self.lock_path.open() as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except OSError as error:
             return isinstance(error, BlockingIOError)

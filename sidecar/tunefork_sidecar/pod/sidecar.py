@@ -140,4 +140,4 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     while not Path(HOME, "run", "launched").exists():
         time.sleep(0.01)
-    asyncio.run(Sidecar(Path(HOME), CHECKPOINTS, redis, env["TUNEFORK_MAILBOX"], first).run())
+    asyncio.run(Sidecar(Path(HOME), CHECKPOINTS, redis, env["TUNEFORK_STUDY_UID"], first).run())

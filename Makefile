@@ -8,7 +8,7 @@ demo: .venv/installed-demo
 	$(IN_VENV) tunefork run examples/digits/study.yaml
 
 test: .venv/installed-test .venv/installed-trainers
-	$(IN_VENV) pytest $(PYTEST_ARGS)
+	$(IN_VENV) pytest -n 2 --dist loadgroup $(PYTEST_ARGS)
 
 lint: .venv/installed-lint
 	.venv/bin/ruff check .

@@ -17,6 +17,8 @@ os.environ["KUBECONFIG"] = os.devnull
 for variable in list(os.environ):
     if variable.startswith(("KUBERNETES_", "HELM_KUBE")):
         del os.environ[variable]
+# Two test processes and a cluster share the cores.
+os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
@@ -62,6 +64,9 @@ def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
         for fixture, marker in MARKER_BY_FIXTURE.items():
             if fixture in getattr(item, "fixturenames", ()):
                 item.add_marker(marker)
+        if item.get_closest_marker("cluster"):
+            # There is one cluster, and some tests break it. They run in order in one process, beside the others.
+            item.add_marker(pytest.mark.xdist_group("cluster"))
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)  # Outermost, to see an expected failure as one.

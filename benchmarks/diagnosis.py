@@ -57,11 +57,12 @@ def study(kind, seed, trials=60, sampler="random", scheduler="nop"):
         point = np.array(
             [(math.log10(params["lr"]) + 4) / 3, (params["decay"] - 0.1) / 0.4, (params["layers"] - 2) / 10]
         )
-        rng = np.random.default_rng([trial_seed, int(params["lr"] * 1e12)])
+        key = [int(abs(each) * 1e12) for each in point] + [len(params["optimizer"])]
+        rng = np.random.default_rng([trial_seed, *key])
         number = started.setdefault(trial_seed, len(started))
         floor = weights @ (point - centre) ** 2 + handicap * (params["optimizer"] == "sgd")
         offset, crash = seed_noise * rng.normal(), rng.random()
-        rate = np.random.default_rng(int(params["lr"] * 1e12)).uniform(0.6, 0.9)
+        rate = np.random.default_rng(key).uniform(0.6, 0.9)
         for epoch, jitter in list(enumerate(rng.normal(0, report_noise, STEPS), start=1))[step:]:
             if (
                 (kind == "failures" and point[0] > 0.8 and crash < 0.9 and epoch == 1)
@@ -72,11 +73,8 @@ def study(kind, seed, trials=60, sampler="random", scheduler="nop"):
             loss = floor + offset + jitter + 2 * epoch**-rate + head_start * (4 - floor) * math.exp(-(epoch - 1) / 4)
             loss += 0.04 * max(epoch - 10, 0) if kind == "worsening" else 0
             loss += 0.2 * max(epoch - 10, 0) * ((point[1] - centre[1]) ** 2 - 1) if kind == "late parameter" else 0
-            yield (
-                1.0,
-                {"loss": loss, "latency": 4 * (point[2] - 1 + centre[2]) ** 2 + jitter + (point[0] - 0.5) ** 2},
-                None,
-            )
+            latency = 4 * (point[2] - 1 + centre[2]) ** 2 + (point[0] - 0.5) ** 2 + jitter
+            yield 1.0, {"loss": loss, "latency": latency}, None
 
     metrics = ["loss", "latency"] if kind == "two objectives" else ["loss"]
     spec = {
@@ -104,7 +102,7 @@ def found(kind, state):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     parser.add_argument("--trials", type=int, nargs="+", default=[30, 100])
     given = parser.parse_args()
     seeds = range(given.first_seed, given.first_seed + given.seeds)

@@ -25,7 +25,7 @@ def diagnose(state: StudyState) -> Diagnosis:
     # Metrics near the largest floats overflow, and a comparison with NaN finds nothing.
     with threadpool_limits(1), np.errstate(all="ignore"):
         cases = [Case(state, objective) for objective in state.spec.objectives]
-        diagnosis = Diagnosis([], [], {}, weigh(cases))
+        diagnosis = Diagnosis([], [], {}, [])
         for name, check in _checks(state, cases).items():
             try:
                 found = check()
@@ -34,6 +34,7 @@ def diagnose(state: StudyState) -> Diagnosis:
             else:
                 diagnosis.findings.extend(found or ())
                 diagnosis.clear.extend([name] if found == [] else ())
+        diagnosis.importance.extend(weigh(cases))
     return diagnosis
 
 

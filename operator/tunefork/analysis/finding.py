@@ -31,7 +31,7 @@ class CannotTell(Exception):
 
 def require(count: int, needed: int, what: str) -> None:
     if count < needed:
-        raise CannotTell(f"too few trials {what}: {count}, where it takes {needed}")
+        raise CannotTell(f"too few trials: {count} {what}, and it takes {needed}")
 
 
 class Case:
@@ -43,16 +43,20 @@ class Case:
         self.trials = telling_trials(state)
         self.places = places(self.trials, objective)
         self.best_first = [self.trials[index] for index in self.places.argsort(kind="stable")]
+        # Set by a check which finds that the places cannot be trusted, for the checks that follow it.
+        self.doubt = ""
 
     @cached_property
     def surface(self) -> Surface:
-        require(len(self.trials), MIN_TRIALS, "have a score and are no fork")
+        require(len(self.trials), MIN_TRIALS, "got a score, forks aside")
         if len(Cube(self.state.space).groups) > MAX_INPUTS:
             raise CannotTell(f"the parameters and their choices number more than {MAX_INPUTS}")
         return Surface(self.state.space, self.trials, self.places)
 
     def explained(self, share: float) -> Surface:
         """The surface, if the parameters explain this share of the ranks."""
+        if self.doubt:
+            raise CannotTell(self.doubt)
         if (explained := self.surface.explained) < share:
             raise CannotTell(f"too few trials, or too noisy: the parameters explain {explained:.0%} of {self.metric}")
         return self.surface

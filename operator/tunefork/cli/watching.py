@@ -24,6 +24,8 @@ def watch(source: Source) -> int:
     text.say(f"\n{last.phase}: {last.message}")
     if state and (front := state.front()):
         text.say(f"\n{describe_best(state, front, source.locate)}")
+    elif last.best_value is not None:
+        text.say(f"The best score is {text.short(last.best_value)}, and the Study's status has that trial.")
     return EXIT_CODES[last.phase]
 
 

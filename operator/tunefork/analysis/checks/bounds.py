@@ -10,6 +10,7 @@ from tunefork.seams import Params, Range
 from tunefork.summary import short
 
 NAME = "a crowded bound"
+MIN_EXPLAINED = 0.3
 # Most of the best few trials must lie in this share of the range beside the bound.
 BEST, MARGIN = 5, 0.2
 # Over one of these last stretches of the range, the surface must improve by this many standard errors.
@@ -26,7 +27,7 @@ def check(case: Case) -> list[Finding] | None:
 
 
 def _crowding(case: Case, column: int, dimension: Range, side: int) -> Finding | None:
-    surface, name, bound = case.surface, dimension.name, dimension.decode(side)
+    surface, name, bound = case.explained(MIN_EXPLAINED), dimension.name, dimension.decode(side)
     best = [trial for trial in case.best_first if not trial.violation][:BEST]
     near = [
         trial.params

@@ -36,6 +36,8 @@ def check(case: Case) -> list[Finding] | None:
     # Curves may cross at any time, so the furthest step that can tell is the one that counts.
     for late in sorted({steps[-count] for count in (MIN_LATE, 2 * MIN_LATE) if count <= len(steps)}, reverse=True):
         if late >= 3 * early and (finding := _examine(case, early, late, bool(stops))):
+            if stops:
+                case.doubt = f"trials were stopped on misleading steps, which skews their ranks by {case.metric}"
             return [finding]
     return []
 

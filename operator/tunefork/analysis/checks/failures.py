@@ -24,8 +24,10 @@ from tunefork_sidecar.wire import Value
 
 NAME = "failures in one region"
 MIN_FAILURES, MIN_OTHERS = 3, 5
-# Trials are compared within blocks of this many numbers. The first and the latest blocks are enough.
-BLOCK, MAX_BLOCKS = 20, 50
+MAX_EACH_END = 500
+# Trials are compared within blocks of this many numbers.
+BLOCK = 20
+# This many failures in a row count.
 STREAK = 3
 CUTS, SHUFFLES, ALPHA = 24, 2000, 0.005
 
@@ -40,8 +42,10 @@ class _Region:
 
 def check(state: StudyState) -> list[Finding] | None:
     trials = [each for each in state.trials if is_fresh(each) and (each.curve or each.state is TrialState.FAILED)]
-    if len(trials) > BLOCK * MAX_BLOCKS:
-        trials = trials[: BLOCK * MAX_BLOCKS // 2] + trials[-BLOCK * MAX_BLOCKS // 2 :]
+    among = ""
+    if len(trials) > 2 * MAX_EACH_END:
+        trials = trials[:MAX_EACH_END] + trials[-MAX_EACH_END:]
+        among = f"Of the first and the latest {MAX_EACH_END} trials, "
     failed = np.array([each.state is TrialState.FAILED for each in trials], dtype=bool)
     if not failed.any():
         return []
@@ -55,7 +59,8 @@ def check(state: StudyState) -> list[Finding] | None:
     found: list[Finding] = []
     # A second region is sought among the trials outside the first.
     while failed.sum() >= MIN_FAILURES and len(found) < 3 and (region := _worst_region(state, trials, failed)):
-        found.append(_finding(state, region, trials, failed, is_first=not found))
+        found.append(_finding(state, region, trials, failed, among))
+        among = "Outside the region above, "
         trials = [each for each, inside in zip(trials, region.inside, strict=True) if not inside]
         failed = failed[~region.inside]
     return found
@@ -111,7 +116,7 @@ def _regions(dimension: Dimension, trials: list[Trial]) -> Iterator[_Region]:
             yield _Region(dimension, "<=", dimension.snap(cut), values <= cut)
 
 
-def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Flags, is_first: bool) -> Finding:
+def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Flags, among: str) -> Finding:
     name, inside = region.dimension.name, region.inside
     where = f"{name} {region.relation} {_shown(region.value)}"
     victims = [trials[row] for row in np.flatnonzero(inside & failed)]
@@ -133,7 +138,7 @@ def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Fl
     return Finding(
         NAME,
         f"Trials fail where {where}",
-        f"{'' if is_first else 'Outside the region above, '}{len(victims)} of {inside.sum()} trials with {where} "
+        f"{among}{len(victims)} of {inside.sum()} trials with {where} "
         f"failed, against {(failed & ~inside).sum()} of the other {(~inside).sum()}. {count} of them ended as "
         f"{usual.value}, like trial {example.number}: {cause_of(example.message)}",
         change,

@@ -5,7 +5,7 @@ from statistics import median_low
 
 import numpy as np
 
-from tunefork.analysis.finding import MIN_TRIALS, CannotTell, Case, Finding
+from tunefork.analysis.finding import MIN_TRIALS, CannotTell, Case, Finding, require
 from tunefork.analysis.outcomes import places
 from tunefork.analysis.surface import Surface
 from tunefork.seams import Choice, TrialState
@@ -18,6 +18,8 @@ MIN_EXPLAINED = 0.6
 MAX_HARM = 1.08
 # It may move a trial by this many deviations, two standard errors included.
 MAX_EFFECT = 0.75
+# With fewer trials for each parameter, a weak one looks like one that does nothing.
+TRIALS_EACH, MAX_NEEDED = 10, 100
 POINTS, MIN_ACTIVE, MAX_CHOICES = 4, 12, 16
 
 
@@ -27,6 +29,7 @@ def check(cases: list[Case]) -> list[Finding] | None:
     columns = [column for column, each in enumerate(space.dimensions) if each.size != 1]
     if len(columns) < 2:
         return None
+    require(len(first.trials), min(TRIALS_EACH * len(columns), MAX_NEEDED), "got a score, forks aside")
     parents = {name for each in space.dimensions for name in each.when}
     columns = [column for column in columns if space.dimensions[column].name not in parents]
     for case in cases:
@@ -63,9 +66,15 @@ def _is_small(surface: Surface, column: int) -> bool:
     else:
         is_covered = len(levels) == dimension.size or float(np.ptp(levels)) >= 0.7
         levels = np.unique(np.quantile(levels, np.linspace(0, 1, 4), method="nearest"))
+    pairs = list(combinations(levels, 2)) if is_covered else []
+    on_average = (surface.effect(active, column, *pair) for pair in pairs[: len(levels) - 1])
     groups = [active[:POINTS], *np.array_split(active[np.linspace(0, len(active) - 1, 3 * POINTS).astype(int)], 3)]
-    effects = (surface.effect(points, column, *pair) for points in groups for pair in combinations(levels, 2))
-    return is_covered and all(abs(change) + 2 * error < MAX_EFFECT for change, error in effects)
+    effects = (surface.effect(points, column, *pair) for points in groups for pair in pairs)
+    return (
+        is_covered
+        and all(abs(change) + 2 * error < MAX_EFFECT for change, error in effects)
+        and all(abs(change) < 2 * error for change, error in on_average)
+    )
 
 
 def _finding(cases: list[Case], name: str, until: str) -> Finding:

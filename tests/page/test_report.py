@@ -138,7 +138,7 @@ def test_one_trial_of_one_step_is_found_by_pointing_at_its_bar(show):
 def test_a_failed_study_says_why_and_fits_a_phone(show, page):
     page.set_viewport_size({"width": 360, "height": 700})
     show(study(crash).log)
-    assert titles(page) == [*ALWAYS, *LAST]
+    assert titles(page) == [*ALWAYS, "Trials"]
     expect(page.locator(".notice")).to_contain_text("no torch here")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 

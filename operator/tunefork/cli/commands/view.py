@@ -19,7 +19,14 @@ def report(
     namespace: Namespace = None,
     file: Annotated[Path | None, typer.Option("--file", "-f", help="Write here.  [default: STUDY.html]")] = None,
     output: Annotated[
-        str, typer.Option("--output", "-o", metavar="json|NAME.html", help="Print the page's data, or name the file.")
+        str,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="json|NAME.html",
+            help="Print the page's data, or name the file.",
+            show_default=False,
+        ),
     ] = Format.TEXT.value,
 ) -> None:
     """Write a study's results as one HTML file."""

@@ -114,10 +114,12 @@ class Chart {
     this.pen.fillRect(...rectangle);
   }
 
-  /** Text, cut to fit `room`, with a halo that keeps it legible over lines. */
+  /** Text, cut in the middle to fit `room`, with a halo that keeps it legible over lines. */
   write(whole, x, y, { align = "center", tone = "muted", room = Infinity } = {}) {
-    let text = whole.slice(0, 200);
-    while (text.length > 2 && this.pen.measureText(text).width > room) text = `${text.slice(0, -2)}…`;
+    let text = whole;
+    for (let kept = Math.min(whole.length, 100); kept > 2 && this.pen.measureText(text).width > room; kept--) {
+      text = `${whole.slice(0, kept / 3)}…${whole.slice(-Math.ceil((2 * kept) / 3))}`;
+    }
     const colours = { fillStyle: this.colour(tone), strokeStyle: this.colour("card") };
     Object.assign(this.pen, { textAlign: align, textBaseline: "middle", lineWidth: 3, lineJoin: "round" }, colours);
     this.pen.strokeText(text, x, y);

@@ -97,7 +97,7 @@ function parallelCoordinates(view) {
   const capped = axes.some((axis) => axis.cut) ? " The worst scores are drawn at the end of their axis." : "";
   return {
     note: `Drag along an axis to filter the trials.${sampleNote(view.matching)}${fewer}${capped}`,
-    width: axes.length * 72 + 56,
+    width: axes.length * (axes.some(({ name }) => name.length > 12) ? 116 : 72) + 56,
     x: { low: 0, high: axes.length - 1, hidden: true },
     y: { low: hasAbsent.includes(true) ? ABSENT : 0, high: 1, hidden: true },
     margins: { left: 64, right: 64, top: 30, bottom: 10 },
@@ -113,7 +113,7 @@ function parameterImportance({ study, objective }) {
   const shares = Object.entries(found.shares).sort((a, b) => b[1] - a[1]);
   const percent = (share) => `${Math.round(share * 100)}%`;
   const rows = shares.map(([name, share]) => [
-    el("span", { title: name }, name),
+    el("span", {}, name),
     el("div.meter", {}, el("i", { style: { width: `${share * 100}%`, "--tone": "var(--completed)" } })),
     el("b", {}, percent(share)),
   ]);

@@ -33,7 +33,7 @@ const PANELS = [
     row: 2,
     size: ".narrow",
   },
-  { title: "Timeline", draw: timeline, applies: (study) => study.runs.length > 0, row: 3 },
+  { title: "Timeline", draw: timeline, applies: (study) => study.gpuSeconds > 0, row: 3 },
 ];
 
 class Panel {

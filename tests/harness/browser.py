@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import Browser, sync_playwright
 
+from tests.harness import tools
 from tests.harness.programs import run_program
 
 
@@ -22,6 +23,9 @@ def _install() -> str:
     if os.geteuid() != 0 or not shutil.which("apt-get"):
         pytest.skip("chromium is not on PATH, and installing it needs root on Debian")
     env = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-    run_program("apt-get", "update", "-qq")
-    run_program("apt-get", "install", "-y", "-qq", "--no-install-recommends", "chromium", "fonts-dejavu-core", env=env)
+    # The other test process may be installing the cluster's packages.
+    tools.TOOLS.mkdir(parents=True, exist_ok=True)
+    apt_get = ("flock", tools.TOOLS / "apt.lock", "apt-get")
+    run_program(*apt_get, "update", "-qq")
+    run_program(*apt_get, "install", "-y", "-qq", "--no-install-recommends", "chromium", "fonts-dejavu-core", env=env)
     return "/usr/bin/chromium"

@@ -29,6 +29,7 @@ class AttemptState(Struct):
     began: float
     step: float
     seq: int = 0
+    last_serial: int | None = None
     saver: Saver = field(default_factory=Saver)
     parser: dict[str, Any] | None = None
     uses_client: bool = False
@@ -98,9 +99,20 @@ class Attempt:
         self.state.step = step
         self._send(wire.Report(*self._header(), step, metrics, saved, error and error[:1000]))
 
+    def on_note(self, note: requests.Note) -> None:
+        if not (self.state.ended or self._is_repeat(note)):
+            self.state.last_serial = note.serial
+            self.record(note.step, note.metrics)
+
+    def _is_repeat(self, line: requests.Note | requests.Report) -> bool:
+        last = self.state.last_serial
+        return line.serial is not None and last is not None and line.serial <= last
+
     def wants_save(self, report: requests.Report) -> bool:
         state = self.state
         if not (state.can_save and report.can_save) or report.saved or report.save_error or state.order == "stop":
+            return False
+        if self._is_repeat(report):
             return False
         if any(name in report.metrics and report.metrics[name] is None for name in self.job.objectives):
             return False  # Diverged weights are of no use.
@@ -117,10 +129,11 @@ class Attempt:
         has_objective = any(name in report.metrics for name in job.objectives)
         can_be_judged = has_objective and wire.is_judged(report.step) and not self._is_last(report.step)
         waits = can_be_judged and job.decision_steps.crossed(state.step, report.step)
-        if report.saved is None:
-            self.record(report.step, report.metrics, error=report.save_error)
-        elif report.saved.endswith(f"/{self.next_checkpoint}"):  # Otherwise it is a repeat, after our restart.
-            self.record(report.step, report.metrics, state.saver.saved(job, report.metrics, self.elapsed))
+        # A report of any other folder than the next is a repeat too.
+        if not self._is_repeat(report) and (report.saved is None or report.saved.endswith(f"/{self.next_checkpoint}")):
+            state.last_serial = report.serial
+            saved = None if report.saved is None else state.saver.saved(job, report.metrics, self.elapsed)
+            self.record(report.step, report.metrics, saved, report.save_error)
         return waits and state.order != "stop"
 
     def _is_last(self, step: float) -> bool:

@@ -25,11 +25,14 @@ class Note(_Request):
 
     step: Step
     metrics: Metrics
+    # It only rises, so that a line that is repeated after our restart is recorded once.
+    serial: int | None = None
 
 
 class Report(_Request):
     step: Step
     metrics: Metrics
+    serial: int | None = None
     can_save: bool = False
     last: bool = False
     terminating: bool = False

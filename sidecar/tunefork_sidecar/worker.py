@@ -180,8 +180,7 @@ class Worker:
         elif not attempt.state.uses_client:
             respond({"do": "error", "message": "say hello first"})
         elif isinstance(request, requests.Note):
-            if not attempt.state.ended:
-                attempt.record(request.step, request.metrics)
+            attempt.on_note(request)
         elif attempt.state.ended:
             respond({"do": "stop"})
         else:

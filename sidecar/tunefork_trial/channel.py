@@ -22,14 +22,19 @@ class Channel:
             raise RuntimeError("this program is not running as a trial; start it with `tunefork run` or as a Study")
         self._path = os.environ["TUNEFORK_SOCKET"]
         self._lock = threading.Lock()
+        self._serial = 0
         self._connection: tuple[socket.socket, BinaryIO] | None = None
         # Lines since the last answer, which a restarted sidecar may not have seen.
         self._unconfirmed: list[bytes] = []
 
     def tell(self, request: dict[str, Any]) -> None:
         """Sends a line that has no answer."""
-        line = _encode(request).encode() + b"\n"
         with self._lock:
+            if "metrics" in request:
+                # From the clock, so that it also rises from one process of a trial to the next.
+                self._serial = max(self._serial + 1, time.monotonic_ns())
+                request = {**request, "serial": self._serial}
+            line = _encode(request).encode() + b"\n"
             self._unconfirmed.append(line)
             try:
                 if self._connection:

@@ -101,6 +101,22 @@ def test_with_no_decision_in_time_training_goes_on_and_that_is_counted(socket):
     asyncio.run(scenario())
 
 
+def test_reports_that_are_sent_again_after_the_sidecar_restarts_are_logged_once(socket):
+    async def scenario():
+        sidecar = Sidecar(**ASHA)
+        program = await sidecar.start(socket, REPORTS)
+        await sidecar.until(3)
+        sidecar.server.close()
+        sidecar.server = ClientServer(sidecar.worker, sidecar.settle)
+        await sidecar.server.listen(socket)
+        sidecar.worker.on_reply(wire.Reply(0, ack=4, order="stop"))
+        assert await program.wait() == 0
+        assert sidecar.steps == [1, 2, 3]
+        sidecar.server.close()
+
+    asyncio.run(scenario())
+
+
 def test_a_line_outside_the_protocol_is_answered_and_fails_the_trial(socket):
     async def scenario():
         sidecar = Sidecar()

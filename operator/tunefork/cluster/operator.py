@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -110,6 +111,8 @@ def _log_as_json(level: str) -> None:
 def main() -> None:
     # kopf would otherwise look up a user name, which an arbitrary UID does not have.
     os.environ.setdefault("POD_ID", "tunefork")
+    # A container's first process ignores a signal that it has no handler for, and kopf sets its own only later.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     settings = Settings.from_env()
     _log_as_json(settings.log_level)
     # A full collection stops every study, and nearly all that it would visit lives as long as a study does.

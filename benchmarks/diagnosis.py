@@ -102,7 +102,7 @@ def found(kind, state):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--first-seed", type=int, default=2000)
+    parser.add_argument("--first-seed", type=int, default=3000)
     parser.add_argument("--trials", type=int, nargs="+", default=[30, 100])
     given = parser.parse_args()
     seeds = range(given.first_seed, given.first_seed + given.seeds)

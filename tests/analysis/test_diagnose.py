@@ -100,3 +100,11 @@ def test_the_cheap_end_of_a_trade_off_is_not_a_crowded_bound():
 def test_a_trainer_that_never_works_is_the_finding():
     (finding,) = diagnosis(lambda params: params["typo"]).findings
     assert (finding.title, finding.evidence[-16:]) == ("Every trial failed", "KeyError: 'typo'")
+
+
+def test_a_choice_that_the_trainer_ignores_is_found_where_there_is_no_noise():
+    parameters = [{"name": "x", "float": {"low": 0, "high": 1}}, {"name": "tag", "choice": ["a", "b"]}]
+    result = diagnosis(
+        lambda params: [(1, {"loss": (params["x"] - 0.6) ** 2})], parameters=parameters, budget={"trials": 60}
+    )
+    assert [each.title for each in result.findings] == ["tag makes next to no difference"]

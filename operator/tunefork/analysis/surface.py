@@ -48,9 +48,9 @@ class Surface:
         return self._model.predict(self.cube.features(points))[0]
 
     def harm_of_ignoring(self, column: int) -> float:
-        """How many times larger its errors are without this parameter."""
+        """How much its errors grow without this parameter. Tiny errors are padded, as their ratio is wild."""
         blind = np.where(self.cube.groups == column, 0.5, self._features)
-        return (1 - _Model(blind, self._scores, self._model.hyperparameters).skill) / max(1 - self._model.skill, 1e-9)
+        return (1.05 - _Model(blind, self._scores, self._model.hyperparameters).skill) / (1.05 - self._model.skill)
 
     def effect(self, points: Floats, column: int, old: float, new: float) -> tuple[float, float]:
         """The mean change at these points when one parameter goes from `old` to `new`, and its standard error."""

@@ -93,6 +93,8 @@ def _wider(dimension: Range, side: int) -> float:
     wider = float(f"{wider:.2g}") if abs(wider) < 5 * (high - low) else wider
     if side and low >= 0 and high <= 1 and not dimension.whole:
         wider = min(wider, (1 + high) / 2)
+    elif side and high < 0:
+        wider = min(wider, high / 2)
     elif not side and low >= 0:
         wider = max(wider, min(low, 1) if dimension.whole else 0)
     if dimension.step:

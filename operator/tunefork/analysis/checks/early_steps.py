@@ -32,6 +32,8 @@ def check(case: Case) -> list[Finding] | None:
     steps = sorted(int(each.step) for each in case.trials)
     first_report = min((each.judged_steps[0] for each in case.trials if each.judged_steps), default=1)
     early = min(stops, default=max(furthest // 9, first_report))
+    if 3 * early > (case.spec.last_step or 3 * early):
+        return None
     require(sum(step >= 3 * early for step in steps), MIN_LATE, f"reached {case.at(3 * early)}")
     # Curves may cross at any time, so the furthest step that can tell is the one that counts.
     for late in sorted({steps[-count] for count in (MIN_LATE, 2 * MIN_LATE) if count <= len(steps)}, reverse=True):

@@ -8,7 +8,8 @@ import numpy as np
 from tunefork.analysis.finding import MIN_TRIALS, CannotTell, Case, Finding, require
 from tunefork.analysis.outcomes import places
 from tunefork.analysis.surface import Surface
-from tunefork.seams import Choice, TrialState
+from tunefork.numerics import Floats
+from tunefork.seams import TrialState
 from tunefork.spec.template import as_text
 
 NAME = "a parameter that does not matter"
@@ -20,7 +21,9 @@ MAX_HARM = 1.08
 MAX_EFFECT = 0.75
 # With fewer trials for each parameter, a weak one looks like one that does nothing.
 TRIALS_EACH, MAX_NEEDED = 10, 100
-POINTS, MIN_ACTIVE, MAX_CHOICES = 4, 12, 16
+# It must have been tried this often, and over this much of its range or at every choice.
+MIN_ACTIVE, MIN_SPAN = 12, 0.7
+POINTS, MAX_CHOICES = 4, 16
 
 
 def check(cases: list[Case]) -> list[Finding] | None:
@@ -33,7 +36,9 @@ def check(cases: list[Case]) -> list[Finding] | None:
     parents = {name for each in space.dimensions for name in each.when}
     columns = [column for column in columns if space.dimensions[column].name not in parents]
     for case in cases:
-        columns = [column for column in columns if case.explained(MIN_EXPLAINED).harm_of_ignoring(column) <= MAX_HARM]
+        surface = case.explained(MIN_EXPLAINED)
+        columns = [column for column in columns if surface.harm_of_ignoring(column) <= MAX_HARM]
+        columns = [column for column in columns if not _shows_effect(surface, column)]
     suspects = columns
     for case in cases:
         columns = [column for column in columns if _is_small(case.surface, column)]
@@ -48,33 +53,37 @@ def check(cases: list[Case]) -> list[Finding] | None:
     is_sure = dict.fromkeys(columns, len(finished) >= MIN_TRIALS)
     for case in cases if columns and len(survivors) < len(first.trials) else ():
         late = Surface(space, survivors, places(survivors, case.objective))
-        columns = [column for column in columns if late.harm_of_ignoring(column) <= MAX_HARM]
+        columns = [column for column in columns if not _shows_effect(late, column)]
         is_sure = {column: is_sure[column] and _is_small(late, column) for column in columns}
     until = f" up to {first.at(median_low(steps))}"
     return [_finding(cases, space.dimensions[each].name, "" if is_sure[each] else until) for each in columns]
 
 
+def _tried(surface: Surface, column: int) -> tuple[Floats, Floats]:
+    """The points that have the parameter, best first, and a few of its values among them."""
+    active = surface.units[~np.isnan(surface.units[:, column])]
+    levels = np.unique(active[:, column])
+    if len(levels) > 4 and not surface.cube.is_choice[column]:
+        levels = np.quantile(levels, np.linspace(0, 1, 4), method="nearest")
+    return active, levels[:MAX_CHOICES]
+
+
+def _shows_effect(surface: Surface, column: int) -> bool:
+    active, levels = _tried(surface, column)
+    effects = (surface.effect(active, column, levels[0], level) for level in levels[1:])
+    return any(abs(change) > 2 * error for change, error in effects)
+
+
 def _is_small(surface: Surface, column: int) -> bool:
     """At a few points at a time, since a parameter that helps at some and harms at others does nothing on average."""
-    dimension = surface.cube.space.dimensions[column]
-    active = surface.units[~np.isnan(surface.units[:, column])]
+    active, levels = _tried(surface, column)
     if len(active) < MIN_ACTIVE:
         return False
-    levels = np.unique(active[:, column])
-    if isinstance(dimension, Choice):
-        is_covered = len(levels) == dimension.size <= MAX_CHOICES
-    else:
-        is_covered = len(levels) == dimension.size or float(np.ptp(levels)) >= 0.7
-        levels = np.unique(np.quantile(levels, np.linspace(0, 1, 4), method="nearest"))
-    pairs = list(combinations(levels, 2)) if is_covered else []
-    on_average = (surface.effect(active, column, *pair) for pair in pairs[: len(levels) - 1])
+    if len(levels) < surface.cube.sizes[column] and (surface.cube.is_choice[column] or np.ptp(levels) < MIN_SPAN):
+        return False
     groups = [active[:POINTS], *np.array_split(active[np.linspace(0, len(active) - 1, 3 * POINTS).astype(int)], 3)]
-    effects = (surface.effect(points, column, *pair) for points in groups for pair in pairs)
-    return (
-        is_covered
-        and all(abs(change) + 2 * error < MAX_EFFECT for change, error in effects)
-        and all(abs(change) < 2 * error for change, error in on_average)
-    )
+    effects = (surface.effect(points, column, *pair) for points in groups for pair in combinations(levels, 2))
+    return all(abs(change) + 2 * error < MAX_EFFECT for change, error in effects)
 
 
 def _finding(cases: list[Case], name: str, until: str) -> Finding:

@@ -33,7 +33,7 @@ def check(case: Case) -> list[Finding]:
     error = math.sqrt(variance / seeds)
     luck = error * NormalDist().inv_cdf((len(searched) - 0.375) / (len(searched) + 0.25))
     lead = float(np.median([_loss(case, each) for each in searched])) - _loss(case, searched[0])
-    if not error or lead >= LEAD * luck:
+    if not 0 < error < math.inf or lead >= LEAD * luck:
         return []
     more = f"`seeds: {min(4 * seeds, 100)}` halves the noise"
     may_confirm = not (case.spec.confirm_top or case.spec.metrics[1:])

@@ -1130,6 +1130,9 @@ spec:
                   image:
                     description: The image that copies checkpoints.
                     type: string
+                  maxLogMegabytes:
+                    description: How large the log may grow.
+                    type: number
                   podDefaults:
                     description: What the platform adds to this namespace's Pods.
                     type: object

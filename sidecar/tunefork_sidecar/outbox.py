@@ -6,10 +6,11 @@ from itertools import islice
 
 from tunefork_sidecar import wire
 
-# At most this many are in the inbox unacknowledged, so an absent operator cannot make Redis fill.
+# At most this many are sent unacknowledged, so an absent operator cannot make Redis fill.
 WINDOW = 5000
 MAX_BATCH_BYTES = 512 * 1024
-# With no acknowledgement, everything is sent again after a pause that doubles between these seconds.
+# With no acknowledgement, the oldest is sent again after a pause that doubles between these seconds. Only if that is
+# answered do the rest follow, since the operator may just be away, with all of them still in its inbox.
 FIRST_PATIENCE, LAST_PATIENCE = 5, 300
 
 
@@ -20,6 +21,7 @@ class Outbox:
         self._sent = 0
         self._patience: float = FIRST_PATIENCE
         self._resend_at = 0.0
+        self._has_probed = False
 
     def add(self, message: wire.AnyMessage) -> tuple[int, int, bytes]:
         self.kept.append((message.run, message.seq, wire.encode(message)))
@@ -33,7 +35,8 @@ class Outbox:
         """The next batch to send. If sending fails, call `rewind`."""
         if self._sent and self._clock() >= self._resend_at:
             self._patience = min(self._patience * 2, LAST_PATIENCE)
-            self.rewind()
+            self._resend_at, self._has_probed = self._clock() + self._patience, True
+            return b"[%b]" % next((encoded for _, seq, encoded in self.kept if seq), b"")
         if self._sent == 0:
             self._resend_at = self._clock() + self._patience
         batch, size = [], 0
@@ -46,9 +49,10 @@ class Outbox:
         return b"[" + b",".join(batch) + b"]" if batch else None
 
     def rewind(self) -> None:
-        self._sent = 0
+        self._sent, self._has_probed = 0, False
 
     def acknowledge(self, reply: wire.Reply) -> None:
+        before = len(self.kept)
         while self.kept:
             run, seq, _ = self.kept[0]
             # Output has seq 0 and is never acknowledged, so it goes once it has been sent.
@@ -58,3 +62,5 @@ class Outbox:
             self._sent = max(self._sent - 1, 0)
             self._patience = FIRST_PATIENCE
             self._resend_at = self._clock() + self._patience
+        if self._has_probed and len(self.kept) < before:
+            self.rewind()

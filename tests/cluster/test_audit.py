@@ -1,6 +1,8 @@
 """Whose logs and Pods the operator may delete."""
 
 from tests.cluster.redis_side import ENTRY, on_redis
+from tunefork.cluster import scope
+from tunefork.cluster.api import ApiError
 from tunefork.cluster.audit import audit
 from tunefork.cluster.names import WORKER_LABEL, StudyRef
 from tunefork.cluster.store import stored_homes
@@ -13,8 +15,10 @@ class Listing:
     def __init__(self, studies=(), pods=()):
         self.objects, self.deleted = {"studies": list(studies), "pods": list(pods)}, []
 
-    async def list(self, collections, **query):
-        return self.objects[collections[0].rpartition("/")[2]]
+    async def list(self, collection, **query):
+        if "/namespaces/gone/" in collection:
+            raise ApiError(403, "forbidden")
+        return self.objects[collection.rpartition("/")[2]]
 
     async def delete(self, path):
         self.deleted.append(path.rpartition("/")[2])
@@ -27,17 +31,20 @@ def settled(uid):
 
 def test_only_the_logs_of_this_installs_deleted_studies_are_erased(redis_server):
     homes = {"deleted": "here/ours", "unwatched": "here/theirs", "abroad": "elsewhere/ours"}
+    homes |= {"seen-to-go": "here/gone", "out-of-sight": "here/gone"}
 
     async def scenario(services):
         for uid in (*homes, "kept"):
             await services.store(uid).commit(ENTRY, {})
             if uid in homes:
                 await services.store(uid).register(homes[uid])
-        await audit(services, Studies(services))
+        studies = Studies(services)
+        studies.on_study(settled("seen-to-go"), deleted=True)
+        await audit(services, studies, await scope.served(services))
         return await stored_homes(services.redis), await services.redis.keys("*:log")
 
-    left, logs = on_redis(redis_server, scenario, Listing([settled("kept")]), namespaces=["ours"])
-    assert left == {"kept": "here/ours", "unwatched": "here/theirs", "abroad": "elsewhere/ours"}
+    left, logs = on_redis(redis_server, scenario, Listing([settled("kept")]), namespaces=["gone", "ours"])
+    assert left == {"kept": "here/ours"} | {uid: homes[uid] for uid in ("unwatched", "abroad", "out-of-sight")}
     assert sorted(logs) == [f"tunefork:{uid}:log".encode() for uid in sorted(left)]
 
 
@@ -49,7 +56,7 @@ def test_a_settled_studys_stray_pods_go_but_not_one_that_is_copying_its_model(re
 
     async def scenario(services):
         await services.store("uid").commit(ENTRY, {})
-        await audit(services, Studies(services))
+        await audit(services, Studies(services), [scope.EVERYWHERE])
 
     on_redis(redis_server, scenario, api)
     assert api.deleted == [ref.pod(3), ref.sweeper(9)]

@@ -81,7 +81,7 @@ async def may_write(trial, uid):
 
 @pytest.fixture
 def quick_watch(monkeypatch):
-    for name, value in {"LOOK_SECONDS": 0.02, "MAX_INBOX": 1_000_000}.items():
+    for name, value in {"LOOK_SECONDS": 0.02, "MAX_INBOX": 1_000_000, "HOPELESS_INBOX": 8_000_000}.items():
         monkeypatch.setattr(redis_watch, name, value)
 
 

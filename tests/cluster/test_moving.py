@@ -27,7 +27,7 @@ for trial in trials():
 def test_a_study_moved_between_laptop_and_clusters_ends_as_if_it_had_stayed(team, neighbour, cluster, tmp_path):
     def study(trials, **spec):
         given = template("python", "-c", TRAINER, image=cluster.python_image)
-        spec = {"checkpoints": {"size": "1Gi"}, "reusePods": True, "resource": {"max": 9}, **spec}
+        spec = {"checkpoints": {"size": "1Gi"}, "reusePods": True, "seed": 0, "resource": {"max": 9}, **spec}
         spec |= {"scheduler": {"asha": {"promote": True}}, "sampler": {"tpe": {}}, "budget": {"trials": trials}}
         (tmp_path / "study.yaml").write_text(json.dumps(manifest("nomad", template=given, **spec)))
         return "study.yaml"

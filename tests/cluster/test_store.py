@@ -1,5 +1,7 @@
 """A study's keys on a real Redis 8, and on Valkey over TLS. The chart's own Redis is 7."""
 
+import asyncio
+
 import pytest
 from redis.exceptions import ConnectionError, NoPermissionError
 
@@ -51,9 +53,8 @@ def test_a_restored_log_goes_in_whole_and_never_over_another(redis_server):
     log = [b"%d" % number for number in range(2500)]
 
     async def scenario(services):
-        await services.store("a").begin_with(log)
-        with pytest.raises(Fenced):
-            await services.store("a").begin_with([b"other"])
+        both = [services.store("a").begin_with(log) for _ in range(2)]
+        assert {type(each) for each in await asyncio.gather(*both, return_exceptions=True)} == {type(None), Fenced}
         assert await entries(services, "a") == log
         assert await services.redis.keys() == [b"tunefork:a:log"]
 

@@ -14,7 +14,7 @@ from tunefork.errors import SpecError
 from tunefork.local.driver import run_study
 from tunefork.local.folder import StudyFolder
 from tunefork.seams.registry import check_algorithms
-from tunefork.spec.manifest import Manifest, read_manifest
+from tunefork.spec.manifest import Manifest, read_manifest, read_study, to_yaml
 
 
 def load(file: Path) -> Manifest:
@@ -41,6 +41,8 @@ def run(file: Path, dir: Path, restart: bool) -> int:
     with folder.locked(wait=False), threadpool_limits(1), Progress() as progress:
         if restart and (moved := folder.set_aside()):
             text.say(f"The study so far is now named {moved.name}.")
+        if not any(folder.entries()):
+            folder.manifest_path.write_text(to_yaml(read_study(file)), encoding="utf-8")
         state = run_study(folder, manifest, file.absolute().parent, progress)
     if state.outcome is None:
         if state.spec.suspend:

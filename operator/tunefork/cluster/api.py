@@ -1,7 +1,6 @@
 """The API server, spoken to in dicts: the client's typed models reject fields that they do not know."""
 
 import json
-from collections.abc import Iterable
 from typing import Any
 
 import aiohttp
@@ -46,8 +45,9 @@ class Api:
     async def get(self, path: str) -> Json | None:
         return await self._unless(404, "GET", path)
 
-    async def list(self, collections: Iterable[str], **query: str) -> list[Json]:
-        return [item for path in collections for item in (await self.call("GET", path, **query))["items"]]
+    async def list(self, collection: str, **query: str) -> list[Json]:
+        items: list[Json] = (await self.call("GET", collection, **query))["items"]
+        return items
 
     async def create(self, collection: str, manifest: Json) -> Json | None:
         """None if it exists already."""

@@ -6,7 +6,7 @@ import time
 
 from redis import RedisError
 
-from tunefork.cluster import names, status
+from tunefork.cluster import names, scope, status
 from tunefork.cluster.api import ApiError
 from tunefork.cluster.names import Json, StudyRef
 from tunefork.cluster.pod_checks import timestamp
@@ -18,10 +18,14 @@ AUDIT_SECONDS = 60
 logger = logging.getLogger(__name__)
 
 
-async def audit_forever(services: Services, studies: Studies) -> None:
+async def audit_while_serving(services: Services, studies: Studies, watched: list[str]) -> None:
+    """Returns when other namespaces should be watched, which kopf can do only by starting again."""
     while True:
         try:
-            await audit(services, studies)
+            served = await scope.served(services)
+            await audit(services, studies, served)
+            if served != watched:
+                return logger.warning("the namespaces that can be served have changed", extra={"namespaces": served})
         except (ApiError, RedisError, OSError) as error:
             logger.warning("cannot compare the Studies with Redis: %s", error)
             studies.needs_audit.set()
@@ -30,30 +34,30 @@ async def audit_forever(services: Services, studies: Studies) -> None:
         await nap(studies.needs_audit, AUDIT_SECONDS)
 
 
-async def audit(services: Services, studies: Studies) -> None:
+async def audit(services: Services, studies: Studies, served: list[str]) -> None:
     # The order matters. Whatever existed before the Studies were listed, and has no Study or a settled one, is dead;
     # and a log that is read afterwards is at least as long as its status said.
-    api, settings = services.api, services.settings
     homes, seen = await stored_homes(services.redis), studies.uids()
-    pods = await api.list(settings.collections("/api/v1", "pods"), labelSelector=names.OUR_PODS)
-    listed = {each["metadata"]["uid"]: each for each in await api.list(settings.collections(names.API, "studies"))}
+    pods = await scope.listed(services, served, "/api/v1", "pods", labelSelector=names.OUR_PODS)
+    listed = {each["metadata"]["uid"]: each for each in await scope.listed(services, served, names.API, "studies")}
     lengths = await stored_lengths(services.redis, list(listed))
     with_pods = {pod["metadata"]["labels"].get(names.UID_LABEL) for pod in pods}
 
-    for uid in seen - listed.keys():
-        studies.forget(uid)
     for uid in homes.keys() - listed.keys():
         # Another install may share this Redis, and a namespace may only have ceased to be watched.
         namespace = homes[uid].partition("/")[2]
-        if homes[uid] == services.home(namespace) and settings.watches(namespace):
+        is_gone = namespace in served or scope.EVERYWHERE in served or uid in studies.deleted
+        if is_gone and homes[uid] == services.home(namespace):
             await services.store(uid).erase()
             # Where trials share a user, a Pod that is still leaving can make its inbox again.
             if uid not in with_pods:
                 await services.store(uid).unregister()
+    for uid in seen - listed.keys():
+        studies.forget(uid)
     for pod in pods:
         study = listed.get(pod["metadata"]["labels"].get(names.UID_LABEL))
         if study and status.is_settled(study) and _is_stray(pod, StudyRef.of(study)):
-            await api.delete(f"{StudyRef.of(study).collection('pods')}/{pod['metadata']['name']}")
+            await services.api.delete(f"{StudyRef.of(study).collection('pods')}/{pod['metadata']['name']}")
     for uid, study in listed.items():
         if not study["metadata"].get("deletionTimestamp"):
             await _check_log(services, studies, study, lengths[uid])

@@ -62,7 +62,7 @@ class Mailboxes:
         return messages, problem
 
     async def discard_inbox(self) -> None:
-        """A sidecar sends again whatever has not been acknowledged."""
+        """A sidecar sends again what has not been acknowledged. A trial whose Pod has left does that work again."""
         await self._redis.unlink(self.inbox)
 
     async def close(self) -> None:

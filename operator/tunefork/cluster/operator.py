@@ -14,7 +14,7 @@ from kubernetes.aio import client, config
 from prometheus_client import REGISTRY, start_http_server
 from pythonjsonlogger.json import JsonFormatter
 
-from tunefork.cluster import audit, metrics, names, server
+from tunefork.cluster import audit, metrics, names, scope, server
 from tunefork.cluster.api import Api, ApiError
 from tunefork.cluster.redis_watch import RedisWatch
 from tunefork.cluster.services import Services
@@ -59,12 +59,11 @@ def _watch_settings() -> kopf.OperatorSettings:
     return settings
 
 
-async def _wait_for_crd(services: Services) -> None:
-    """kopf looks for it only once."""
+async def _wait_for_studies(services: Services) -> list[str]:
+    """Returns the namespaces to watch. kopf looks for the CRD only once."""
     while True:
         try:
-            await services.api.list(services.settings.collections(names.API, "studies"), limit="1")
-            return
+            return await scope.served(services)
         except ApiError as error:
             logger.warning("cannot list Studies yet: %s", error)
             await asyncio.sleep(1)
@@ -83,15 +82,15 @@ async def _operate(settings: Settings) -> None:
         runner = web.AppRunner(server.application(services, studies, is_ready), access_log=None, shutdown_timeout=1)
         await runner.setup()
         await web.TCPSite(runner, port=server.PORT).start()
-        await _wait_for_crd(services)
+        watched = await _wait_for_studies(services)
         is_ready.set()
         chores = [
             RedisWatch(services, studies.needs_audit).run(),
-            audit.audit_forever(services, studies),
+            audit.audit_while_serving(services, studies, watched),
             audit.expire_forever(services, studies),
         ]
-        scope: Any = {"namespaces": settings.namespaces} if settings.namespaces else {"clusterwide": True}
-        watching = kopf.operator(registry=_registry(studies), settings=_watch_settings(), standalone=True, **scope)
+        where: Any = {"namespaces": watched} if settings.namespaces else {"clusterwide": True}
+        watching = kopf.operator(registry=_registry(studies), settings=_watch_settings(), standalone=True, **where)
         done, _ = await asyncio.wait([*map(asyncio.create_task, [*chores, watching])], return_when="FIRST_COMPLETED")
         if error := done.pop().exception():
             logger.error("the operator cannot go on", exc_info=error)

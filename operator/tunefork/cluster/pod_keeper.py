@@ -127,9 +127,9 @@ class PodKeeper:
 
     async def _list(self) -> None:
         selector = f"{names.UID_LABEL}={self._ref.uid}"
-        listed = await self._api.call("GET", self._ref.collection("pods"), labelSelector=selector)
+        listed = await self._api.list(self._ref.collection("pods"), labelSelector=selector)
         self._pods = {}
-        for pod in listed["items"]:
+        for pod in listed:
             self.observe(pod, deleted=False)
         # Spread out, since a restart opens every study at once.
         self._has_listed, self._list_after = True, time.monotonic() + RELIST * random.uniform(0.5, 1.5)
@@ -183,7 +183,7 @@ class PodKeeper:
         is_first = worker == min(self._wanted.assignments, default=worker)
         if is_first and time.monotonic() - asked_at > ASK_EVENTS:
             selector = f"involvedObject.uid={pod['metadata']['uid']},reason!=FailedScheduling"
-            events = (await self._api.call("GET", self._ref.collection("events"), fieldSelector=selector))["items"]
+            events = await self._api.list(self._ref.collection("events"), fieldSelector=selector)
             finding = pod_checks.explain_wait(events)
             self._event_findings[worker] = time.monotonic(), finding
         return finding

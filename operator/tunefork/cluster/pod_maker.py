@@ -50,7 +50,7 @@ class PodMaker:
     async def _count_namespace(self, ref: StudyRef) -> list[tuple[str, float]]:
         """Asked of the API server, so that the count is right after a restart too."""
         selector = f"{names.OUR_PODS},{names.WORKER_LABEL}"
-        pods = await self._services.api.list([ref.collection("pods")], labelSelector=selector)
+        pods = await self._services.api.list(ref.collection("pods"), labelSelector=selector)
         holding = (pod for pod in pods if pod_checks.holds_resources(pod, time.time()))
         return [(pod["metadata"]["labels"].get(names.UID_LABEL, ""), count_gpus(pod)) for pod in holding]
 

@@ -84,7 +84,7 @@ class Presenter:
         return (
             "Failed",
             "LogFull",
-            f"its log has reached this namespace's limit of {limit:g} MB, and nothing is lost; report less often in a "
+            f"its log has reached this namespace's limit of {limit:g} MB; report less often in a "
             "new study with warmStart, or have maxLogMegabytes raised, and this one goes on",
         )
 

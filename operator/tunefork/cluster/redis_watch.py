@@ -15,7 +15,7 @@ LOOK_SECONDS = 0.5
 READMIT_SECONDS = 30
 # Redis has no quota for a user. Past this many bytes unread, a study's trials may not write until half is read.
 MAX_INBOX = 16_000_000
-# Only a writer that ignores the sidecar's window gets this far, and its inbox is thrown away.
+# One this large is thrown away if it stalls everyone, or cannot be kept from growing.
 HOPELESS_INBOX = 8 * MAX_INBOX
 # Each inbox's bytes, in one call.
 _SIZES = """#!lua flags=no-writes
@@ -66,7 +66,7 @@ class RedisWatch:
         self._muted &= serving.keys()
         sizes = await self._sizes([each.inbox for each in serving.values()])
         for (uid, mailboxes), size in zip(serving.items(), sizes, strict=True):
-            if size > (MAX_INBOX if services.redis_is_full else HOPELESS_INBOX):
+            if size > HOPELESS_INBOX and (services.redis_is_full or services.settings.redis.trial_username):
                 await mailboxes.discard_inbox()
             was_muted = uid in self._muted
             is_muted = size > MAX_INBOX / (2 if was_muted else 1)

@@ -13,16 +13,25 @@ from tunefork.cluster.study_task import StudyTask
 from tunefork.engine.transplant import transplanted
 from tunefork.errors import TuneforkError
 
+SEND_SECONDS = 300
+
 
 async def accept_log(services: Services, task: StudyTask | None, request: web.Request) -> None:
     """The Study names its log by digest, so a read token is no way to write any other."""
     if task is None or status.cause(task.status, "Waiting") != "Restoring":
         raise web.HTTPConflict(text="this Study is not waiting for a log")
+    # One at a time, since folding a log takes several times its size.
+    async with services.restoring:
+        await _accept(services, task, request)
+    task.look_at_log()
+
+
+async def _accept(services: Services, task: StudyTask, request: web.Request) -> None:
     study, metadata = task.study, task.study["metadata"]
     team = services.settings.teams.of(metadata["namespace"])
     if request.content_length is None or request.content_length > team.max_log_bytes:
         raise web.HTTPBadRequest(text=f"the log is over this namespace's limit of {team.max_log_megabytes:g} MB")
-    log = await request.content.read()
+    log = await asyncio.wait_for(request.content.read(), SEND_SECONDS)
     if await asyncio.to_thread(lambda: sha256(log).hexdigest()) != names.restore_digest(study):
         raise web.HTTPBadRequest(text="this is not the log that the Study waits for")
     try:
@@ -35,4 +44,3 @@ async def accept_log(services: Services, task: StudyTask | None, request: web.Re
         raise web.HTTPServiceUnavailable(text=str(error)) from None
     except Fenced:
         raise web.HTTPConflict(text="this Study has a log already") from None
-    task.look_at_log()

@@ -25,6 +25,7 @@ class Services:
     # The studies that have a loop now, by UID.
     serving: dict[str, Mailboxes] = field(default_factory=dict)
     redis_is_full: bool = False
+    restoring: asyncio.Lock = field(default_factory=asyncio.Lock)
     _caps: dict[str, Caps] = field(default_factory=dict)
 
     def store(self, uid: str) -> StudyStore:

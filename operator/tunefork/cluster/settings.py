@@ -53,13 +53,6 @@ class Settings(Model):
         """Tells this cluster's studies from another's in a Redis that both use."""
         return sha256(_CLUSTER_CA.read_bytes()).hexdigest()[:16]
 
-    def watches(self, namespace: str) -> bool:
-        return not self.namespaces or namespace in self.namespaces
-
-    def collections(self, api: str, kind: str) -> list[str]:
-        """The paths that between them list every object of a kind that the operator looks after."""
-        return [f"{api}/namespaces/{each}/{kind}" for each in self.namespaces] or [f"{api}/{kind}"]
-
     # Credentials are derived, so the operator never stores one and never needs to read a Secret.
     def redis_password_of(self, uid: str) -> str:
         return self.trial_password.get_secret_value() if self.redis.trial_username else self.derive("redis", uid)

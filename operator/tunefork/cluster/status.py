@@ -52,9 +52,11 @@ def now_in_text() -> str:
 
 
 def results(settings: Settings, ref: StudyRef) -> Json:
-    defaults = settings.teams.of(ref.namespace).pod_defaults.model_dump(by_alias=True, exclude_defaults=True)
+    team = settings.teams.of(ref.namespace)
+    defaults = team.pod_defaults.model_dump(by_alias=True, exclude_defaults=True)
     where = {"namespace": settings.namespace, "service": settings.service, "tokenSecret": ref.token_secret}
-    return where | {"image": settings.image} | ({"podDefaults": defaults} if defaults else {})
+    known = where | {"image": settings.image, "maxLogMegabytes": team.max_log_megabytes}
+    return known | ({"podDefaults": defaults} if defaults else {})
 
 
 def facts(engine: Engine, ref: StudyRef) -> Json:

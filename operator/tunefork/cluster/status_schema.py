@@ -38,6 +38,8 @@ class Results(Model):
     """The Secret beside this Study whose token reads it."""
     image: str
     """The image that copies checkpoints."""
+    max_log_megabytes: float | None = None
+    """How large the log may grow."""
     pod_defaults: Opaque | None = None
     """What the platform adds to this namespace's Pods."""
 

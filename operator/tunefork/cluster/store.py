@@ -1,6 +1,7 @@
 """A study's log in Redis, with its snapshot, and the index of whose logs there are."""
 
 import contextlib
+import secrets
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -50,7 +51,6 @@ class StudyStore:
         self._uid = uid
         self._log = _log_key(uid)
         self._snapshot = f"tunefork:{uid}:snapshot"
-        self._draft = f"tunefork:{uid}:draft"
         self._commit = redis.register_script(_COMMIT)
         self._trimmed = mailboxes.first_untaken
 
@@ -91,19 +91,18 @@ class StudyStore:
 
     async def begin_with(self, entries: Iterable[bytes]) -> None:
         """Gives a study that has no log the whole of one, or none of it."""
-        numbered = enumerate(entries, start=1)
+        numbered, draft = enumerate(entries, start=1), f"{self._log}:{secrets.token_hex(8)}"
         try:
-            await self._redis.unlink(self._draft)
             while page := list(islice(numbered, PAGE)):
                 # A transaction takes one fsync.
                 async with self._redis.pipeline() as batch:
                     for position, entry in page:
-                        batch.xadd(self._draft, {"entry": entry}, id=f"{position}-0")
+                        batch.xadd(draft, {"entry": entry}, id=f"{position}-0")
                     await batch.execute()
-            if not await self._redis.renamenx(self._draft, self._log):
+            if not await self._redis.renamenx(draft, self._log):
                 raise Fenced
         finally:
-            await self._redis.unlink(self._draft)
+            await self._redis.unlink(draft)
 
     async def register(self, home: str) -> None:
         await self._redis.hset(HOMES, self._uid, home)
@@ -113,7 +112,8 @@ class StudyStore:
 
     async def erase(self) -> None:
         await self.mailboxes.close()
-        await self._redis.unlink(self._snapshot, self._draft, self._log)
+        drafts = [key async for key in self._redis.scan_iter(f"{self._log}:*", count=10_000)]
+        await self._redis.unlink(self._snapshot, self._log, *drafts)
 
 
 async def stored_homes(redis: Any) -> dict[str, str]:

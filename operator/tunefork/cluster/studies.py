@@ -18,16 +18,16 @@ class Studies:
         self._tasks: dict[str, tuple[StudyTask, asyncio.Task[None]]] = {}
         # The generation at which each study's task last ended, since its status may be seen late.
         self._done: dict[str, int] = {}
-        self._deleted: set[str] = set()
+        self.deleted: set[str] = set()
 
     def on_study(self, study: Json, *, deleted: bool = False) -> None:
         metadata = study["metadata"]
         uid = metadata["uid"]
         if deleted or metadata.get("deletionTimestamp"):
             self.forget(uid)
-            self._deleted.add(uid)
+            self.deleted.add(uid)
             self.needs_audit.set()
-        elif uid not in self._deleted:
+        elif uid not in self.deleted:
             self.known[uid] = study | {"metadata": metadata | {"managedFields": []}}
             if uid in self._tasks:
                 self._tasks[uid][0].on_study(study)
@@ -43,7 +43,7 @@ class Studies:
 
     def open(self, study: Json) -> None:
         uid = study["metadata"]["uid"]
-        if uid not in self._tasks and uid not in self._deleted:
+        if uid not in self._tasks and uid not in self.deleted:
             task = StudyTask(self._services, study)
             self._tasks[uid] = task, asyncio.create_task(self._run(uid, task))
 
@@ -55,12 +55,12 @@ class Studies:
             self.open(latest | {"status": task.status})  # It was edited as it ended.
 
     def uids(self) -> set[str]:
-        return self.known.keys() | self._tasks.keys() | self._deleted
+        return self.known.keys() | self._tasks.keys() | self.deleted
 
     def forget(self, uid: str) -> None:
         self.known.pop(uid, None)
         self._done.pop(uid, None)
-        self._deleted.discard(uid)
+        self.deleted.discard(uid)
         if known := self._tasks.pop(uid, None):
             known[1].cancel()
 

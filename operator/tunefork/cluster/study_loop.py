@@ -1,6 +1,7 @@
 """One study's loop: read the inbox, let the engine decide, append to the log, and only then act."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -29,8 +30,8 @@ from tunefork_sidecar import wire
 FEW_REPORTS, QUICK_SECONDS = 20, 0.005
 # After an outage, sidecars get this long to send what they kept before any trial is stopped for a limit.
 CATCH_UP_SECONDS = 10
-# A full log may grow by this factor while its trials save and stop. Past that they are no longer heard.
-OVERDRAFT = 1.25
+# A full log may grow by this share of its limit while its trials save and stop. Past that they are no longer heard.
+OVERDRAFT = 0.25
 
 
 class StudyLoop:
@@ -54,6 +55,8 @@ class StudyLoop:
         self.pods = PodKeeper(services, self._ref, self._wanted(), self.wake.set)
         self._presenter = Presenter(services, self._ref, engine, store, self.pods, writer)
         self._sweep: Sweep | None = None
+        self._sweeps: list[Sweep] = []
+        self._deaf_at = math.inf
         self._is_quick = False
         self._expect_news()
 
@@ -93,8 +96,8 @@ class StudyLoop:
             self._caps.leave(uid)
             intake.close()
             keeping.cancel()
-            if self._sweep:
-                self._sweep.task.cancel()
+            for sweep in self._sweeps:
+                sweep.task.cancel()
 
     def _rate(self) -> int | None:
         """A study that has the operator to itself may use all of it."""
@@ -103,10 +106,11 @@ class StudyLoop:
     def _within_limits(self, inputs: list[Input]) -> list[Input]:
         if self._team.has_caps and self._engine.state.spec.reuse_pods and self._caps.should_yield(self._ref.uid):
             inputs = [replace(each, reusable=False) if isinstance(each, wire.Exited) else each for each in inputs]
-        if self._store.size > self._team.max_log_bytes * OVERDRAFT:
+        if self._store.size > self._deaf_at:
             inputs = [each for each in inputs if not isinstance(each, wire.Message | events.Warned)]
         if self._store.size > self._team.max_log_bytes and not self._presenter.log_is_full:
             self._presenter.log_is_full = True
+            self._deaf_at = self._store.size + OVERDRAFT * self._team.max_log_bytes
             inputs = [*inputs, Hold()]
         return inputs
 
@@ -171,6 +175,7 @@ class StudyLoop:
             if self._sweep is None:
                 plan = self._services.plan(self._ref, state.spec, one_node=self.pods.one_node)
                 self._sweep = Sweep(self._services.api, plan, state, self._store.length)
+                self._sweeps.append(self._sweep)
                 self._sweep.task.add_done_callback(lambda _: self.wake.set())
             if not self._sweep.task.done():
                 return False

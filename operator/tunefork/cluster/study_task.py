@@ -129,7 +129,7 @@ class StudyTask:
 
     async def _workers(self) -> list[int]:
         selector = f"{names.UID_LABEL}={self._ref.uid}"
-        pods = await self._services.api.list([self._ref.collection("pods")], labelSelector=selector)
+        pods = await self._services.api.list(self._ref.collection("pods"), labelSelector=selector)
         return [worker for worker in map(self._ref.worker_of, pods) if worker is not None]
 
     async def _declare_loss(self, store: StudyStore, study: Json, length: int, workers: list[int]) -> None:

@@ -9,7 +9,7 @@ from kubernetes import client, config
 from tunefork.cluster.names import Json
 from tunefork.errors import TuneforkError, Unavailable
 
-TIMEOUT = (5, 120)
+TIMEOUT = (5, 300)
 
 
 class Refused(TuneforkError):

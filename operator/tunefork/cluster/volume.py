@@ -98,6 +98,8 @@ def _wait_until_running(api: UserApi, path: str) -> None:
         is_hopeless = finding and (finding.kind != "waiting" or "Image" in finding.reason)
         if is_hopeless or time.monotonic() > deadline:
             why = finding.message if finding else "it timed out"
+            if "PersistentVolumeClaim" in why:
+                why += " (if a restore made the claim with the wrong class, delete the Study and restore again)"
             raise TuneforkError(f"the Pod that copies checkpoints, in the trainer's image, did not start: {why}")
         time.sleep(0.2)
 

@@ -31,6 +31,8 @@ class StudyFolder:
         self.path = self.root / name
         self.log_path = self.path / "log.sqlite"
         self.checkpoints = self.path / "checkpoints"
+        # The Study as its author spelt it, for an export.
+        self.manifest_path = self.path / "study.yaml"
         self.outputs = self.path / "output"
         self.lock_path = self.root / f".{name}.lock"
         self._known: dict[str, tuple[StudyState, int]] = {}

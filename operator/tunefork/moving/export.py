@@ -13,12 +13,13 @@ from tunefork.errors import SpecError, TuneforkError
 from tunefork.local.folder import StudyFolder
 from tunefork.moving import archive
 from tunefork.sources import Source
-from tunefork.spec.manifest import parse_manifest
-from tunefork.spec.study import API_VERSION
+from tunefork.spec.manifest import parse_manifest, read_study
+from tunefork.spec.study import API_VERSION, EDITABLE
 
 
 def export(source: Source, path: Path) -> StudyState:
     """Writes the file whole or not at all, and returns the state that it holds."""
+    assert isinstance(source, RemoteStudy | StudyFolder)
     if path.exists():
         raise TuneforkError(f"{path} exists; give another file")
     source.read()  # It refuses a log that is not whole.
@@ -52,14 +53,15 @@ def _add_checkpoints(writer: archive.ArchiveWriter, source: Source, state: Study
             )
 
 
-def _as_written(source: Source, state: StudyState) -> dict[str, Any]:
+def _as_written(source: RemoteStudy | StudyFolder, state: StudyState) -> dict[str, Any]:
     """The API server compares fixed fields as they are spelt, so the author's file applies only over the same."""
     metadata = {"name": source.name}
     spec = state.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     study: dict[str, Any] = {"apiVersion": API_VERSION, "kind": "Study", "metadata": metadata, "spec": spec}
-    if isinstance(source, RemoteStudy):
-        with suppress(SpecError):  # Its last edit may have been rejected.
-            written = study | {"spec": source.study["spec"]}
-            if parse_manifest(written).spec.to_json() == state.spec.to_json():
-                return written
+    with suppress(SpecError):  # Ask and tell keep no file.
+        written = (source.study if isinstance(source, RemoteStudy) else read_study(source.manifest_path))["spec"]
+        spec = {field: value for field, value in spec.items() if field in EDITABLE}
+        spec |= {field: value for field, value in written.items() if field not in EDITABLE}
+        if parse_manifest(study | {"spec": spec}).spec.to_json() == state.spec.to_json():
+            return study | {"spec": spec}
     return study

@@ -1,4 +1,4 @@
-"""`tunefork restore`. Everything is checked before anything is made, and the log goes in last."""
+"""`tunefork restore`. The log goes in last, so a study never goes on without its checkpoints."""
 
 import os
 import shutil
@@ -55,17 +55,19 @@ class Restore:
                 self.archive.extract(f"checkpoints/{checkpoint}", draft.checkpoints / checkpoint)
             if self.archive.has("output"):
                 self.archive.extract("output", draft.outputs)
-            (draft.path / "study.yaml").write_text(to_yaml(self.document), encoding="utf-8")
+            draft.manifest_path.write_text(to_yaml(self.document), encoding="utf-8")
             with closing(SqliteLog(draft.log_path)) as log:
                 log.extend(entries)
             os.sync()
             draft.path.rename(folder.path)
-        return folder.path / "study.yaml"
+        return folder.manifest_path
 
     def into_namespace(self, namespace: str) -> None:
         """It can be run again if it broke off."""
         check_move(self.state, self.manifest.spec, scripted=False)
         study = self._waiting_study(namespace)
+        if len(self.archive.log) > (limit := study.status["results"]["maxLogMegabytes"]) * 1e6:
+            raise TuneforkError(f"the log is over {namespace}'s limit of {limit:g} MB; have maxLogMegabytes raised")
         if self.state.checkpoints:
             with tempfile.TemporaryDirectory() as scratch, study.volume(self.manifest.spec) as volume:
                 for checkpoint in self.state.checkpoints:
@@ -81,8 +83,13 @@ class Restore:
         name, digest = self.manifest.name, sha256(self.archive.log).hexdigest()
         if name in (each.name for each in overviews(UserApi(), namespace)):
             earlier = RemoteStudy(name, namespace)
-            if names.restore_digest(earlier.study) != digest or "logLength" in earlier.status:
-                raise TuneforkError(f"{namespace} has a Study named {name} already; give another with --name")
+            if (
+                names.restore_digest(earlier.study) != digest
+                or status.cause(earlier.status, "Failed") == status.LOG_LOST
+            ):
+                raise TuneforkError(f"{namespace} has a Study named {name} already; delete it, or give --name")
+            if "logLength" in earlier.status:
+                raise TuneforkError(f"this export has been restored to {namespace} already, as {name}")
         metadata = self.document["metadata"]
         annotations = (metadata.get("annotations") or {}) | {names.RESTORE_ANNOTATION: digest}
         apply_study(self.document | {"metadata": metadata | {"annotations": annotations}}, namespace)

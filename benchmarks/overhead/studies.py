@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from tests.harness.providers import OneNode
-from tunefork import summary
 from tunefork.engine.state import StudyState
+from tunefork.results import summary
 from tunefork.seams import TrialState
 from tunefork.spec.study import API_VERSION
 

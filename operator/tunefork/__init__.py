@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from tunefork.client import StudyFailed as StudyFailed
     from tunefork.errors import TuneforkError as TuneforkError
     from tunefork.local.scripted import ScriptedStudy as ScriptedStudy
-    from tunefork.results import TrialResult as TrialResult
+    from tunefork.results.trials import TrialResult as TrialResult
     from tunefork.schedulers.wilcoxon import wilcoxon_worse as wilcoxon_worse
     from tunefork.seams import *  # noqa: F403
 
@@ -16,7 +16,7 @@ _ELSEWHERE = {
     "Study": "tunefork.client",
     "StudyFailed": "tunefork.client",
     "TuneforkError": "tunefork.errors",
-    "TrialResult": "tunefork.results",
+    "TrialResult": "tunefork.results.trials",
     "ScriptedStudy": "tunefork.local.scripted",
     "wilcoxon_worse": "tunefork.schedulers.wilcoxon",
 }

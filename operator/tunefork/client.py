@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Self
 from tunefork import sources
 from tunefork.errors import SpecError, TuneforkError, Unavailable
 from tunefork.local.reader import LocalStudy
-from tunefork.results import TrialResult, best_trials, find_trial, trial_result
-from tunefork.rows import Row, trial_rows
+from tunefork.results.rows import Row, trial_rows
+from tunefork.results.source import Overview
+from tunefork.results.trials import TrialResult, best_trials, find_trial, trial_result
 from tunefork.spec.manifest import parse_manifest, read_study
-from tunefork.summary import Overview
 
 if TYPE_CHECKING:
     from tunefork.analysis.diagnose import Diagnosis

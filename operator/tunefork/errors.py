@@ -1,6 +1,7 @@
 """Errors whose message is meant for the user."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -14,6 +15,14 @@ class SpecError(TuneforkError, ValueError):
 
 class Unavailable(TuneforkError):
     """Asking again later may work."""
+
+
+@contextmanager
+def trying_to(action: str, kind: type[TuneforkError] = TuneforkError) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"cannot {action}: {error.strerror}") from None
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

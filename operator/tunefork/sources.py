@@ -1,52 +1,18 @@
-"""Finding a study, so that whatever reads one is written once for local and cluster studies."""
+"""Finding a study, in a folder or on a cluster. The Kubernetes client is slow to import, so it waits until needed."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
 
 from tunefork.errors import TuneforkError
-
-if TYPE_CHECKING:
-    from tunefork.engine.state import StudyState
-    from tunefork.engine.trial import Run
-    from tunefork.summary import Overview
-
-DEFAULT_DIR = Path(".tunefork")
-
-
-class Source(Protocol):
-    """One thread at a time may use it."""
-
-    name: str
-
-    def read(self) -> "StudyState":
-        """The state now. A later call fetches only what is new, and folds it into the same object."""
-
-    def identity(self) -> str:
-        """It changes when the study is deleted or set aside, and another begins under its name."""
-
-    def overview(self) -> "Overview":
-        """On a cluster it comes from the Study's status, so it needs neither the log nor the operator."""
-
-    def entries(self, start: int = 0) -> Iterator[bytes]:
-        """The log as stored, from a position on."""
-
-    def locate(self, checkpoint: str) -> str: ...
-
-    def output(self, run: "Run") -> Iterator[bytes]: ...
-
-    def tail(self, run: "Run") -> str:
-        """The end of `output`, as a terminal would show it."""
-
-    def download(self, checkpoint: str, destination: Path) -> None: ...
+from tunefork.local import DEFAULT_DIR
+from tunefork.local.folder import studies_in
+from tunefork.local.reader import LocalStudy
+from tunefork.results.source import Overview, Source
 
 
 def find(name: str, dir: Path | None, namespace: str | None) -> Source:
     """With neither option, a local study of that name comes before one in the current kube context."""
-    from tunefork.local.reader import LocalStudy
-
     check_place(dir, namespace)
     _check_name(name)
     folder = LocalStudy(dir or DEFAULT_DIR, name)
@@ -60,10 +26,8 @@ def find(name: str, dir: Path | None, namespace: str | None) -> Source:
         raise TuneforkError(str(error) if namespace else f"no study {name!r} in {folder.root}, and {error}") from None
 
 
-def overviews(dir: Path | None, namespace: str | None) -> list["Overview"]:
+def overviews(dir: Path | None, namespace: str | None) -> list[Overview]:
     """The studies in a folder or a namespace. With neither, the local ones, or if there are none the cluster's."""
-    from tunefork.local.folder import studies_in
-
     check_place(dir, namespace)
     root = dir or DEFAULT_DIR
     local = [] if namespace else studies_in(root)
@@ -81,14 +45,10 @@ def overviews(dir: Path | None, namespace: str | None) -> list["Overview"]:
 @cache
 def _followed(root: Path, name: str) -> Source:
     """Kept, so that listing again reads only what is new."""
-    from tunefork.local.reader import LocalStudy
-
     return LocalStudy(root, name)
 
 
-def _local_overview(root: Path, name: str) -> "Overview":
-    from tunefork.summary import Overview
-
+def _local_overview(root: Path, name: str) -> Overview:
     try:
         return _followed(root.absolute(), name).overview()
     except TuneforkError as error:

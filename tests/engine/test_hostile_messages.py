@@ -12,7 +12,7 @@ from tunefork.cluster.mailboxes import Mailboxes
 from tunefork.cluster.names import StudyRef
 from tunefork.engine import snapshot
 from tunefork.engine.fold import replay
-from tunefork.results import trial_result
+from tunefork.results.trials import trial_result
 from tunefork_sidecar import wire
 
 STUDIES = [

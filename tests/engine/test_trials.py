@@ -4,7 +4,7 @@ import pytest
 
 from tests.engine.bench import Bench
 from tunefork.engine.inputs import Killed
-from tunefork.results import trial_result
+from tunefork.results.trials import trial_result
 from tunefork_sidecar import wire
 
 SAVING = {"checkpoints": {"size": "1Gi"}, "resource": {"max": 20}}

@@ -4,7 +4,7 @@ from tests.engine.world import Faults, World, loss_of
 from tests.studies import spec_of
 from tunefork.cli.lineage import schedule
 from tunefork.engine.fold import replay
-from tunefork.results import trial_result
+from tunefork.results.trials import trial_result
 from tunefork.seams.registry import installed
 
 SCHEDULERS = [{name: {}} for name in installed("scheduler") if name != "patient"] + [

@@ -8,7 +8,7 @@ import pytest
 from tunefork.engine.engine import Engine
 from tunefork.engine.fold import replay
 from tunefork.errors import TuneforkError
-from tunefork.results import trial_result
+from tunefork.results.trials import trial_result
 from tunefork_sidecar import wire
 
 HERE = Path(__file__).parent

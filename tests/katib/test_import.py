@@ -8,7 +8,7 @@ import yaml
 from tests.katib.experiments import LR, algorithm, experiment, file_collector, job, objective
 from tunefork.errors import SpecError
 from tunefork.katib import import_file
-from tunefork.spec.manifest import parse_documents, to_yaml
+from tunefork.spec.kubectl_yaml import parse_documents, to_yaml
 from tunefork_sidecar.output import OutputParser
 
 

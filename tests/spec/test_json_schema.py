@@ -8,7 +8,7 @@ from jsonschema import Draft7Validator
 
 from tests.harness.cluster import REPOSITORY
 from tests.studies import manifest
-from tunefork.spec.manifest import parse_documents
+from tunefork.spec.kubectl_yaml import parse_documents
 
 SCHEMA = json.loads((REPOSITORY / "schemas/study.json").read_text())
 EXAMPLES = [path for path in sorted((REPOSITORY / "examples").rglob("*.yaml")) if "kind: Study" in path.read_text()]

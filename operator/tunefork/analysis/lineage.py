@@ -4,7 +4,7 @@ from typing import Any
 
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
-from tunefork.summary import short
+from tunefork.results.words import short
 
 
 def changes(state: StudyState, child: Trial) -> dict[str, dict[str, Any]]:

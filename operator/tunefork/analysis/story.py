@@ -1,7 +1,6 @@
 """What happened to each trial and why, in words, from one pass over the log."""
 
 import re
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
@@ -15,11 +14,13 @@ from tunefork.engine.fold import apply
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run, Trial
 from tunefork.errors import SpecError
-from tunefork.schedulers.ladder import is_plain
+from tunefork.results.source import Source
+from tunefork.results.trials import scores
+from tunefork.results.words import clock, counted, short
+from tunefork.schedulers.comparing import shown
+from tunefork.schedulers.ladder import is_plain, rank_among
 from tunefork.seams import StudySpec, TrialState
 from tunefork.seams.registry import build_scheduler
-from tunefork.sources import Source
-from tunefork.summary import clock, counted, pairs, short
 from tunefork_sidecar.wire import Steps, is_judged
 
 Kind = Literal[
@@ -130,11 +131,10 @@ class Stories:
 
     def _reported(self, trial: Trial, step: int) -> None:
         """A rung is told as passed, until a decision at the same step takes that back."""
-        spec = self.state.spec
-        is_last = step >= (spec.last_step or step + 1)
+        is_last = step >= (self.state.spec.last_step or step + 1)
         if is_last or trial.confirms is not None or not self._rungs.crossed(trial.previous_step, step):
             return
-        text = f"went on at {self._at(step)}: {', '.join(f'{trial.curve[step][name]:.4g}' for name in spec.metrics)}"
+        text = f"went on at {self._at(step)}: {shown(self.state, trial, step)}"
         self._tell(trial, "passed", " ".join(filter(None, [text, self._rank(trial, step)])), step)
 
     def _rank(self, trial: Trial, step: int) -> str:
@@ -142,10 +142,9 @@ class Stories:
         if not (is_plain(self.state.spec) and step in self._rungs.at and step in trial.curve):
             return ""
         rows = self.state.standing(step)
-        rank = bisect_left(rows, (self.state.losses(trial.curve[step]),)) + 1
-        return (
-            f"ranked {rank} of the {len(rows)} that had got this far" if rows[1:2] else "was the first to get this far"
-        )
+        if len(rows) < 2:
+            return "was the first to get this far"
+        return f"ranked {rank_among(self.state, rows, step, trial, step)} of the {len(rows)} that had got this far"
 
     def _take_back_pass(self, trial: Trial) -> None:
         moments = self._moments[trial.number]
@@ -170,8 +169,7 @@ class Stories:
             cause = f"the study ended, because {event.message}"
         match event.state:
             case TrialState.COMPLETED:
-                scores = pairs({name: trial.values.get(name) for name in self.state.spec.metrics})
-                self._tell(trial, "completed", f"completed at {where}: {scores}")
+                self._tell(trial, "completed", f"completed at {where}: {scores(trial)}")
             case TrialState.FAILED:
                 self._tell(trial, "failed", f"failed {f'after {where}' if trial.step else 'before any step'}: {cause}")
             case TrialState.PRUNED | TrialState.PAUSED:

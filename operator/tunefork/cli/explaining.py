@@ -2,17 +2,15 @@
 
 import textwrap
 import time
-from bisect import bisect_left
 from collections import defaultdict
 
 from tunefork.analysis.story import Moment, Stories
-from tunefork.cli import text
-from tunefork.engine.ranking import rank_key
+from tunefork.cli import terminal
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
-from tunefork.results import find_trial, trial_result
-from tunefork.sources import Source
-from tunefork.summary import counted
+from tunefork.results.source import Source
+from tunefork.results.trials import find_trial, scores, trial_result
+from tunefork.results.words import counted, pairs, short
 
 _WRAPPER = textwrap.TextWrapper(100, "   ", "     ", break_on_hyphens=False, break_long_words=False)
 
@@ -23,10 +21,10 @@ def why(source: Source, number: int | None, as_json: bool) -> None:
     trial = find_trial(state, number)
     moments, standing = stories.of(trial.number), _standing(state, trial)
     if as_json:
-        text.print_json(trial_result(trial, source.locate).to_json() | {"decisions": moments, "standing": standing})
+        terminal.print_json(trial_result(trial, source.locate).to_json() | {"decisions": moments, "standing": standing})
         return
     title = f"Trial {trial.number} of {state.name}, under the {next(iter(state.spec.scheduler))} scheduler"
-    text.say("\n".join([f"{title}: {text.pairs(trial.params)}", "", *map(_line, moments), "", standing]))
+    terminal.say("\n".join([f"{title}: {pairs(trial.params)}", "", *map(_line, moments), "", standing]))
 
 
 def _line(moment: Moment) -> str:
@@ -40,22 +38,19 @@ def _standing(state: StudyState, trial: Trial) -> str:
         if trial.losses is None:
             return start + "has no score."
         bounds = "; ".join(
-            f"{each.metric}={text.short(trial.values.get(each.metric))}, "
-            + text.pairs(each.model_dump(include={"min", "max"}, exclude_none=True))
+            f"{each.metric}={short(trial.values.get(each.metric))}, "
+            + pairs(each.model_dump(include={"min", "max"}, exclude_none=True))
             for each in state.spec.constraints
         )
         return start + f"cannot be best, since it has not kept the constraints: {bounds}."
     front = state.front()
     if state.spec.metrics[1:]:
-        return (
-            start
-            + f"is {'' if trial in front else 'not '}on the Pareto front, which has {counted(len(front), 'trial')}."
-        )
+        verb = "is" if trial in front else "is not"
+        return start + f"{verb} on the Pareto front, which has {counted(len(front), 'trial')}."
     ranked = state.leaders(len(state.trials))
     if trial is ranked[0]:
         return start + f"is the best of {counted(len(ranked), 'trial')} with a score."
-    place, metric = bisect_left(ranked, rank_key(trial), key=rank_key) + 1, state.spec.metrics[0]
-    best = f"trial {ranked[0].number}, with {metric}={text.short(ranked[0].values[metric])}"
+    place, best = ranked.index(trial) + 1, f"trial {ranked[0].number}, with {scores(ranked[0])}"
     return start + f"ranks {place} of {counted(len(ranked), 'trial')} with a score. The best is {best}."
 
 
@@ -65,12 +60,12 @@ def diagnose(source: Source, as_json: bool) -> None:
     state = source.read()
     diagnosis = diagnose(state)
     if as_json:
-        text.print_json(diagnosis)
+        terminal.print_json(diagnosis)
         return
     lines = [f"{state.name}: {counted(len(diagnosis.findings), 'finding')} in {counted(len(state.trials), 'trial')}"]
     for index, finding in enumerate(diagnosis.findings, start=1):
         lines += _section(f"{index}. {finding.title}", [finding.evidence, f"Change: {finding.change}"])
-    if diagnosis.findings and state.leaders(1):
+    if diagnosis.findings and state.best:
         lines += ["", f"Give the changed Study a new name. `warmStart: {{study: {state.name}}}` keeps what was learnt."]
     ranks = [f"{each.metric}: {_shares(each.shares)} ({each.explained:.0%} explained)" for each in diagnosis.importance]
     lines += _section("What decides a trial's rank:", ranks)
@@ -79,7 +74,7 @@ def diagnose(source: Source, as_json: bool) -> None:
     for check, lack in diagnosis.unknown.items():
         checks_by_lack[lack].append(check)
     lines += _section("Cannot tell:", [f"{', '.join(checks)}: {lack}" for lack, checks in checks_by_lack.items()])
-    text.say("\n".join(lines))
+    terminal.say("\n".join(lines))
 
 
 def _shares(shares: dict[str, float]) -> str:

@@ -4,16 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tunefork.analysis.lineage import changes, describe_changes, schedule
-from tunefork.cli import text
+from tunefork.cli import terminal, text
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
+from tunefork.results.trials import scores
+from tunefork.results.words import pairs, short
 
 # Deeper generations are indented no further, which keeps a long chain readable.
 MAX_INDENT = 40
 
 
 def show(state: StudyState, as_json: bool) -> None:
-    best = next(iter(state.leaders(1)), None)
+    best = state.best
     stages = schedule(state, best) if best else []
     if as_json:
         forks = [
@@ -21,18 +23,18 @@ def show(state: StudyState, as_json: bool) -> None:
             for each in state.trials
             if each.parent is not None
         ]
-        text.print_json({"forks": forks, "best": best.number if best else None, "schedule": stages})
+        terminal.print_json({"forks": forks, "best": best.number if best else None, "schedule": stages})
         return
-    text.say("\n".join(_tree(state, best)))
+    terminal.say("\n".join(_tree(state, best)))
     if best:
         names = list(state.space.by_name)
         rows = [
-            [f"{each['from']}-{text.short(each['to'])}", str(each["trial"])]
-            + [text.short(each["params"].get(name)) for name in names]
+            [f"{each['from']}-{short(each['to'])}", str(each["trial"])]
+            + [short(each["params"].get(name)) for name in names]
             for each in stages
         ]
-        text.say(f"\nThe schedule that made trial {best.number}:")
-        text.say(text.table([state.spec.unit.upper(), "TRIAL", *names], rows))
+        terminal.say(f"\nThe schedule that made trial {best.number}:")
+        terminal.say(text.table([state.spec.unit.upper(), "TRIAL", *names], rows))
 
 
 def _tree(state: StudyState, best: Trial | None) -> Iterator[str]:
@@ -50,8 +52,7 @@ def _tree(state: StudyState, best: Trial | None) -> Iterator[str]:
 
 def _line(state: StudyState, trial: Trial) -> str:
     unit = state.spec.unit
-    scores = text.pairs({metric: trial.values.get(metric) for metric in state.spec.metrics})
-    origin = text.pairs(trial.params)
+    origin = pairs(trial.params)
     if trial.parent is not None:
         origin = f"forked at {unit} {trial.first_step}, {describe_changes(state, trial)}"
-    return f"{trial.number}  {origin}  |  {trial.state.value} at {unit} {text.short(trial.step)}, {scores}"
+    return f"{trial.number}  {origin}  |  {trial.state.value} at {unit} {short(trial.step)}, {scores(trial)}"

@@ -6,21 +6,24 @@ from pathlib import Path
 from shlex import quote
 
 from tunefork import sources
-from tunefork.cli import text
+from tunefork.cli import terminal
 from tunefork.engine.state import StudyState
 from tunefork.errors import TuneforkError
+from tunefork.local import DEFAULT_DIR
 from tunefork.moving import archive
 from tunefork.moving.export import export as write_export
 from tunefork.moving.restore import Restore
+from tunefork.results.source import Source
+from tunefork.results.words import counted
 from tunefork.spec.manifest import read_study
 
 
-def export(source: sources.Source, file: Path) -> None:
+def export(source: Source, file: Path) -> None:
     with _file_errors():
         state = write_export(source, file)
-    text.say(f"Exported {source.name} to {file}: {_contents(state)}.")
+    terminal.say(f"Exported {source.name} to {file}: {_contents(state)}.")
     if state.live:
-        text.say("It has not been stopped where it is, and what it does from now on is not in the file.")
+        terminal.say("It has not been stopped where it is, and what it does from now on is not in the file.")
 
 
 def restore(file: Path, dir: Path | None, namespace: str | None, manifest: Path | None, name: str | None) -> None:
@@ -30,18 +33,21 @@ def restore(file: Path, dir: Path | None, namespace: str | None, manifest: Path 
         name, contents = restoring.manifest.name, _contents(restoring.state)
         if namespace:
             restoring.into_namespace(namespace)
-            text.say(f"Restored {name} to {namespace}: {contents}.\nFollow it: tunefork watch {name} -n {namespace}")
+            terminal.say(
+                f"Restored {name} to {namespace}: {contents}.\nFollow it: tunefork watch {name} -n {namespace}"
+            )
             return
-        left = restoring.into_folder(dir or sources.DEFAULT_DIR)
-    text.say(f"Restored {name} to {left.parent}: {contents}.")
+        left = restoring.into_folder(dir or DEFAULT_DIR)
+    terminal.say(f"Restored {name} to {left.parent}: {contents}.")
     if not restoring.state.scripted:
         command = f"tunefork run {quote(str(manifest or left.name))}" + (f" --dir {quote(str(dir))}" if dir else "")
-        text.say(f"To go on: {command}" if manifest else f"To go on, copy {left} beside the trainer, and: {command}")
+        terminal.say(
+            f"To go on: {command}" if manifest else f"To go on, copy {left} beside the trainer, and: {command}"
+        )
 
 
 def _contents(state: StudyState) -> str:
-    counts = {"trial": len(state.trials), "checkpoint": len(state.checkpoints)}
-    return " and ".join(f"{count} {kind}{'s' * (count != 1)}" for kind, count in counts.items())
+    return f"{counted(len(state.trials), 'trial')} and {counted(len(state.checkpoints), 'checkpoint')}"
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """What the commands share: their options, and how an error is shown."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -10,7 +9,6 @@ from typing import Annotated
 import typer
 
 from tunefork.errors import SpecError, TuneforkError
-from tunefork.sources import DEFAULT_DIR as DEFAULT_DIR
 
 
 class Format(StrEnum):
@@ -39,6 +37,8 @@ def explained() -> Iterator[None]:
     try:
         yield
     except TuneforkError as error:
+        from tunefork.cli import terminal
+
         for line in str(error).splitlines():
-            print(f"error: {line}", file=sys.stderr)
+            terminal.remark(f"error: {line}")
         raise typer.Exit(2 if isinstance(error, SpecError) else 1) from None

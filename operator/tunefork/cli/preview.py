@@ -6,7 +6,8 @@ from importlib.metadata import version
 from tunefork.cluster import manifests
 from tunefork.cluster.names import StudyRef
 from tunefork.engine.engine import Engine
-from tunefork.spec.manifest import Manifest, to_yaml
+from tunefork.spec.kubectl_yaml import to_yaml
+from tunefork.spec.manifest import Manifest
 from tunefork_sidecar import wire
 
 _NO_UID = "00000000-0000-0000-0000-000000000000"

@@ -8,11 +8,12 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from tunefork import summary
-from tunefork.cli import text
+from tunefork.cli import terminal, text
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
-from tunefork.results import trial_result
+from tunefork.results import summary
+from tunefork.results.trials import scores, trial_result
+from tunefork.results.words import clock, pairs, printable, short
 from tunefork.seams import TrialState
 
 REFRESH_SECONDS = 0.2
@@ -43,53 +44,48 @@ class Progress:
         if state is not self._state:
             self._state, self._shown = state, len(state.ended)
             resumed = f", resuming after {self._shown} ended trials" if self._shown and self._is_driver else ""
-            text.say(f"Study {state.name}: {summary.progress(state)}{resumed}")
+            terminal.say(f"Study {state.name}: {summary.progress(state)}{resumed}")
         if is_stopping and not self._said_stopping:
             self._said_stopping = True
-            text.say("Stopping. Trials that can save are saving; press Ctrl-C again to stop at once.")
+            terminal.say("Stopping. Trials that can save are saving; press Ctrl-C again to stop at once.")
         if time.monotonic() < self._next_refresh and state.live:
             return
         self._next_refresh = time.monotonic() + REFRESH_SECONDS
         lines = [_ended_line(state, trial) for trial in state.ended[self._shown :]]
         self._shown = len(state.ended)
-        lines += [f"warning: {each}" for reason, each in summary.warnings(state).items() if reason not in self._warned]
-        self._warned |= summary.warnings(state).keys()
+        warnings = summary.warnings(state)
+        lines += [f"warning: {each}" for reason, each in warnings.items() if reason not in self._warned]
+        self._warned |= warnings.keys()
         if lines:
-            text.say("\n".join(lines))
+            terminal.say("\n".join(lines))
         self._draw()
 
     def note(self, line: str) -> None:
         """How the study stands: the last line of the view, or in a pipe a line whenever it changes."""
         if line != self._note and not self._live:
-            text.say(line)
+            terminal.say(line)
         self._note = line
         self._draw()
 
     def _draw(self) -> None:
         if self._live:
-            shown = Text(
-                summary.printable(_panel(self._state)) if self._state else "", no_wrap=True, overflow="ellipsis"
-            )
-            with text.reader_may_leave():
-                self._live.update(Group(shown, *[Text(summary.printable(self._note))] * bool(self._note)), refresh=True)
+            shown = Text(printable(_panel(self._state)) if self._state else "", no_wrap=True, overflow="ellipsis")
+            with terminal.reader_may_leave():
+                self._live.update(Group(shown, *[Text(printable(self._note))] * bool(self._note)), refresh=True)
 
 
 def _ended_line(state: StudyState, trial: Trial) -> str:
-    scores = text.pairs({metric: trial.values.get(metric) for metric in state.spec.metrics})
-    where = f"{state.spec.unit} {text.short(trial.step)}"
-    remark = text.note(trial_result(trial)) if trial.state is TrialState.FAILED else text.pairs(trial.params)
+    where = f"{state.spec.unit} {short(trial.step)}"
+    remark = text.note(trial_result(trial)) if trial.state is TrialState.FAILED else pairs(trial.params)
     mark = "*" if trial in state.ranking.front else " "
-    return f"{mark} trial {trial.number:<4} {trial.state.value:<9}  {where:<10} {scores:<22} {remark}"
+    return f"{mark} trial {trial.number:<4} {trial.state.value:<9}  {where:<10} {scores(trial):<22} {remark}"
 
 
 def _panel(state: StudyState) -> str:
     counts = ", ".join(f"{state.counts[each]} {each.value.lower()}" for each in TrialState if state.counts[each])
-    best = "".join(
-        f"  |  best: trial {trial.number}, {text.pairs({name: trial.values[name] for name in state.spec.metrics})}"
-        for trial in state.leaders(1)
-    )
+    best = f"  |  best: trial {state.best.number}, {scores(state.best)}" if state.best else ""
     running = [trial_result(trial) for trial in list(state.active.values())[:MAX_RUNNING_ROWS]]
     table = text.trial_table(state.spec, running, notes=False)
     # The log says nothing between reports, but the study's clock runs on.
     duration = state.duration + (0 if state.clock_since is None else max(time.time() - state.now, 0))
-    return f"\n{summary.progress(state)} in {summary.clock(duration)}  |  {counts}{best}\n{table}"
+    return f"\n{summary.progress(state)} in {clock(duration)}  |  {counts}{best}\n{table}"

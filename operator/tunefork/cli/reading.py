@@ -3,27 +3,27 @@
 import sys
 from pathlib import Path
 
-from tunefork.cli import text
-from tunefork.engine.state import StudyState
+from tunefork.cli import terminal, text
 from tunefork.engine.trial import Trial
 from tunefork.errors import TuneforkError
-from tunefork.results import Locate, best_trials, find_trial, trial_result
-from tunefork.rows import trial_rows, write_csv
-from tunefork.sources import Source
+from tunefork.results.rows import trial_rows, write_csv
+from tunefork.results.source import Source
+from tunefork.results.trials import best_trials, find_trial, trial_result
+from tunefork.results.words import short
 
 
 def trials(source: Source, as_json: bool) -> None:
     state = source.read()
     results = [trial_result(trial, source.locate) for trial in state.trials]
     if as_json:
-        text.print_json(results)
+        terminal.print_json(results)
     else:
-        text.say(text.trial_table(state.spec, results))
+        terminal.say(text.trial_table(state.spec, results))
 
 
 def trials_csv(source: Source) -> None:
     rows = trial_rows(source.read(), source.locate)
-    with text.reader_may_leave():
+    with terminal.reader_may_leave():
         write_csv(rows, sys.stdout)
         sys.stdout.flush()
 
@@ -38,16 +38,11 @@ def best(source: Source, as_json: bool, download: Path | None, number: int | Non
         _download(source, chosen, download)
     if as_json:
         everyone = {"front": [trial_result(each, source.locate) for each in front]}
-        text.print_json(trial_result(chosen, source.locate).to_json() | (everyone if state.spec.metrics[1:] else {}))
+        terminal.print_json(
+            trial_result(chosen, source.locate).to_json() | (everyone if state.spec.metrics[1:] else {})
+        )
     else:
-        text.say(describe_best(state, front if number is None else [chosen], source.locate))
-
-
-def describe_best(state: StudyState, front: list[Trial], locate: Locate) -> str:
-    results = [trial_result(trial, locate) for trial in front]
-    if len(results) == 1:
-        return text.trial_card(state.spec, results[0])
-    return f"The Pareto front has {len(results)} trials:\n{text.trial_table(state.spec, results)}"
+        terminal.say(text.describe_best(state, front if number is None else [chosen], source.locate))
 
 
 def _download(source: Source, trial: Trial, destination: Path) -> None:
@@ -64,7 +59,7 @@ def _download(source: Source, trial: Trial, destination: Path) -> None:
             source.download(name, destination / f"seed-{seed}" if len(trial.replicates) > 1 else destination)
     except OSError as error:
         raise TuneforkError(f"cannot copy the checkpoint to {destination}: {error}") from None
-    print(f"Copied trial {trial.number}'s checkpoint to {destination}", file=sys.stderr)
+    terminal.remark(f"Copied trial {trial.number}'s checkpoint to {destination}")
 
 
 def logs(source: Source, number: int | None, as_json: bool) -> None:
@@ -72,14 +67,14 @@ def logs(source: Source, number: int | None, as_json: bool) -> None:
     trial = find_trial(state, number)
     if as_json:
         outputs = [(run, b"".join(source.output(run)).decode(errors="replace")) for run in trial.runs]
-        text.print_json([{"trial": trial.number, "seed": run.replicate.seed, "output": out} for run, out in outputs])
+        terminal.print_json(
+            [{"trial": trial.number, "seed": run.replicate.seed, "output": out} for run, out in outputs]
+        )
         return
     for index, run in enumerate(trial.runs, start=1):
         if len(trial.runs) > 1:
-            start = f"{state.spec.unit} {text.short(run.source.step)}" if run.source else "the start"
-            title = (
-                f"--- trial {trial.number}, run {index} of {len(trial.runs)}: seed {run.replicate.seed}, from {start}"
-            )
-            print(title, file=sys.stderr, flush=True)
+            start = f"{state.spec.unit} {short(run.source.step)}" if run.source else "the start"
+            which = f"trial {trial.number}, run {index} of {len(trial.runs)}"
+            terminal.remark(f"--- {which}: seed {run.replicate.seed}, from {start}")
         sys.stdout.buffer.writelines(source.output(run))
         sys.stdout.flush()

@@ -1,9 +1,8 @@
 """`ask` and `tell`."""
 
-import sys
 from pathlib import Path
 
-from tunefork.cli import text
+from tunefork.cli import terminal
 from tunefork.errors import TuneforkError
 from tunefork.local.scripted import ScriptedStudy
 
@@ -11,9 +10,9 @@ from tunefork.local.scripted import ScriptedStudy
 def ask(file: Path, dir: Path) -> int:
     asked = _open(str(file), dir).ask()
     if asked is None:
-        print("No trial is left: the budget or the space is used up, or the study is suspended.", file=sys.stderr)
+        terminal.remark("No trial is left: the budget or the space is used up, or the study is suspended.")
         return 3
-    text.print_json(asked)
+    terminal.print_json(asked)
     return 0
 
 
@@ -21,7 +20,7 @@ def tell(study: str, dir: Path, trial: int, given: list[str], step: float | None
     if bool(given) == (failed is not None):
         raise TuneforkError("give either metrics, like loss=0.3, or --failed WHY")
     scripted = _open(study, dir)
-    text.print_json(scripted.tell(trial, _metrics(given), step) if failed is None else scripted.fail(trial, failed))
+    terminal.print_json(scripted.tell(trial, _metrics(given), step) if failed is None else scripted.fail(trial, failed))
 
 
 def _open(study: str, dir: Path) -> ScriptedStudy:

@@ -4,10 +4,11 @@ import contextlib
 import re
 from pathlib import Path
 
-from tunefork.cli import flags, text
-from tunefork.errors import TuneforkError
+from tunefork.cli import flags, terminal
+from tunefork.errors import TuneforkError, trying_to
 from tunefork.json_schema import study_schema
-from tunefork.spec.manifest import parse_documents, parse_manifest, to_yaml
+from tunefork.spec.kubectl_yaml import parse_documents, to_yaml
+from tunefork.spec.manifest import parse_manifest
 
 SCHEMA_FILE = "study.schema.json"
 _HIGHER_IS_BETTER = re.compile(r"acc|auc|f1|precision|recall|reward|return|score|bleu|rouge|iou|dice|map|r2", re.I)
@@ -53,18 +54,20 @@ def init(command: list[str], file: Path, metric: str, maximize: bool | None, ima
     name = re.sub(r"[^a-z0-9]+", "-", file.absolute().parent.name.lower())[:63].strip("-") or "study"
     study = _written(found, name, {"metric": metric, "direction": direction}, image)
     parse_manifest(parse_documents(study.encode(), "the command")[0])
-    try:
-        with file.open("x", encoding="utf-8") as new:
-            new.write(study)
-        with contextlib.suppress(FileExistsError), file.with_name(SCHEMA_FILE).open("x") as new:
-            new.write(study_schema())
-    except FileExistsError:
-        raise TuneforkError(f"{file} exists; remove it, or name another with --file") from None
-    except OSError as error:
-        raise TuneforkError(f"cannot write {error.filename}: {error.strerror}") from None
+    if not _create(file, study):
+        raise TuneforkError(f"{file} exists; remove it, or name another with --file")
+    _create(file.with_name(SCHEMA_FILE), study_schema())
     tuned = ", ".join(found.given) or "an example, $LR, because the command has no flag with a number to tune"
-    text.say(f"Wrote {file}: the Study {name} will {direction} {metric} over {tuned}.")
-    text.say(f"Check the metric and the ranges, then: tunefork run {file}")
+    terminal.say(f"Wrote {file}: the Study {name} will {direction} {metric} over {tuned}.")
+    terminal.say(f"Check the metric and the ranges, then: tunefork run {file}")
+
+
+def _create(path: Path, content: str) -> bool:
+    """False if the file exists, which is then left as it is."""
+    with trying_to(f"write {path}"), contextlib.suppress(FileExistsError), path.open("x", encoding="utf-8") as new:
+        new.write(content)
+        return True
+    return False
 
 
 def _written(found: flags.Guess, name: str, objective: dict[str, str], image: str) -> str:

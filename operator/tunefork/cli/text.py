@@ -1,40 +1,13 @@
-"""Results for people to read. Whatever a user or a trainer wrote is shown as text, never as markup."""
+"""Trials laid out for people to read."""
 
-import errno
-import os
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
-import msgspec
-
-from tunefork.results import TrialResult, cause_of
+from tunefork.engine.state import StudyState
+from tunefork.engine.trial import Trial
+from tunefork.results.trials import Locate, TrialResult, cause_of, trial_result
+from tunefork.results.words import pairs, short
 from tunefork.seams import StudySpec
 from tunefork.spec.template import as_text
-from tunefork.summary import pairs as pairs
-from tunefork.summary import printable
-from tunefork.summary import short as short
-
-
-def say(text: str) -> None:
-    with reader_may_leave():
-        print(printable(text), flush=True)
-
-
-@contextmanager
-def reader_may_leave() -> Iterator[None]:
-    """A pipe that closes, or a terminal, must not stop a study or its saves."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.EPIPE, errno.EIO):
-            raise
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-
-
-def print_json(value: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
-    sys.stdout.flush()
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -83,3 +56,10 @@ def trial_card(spec: StudySpec, trial: TrialResult) -> str:
     ]
     title = f"Trial {trial.number}: {trial.state.value} at {spec.unit} {short(trial.step)}{scored_at}"
     return "\n".join([title + (f" ({note(trial)})" if note(trial) else ""), table(("Values", ""), rows)])
+
+
+def describe_best(state: StudyState, front: list[Trial], locate: Locate) -> str:
+    results = [trial_result(trial, locate) for trial in front]
+    if len(results) == 1:
+        return trial_card(state.spec, results[0])
+    return f"The Pareto front has {len(results)} trials:\n{trial_table(state.spec, results)}"

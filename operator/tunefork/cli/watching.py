@@ -2,13 +2,12 @@
 
 import time
 
-from tunefork.cli import text
+from tunefork.cli import terminal, text
 from tunefork.cli.progress import Progress
-from tunefork.cli.reading import describe_best
 from tunefork.engine.state import StudyState
 from tunefork.errors import TuneforkError, Unavailable
-from tunefork.sources import Source
-from tunefork.summary import Overview
+from tunefork.results.source import Overview, Source
+from tunefork.results.words import short
 
 POLL_SECONDS = 1.0
 EXIT_CODES = {"Succeeded": 0, "Failed": 1, "Stopped": 3}
@@ -19,13 +18,13 @@ def watch(source: Source) -> int:
         with Progress(is_driver=False) as progress:
             last, state = _follow(source, progress)
     except KeyboardInterrupt:
-        text.say(f"No longer watching. {source.name} goes on.")
+        terminal.say(f"No longer watching. {source.name} goes on.")
         return 130
-    text.say(f"\n{last.phase}: {last.message}")
+    terminal.say(f"\n{last.phase}: {last.message}")
     if state and (front := state.front()):
-        text.say(f"\n{describe_best(state, front, source.locate)}")
+        terminal.say(f"\n{text.describe_best(state, front, source.locate)}")
     elif last.best_value is not None:
-        text.say(f"The best score is {text.short(last.best_value)}, and the Study's status has that trial.")
+        terminal.say(f"The best score is {short(last.best_value)}, and the Study's status has that trial.")
     return EXIT_CODES[last.phase]
 
 

@@ -2,7 +2,6 @@
 
 import time
 
-from tunefork import summary
 from tunefork.cluster import status
 from tunefork.cluster.names import Json, StudyRef
 from tunefork.cluster.pod_checks import Finding
@@ -12,6 +11,7 @@ from tunefork.cluster.status_schema import Phase
 from tunefork.cluster.status_writer import PAUSE_SECONDS, StatusWriter
 from tunefork.cluster.store import StudyStore
 from tunefork.engine.engine import Engine
+from tunefork.results import summary
 
 TICK_SECONDS = 1
 # For the progress of all studies together.

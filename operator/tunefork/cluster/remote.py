@@ -16,9 +16,10 @@ from tunefork.engine.fold import replay
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 from tunefork.errors import SpecError, TuneforkError, Unavailable, suggestion
+from tunefork.results.source import Overview
+from tunefork.results.words import as_shown
 from tunefork.spec.model import parse
 from tunefork.spec.study import StudySpec
-from tunefork.summary import Overview, as_shown
 from tunefork_sidecar.pod.launcher import banner
 
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from tunefork import summary
 from tunefork.cluster.names import Json, StudyRef
 from tunefork.cluster.pod_checks import Finding
 from tunefork.cluster.settings import Settings
 from tunefork.cluster.status_schema import Phase
 from tunefork.engine.engine import Engine
-from tunefork.results import trial_result
+from tunefork.results import summary
+from tunefork.results.trials import trial_result
 from tunefork.seams import TrialState
 
 LEADERS, FRONT = 5, 50

@@ -8,7 +8,7 @@ from tunefork.cluster import manifests, pod_checks
 from tunefork.cluster.api import Api, ApiError
 from tunefork.cluster.manifests import BUSYBOX, PodPlan
 from tunefork.engine.state import StudyState
-from tunefork.results import trial_result
+from tunefork.results.trials import trial_result
 from tunefork_sidecar.pod import HOME
 
 # The Study is not kept from ending for longer than this many seconds.

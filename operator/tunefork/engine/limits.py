@@ -30,7 +30,7 @@ def outcome(state: StudyState, limit: StudyEnded | None) -> StudyEnded:
     if limit is None and state.trials_left == 0:
         limit = StudyEnded(True, "BudgetSpent", "budget.trials is spent")
     limit = limit or StudyEnded(True, "SpaceExhausted", "every point of the space has been tried")
-    if not limit.succeeded or state.leaders(1):
+    if not limit.succeeded or state.best:
         return limit
     if any(trial.losses for trial in state.trials):
         return StudyEnded(False, "NoResult", f"{limit.message}, and no trial kept the constraints")

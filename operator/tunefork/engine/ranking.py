@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 from tunefork.engine.trial import Trial
 from tunefork.seams import Losses
+from tunefork.seams.views import merit
 
 
 def rank_key(trial: Trial) -> tuple[tuple[int, float], Losses, int]:
-    return trial.tier, trial.losses or (), trial.number
+    return *merit(trial), trial.number
 
 
 class Ranking:

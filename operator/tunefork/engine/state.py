@@ -136,5 +136,9 @@ class StudyState:
     def leaders(self, count: int) -> list[Trial]:
         return self.ranking.top(count, self.unfinished)
 
+    @property
+    def best(self) -> Trial | None:
+        return next(iter(self.leaders(1)), None)
+
     def front(self) -> list[Trial]:
         return self.ranking.front_with(self.unfinished)

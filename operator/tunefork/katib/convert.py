@@ -6,7 +6,8 @@ from tunefork.katib import algorithms, job, metrics, pod, space
 from tunefork.katib.draft import Draft, Json
 from tunefork.katib.experiment import Experiment
 from tunefork.seams.registry import check_algorithms
-from tunefork.spec.manifest import kinds_of, parse_manifest, read_documents
+from tunefork.spec.kubectl_yaml import read_documents
+from tunefork.spec.manifest import kinds_of, parse_manifest
 from tunefork.spec.model import parse
 from tunefork.spec.study import API_VERSION, StudySpec
 

@@ -5,7 +5,7 @@ from typing import Any
 from tunefork.errors import SpecError
 from tunefork.katib.draft import Draft, Json
 from tunefork.katib.experiment import Metadata, TrialTemplate, WrittenMetadata
-from tunefork.spec.manifest import parse_documents
+from tunefork.spec.kubectl_yaml import parse_documents
 from tunefork.spec.model import Model, parse
 
 PATH = "spec.trialTemplate.trialSpec"

@@ -1,1 +1,5 @@
 """The local driver: a study in a folder, with its log in SQLite and its trials as processes."""
+
+from pathlib import Path
+
+DEFAULT_DIR = Path(".tunefork")

@@ -14,8 +14,7 @@ from tunefork.engine.fold import replay
 from tunefork.engine.inputs import Edit, Input
 from tunefork.engine.priors import priors_from
 from tunefork.engine.state import StudyState
-from tunefork.engine.trial import Run
-from tunefork.errors import SpecError, TuneforkError, suggestion
+from tunefork.errors import SpecError, TuneforkError, suggestion, trying_to
 from tunefork.local.log import SqliteLog
 from tunefork.spec.manifest import Manifest
 
@@ -43,11 +42,9 @@ class StudyFolder:
     @contextmanager
     def locked(self, *, wait: bool) -> Iterator[None]:
         """The right to write. The kernel gives it back if this process is killed."""
-        try:
+        with trying_to(f"write in {self.root}"):
             self.root.mkdir(parents=True, exist_ok=True)
             lock = self.lock_path.open("a")
-        except OSError as error:
-            raise TuneforkError(f"cannot write in {self.root}: {error.strerror}") from None
         with lock:
             # A reader holds it for an instant, to see whether the study is being run.
             for _ in range(10):
@@ -120,14 +117,3 @@ class StudyFolder:
 
     def locate(self, checkpoint: str) -> str:
         return str(self.checkpoints / checkpoint)
-
-    def output(self, run: Run) -> Iterator[bytes]:
-        path = self.output_path(run.number)
-        if not path.exists():
-            yield run.tail.encode()
-            return
-        with path.open("rb") as file:
-            yield from iter(lambda: file.read(1 << 20), b"")
-
-    def download(self, checkpoint: str, destination: Path) -> None:
-        shutil.copytree(self.checkpoints / checkpoint, destination, dirs_exist_ok=True)

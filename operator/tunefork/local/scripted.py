@@ -19,7 +19,7 @@ from tunefork.engine.trial import Run
 from tunefork.errors import SpecError, TuneforkError
 from tunefork.local.folder import StudyFolder
 from tunefork.local.log import SqliteLog
-from tunefork.results import TrialResult, trial_result
+from tunefork.results.trials import TrialResult, trial_result
 from tunefork.spec.manifest import Manifest, parse_manifest, read_manifest
 from tunefork_sidecar import wire
 
@@ -116,7 +116,7 @@ class ScriptedStudy:
 
     def best(self) -> TrialResult | None:
         with self._turn() as (engine, _):
-            return next(map(trial_result, engine.state.leaders(1)), None)
+            return trial_result(engine.state.best) if engine.state.best else None
 
     @contextmanager
     def _turn(self) -> Iterator[tuple[Engine, SqliteLog]]:

@@ -12,7 +12,7 @@ from tunefork.engine.transplant import folded
 from tunefork.errors import SpecError, TuneforkError
 from tunefork.local.folder import StudyFolder
 from tunefork.moving import archive
-from tunefork.sources import Source
+from tunefork.results.source import Source
 from tunefork.spec.manifest import parse_manifest, read_study
 from tunefork.spec.study import API_VERSION, EDITABLE
 

@@ -19,7 +19,8 @@ from tunefork.errors import SpecError, TuneforkError
 from tunefork.local.folder import StudyFolder
 from tunefork.local.log import SqliteLog
 from tunefork.moving.archive import Archive
-from tunefork.spec.manifest import Manifest, parse_manifest, to_yaml
+from tunefork.spec.kubectl_yaml import to_yaml
+from tunefork.spec.manifest import Manifest, parse_manifest
 
 OPERATOR_SECONDS = 120
 

@@ -4,18 +4,19 @@ import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from tunefork import summary
 from tunefork.analysis.importance import importance
 from tunefork.analysis.lineage import schedule
 from tunefork.analysis.story import Stories
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.errors import TuneforkError
+from tunefork.local.reader import LocalStudy
 from tunefork.page import timeline
-from tunefork.results import trial_result
+from tunefork.results import summary
+from tunefork.results.source import Overview, Source
+from tunefork.results.trials import trial_result
 from tunefork.seams import Range, TrialState
 from tunefork.seams.views import Curve
-from tunefork.sources import Source
 from tunefork.spec.space import Dimension
 
 Json = dict[str, Any]
@@ -25,7 +26,16 @@ ALL_POINTS, FEWEST_POINTS, MOST_POINTS = 200_000, 10, 300
 TAIL, ALL_TAILS = 8_000, 4_000_000
 
 
-def study_data(source: Source, overview: summary.Overview, stories: Stories) -> Json:
+def catch_up(source: Source, stories: Stories) -> Overview:
+    """The overview is never newer than the stories, so a study that has ended is shown whole."""
+    if isinstance(source, LocalStudy):
+        return source.overview(lambda: stories.catch_up(source).state)
+    overview = source.overview()
+    stories.catch_up(source)
+    return overview
+
+
+def study_data(source: Source, overview: Overview, stories: Stories) -> Json:
     state, spec = stories.state, stories.state.spec
     runs, ranking, front = timeline.bars(stories), state.leaders(len(state.trials)), state.front()
     spent = timeline.gpu_seconds_at_ends(state, runs)
@@ -76,8 +86,8 @@ def trial_details(source: Source, stories: Stories, trial: Trial, *, with_output
 
 def report_data(source: Source) -> Json:
     """With every trial's details. Room for output goes to the best trials and the latest failures, in turn."""
-    overview, stories = source.overview(), Stories().catch_up(source)
-    data, trials = study_data(source, overview, stories), stories.state.trials
+    stories = Stories()
+    data, trials = study_data(source, catch_up(source, stories), stories), stories.state.trials
     failed = [trial.number for trial in reversed(trials) if trial.state is TrialState.FAILED]
     places = {number: place for numbers in (data["ranking"], failed) for place, number in enumerate(numbers)}
     details, room = {}, ALL_TAILS

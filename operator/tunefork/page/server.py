@@ -18,6 +18,8 @@ from tunefork.analysis.story import Stories
 from tunefork.errors import TuneforkError
 from tunefork.page import data
 from tunefork.page.document import live_page
+from tunefork.results.source import Source
+from tunefork.results.trials import find_trial
 
 LOOPBACK = "127.0.0.1"
 HEADERS = {
@@ -32,24 +34,22 @@ HEADERS = {
 class Followed:
     """One study. It keeps what it has read, so that each refresh fetches only the log's new entries."""
 
-    def __init__(self, source: sources.Source) -> None:
+    def __init__(self, source: Source) -> None:
         self._source, self._stories, self._lock = source, Stories(), Lock()
 
     def page(self, unless: str) -> data.Json | None:
         """None if the browser has this version already."""
         with self._lock:
-            overview, stories = self._source.overview(), self._stories.catch_up(self._source)
-            version = str(hash((overview, stories.length, stories.state.now)))
+            overview = data.catch_up(self._source, self._stories)
+            version = str(hash((overview, self._stories.length, self._stories.state.now)))
             if version == unless:
                 return None
-            return data.study_data(self._source, overview, stories) | {"version": version}
+            return data.study_data(self._source, overview, self._stories) | {"version": version}
 
     def trial(self, number: int) -> data.Json:
         with self._lock:
             stories = self._stories.catch_up(self._source)
-            if number >= len(stories.state.trials):
-                raise TuneforkError(f"{self._source.name} has no trial {number}")
-            return data.trial_details(self._source, stories, stories.state.trials[number])
+            return data.trial_details(self._source, stories, find_trial(stories.state, number))
 
 
 def serve(dir: Path | None, namespace: str | None, port: int, announce: Callable[[str], None]) -> None:

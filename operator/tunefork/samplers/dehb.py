@@ -7,7 +7,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from tunefork.numerics.cube import Cube
-from tunefork.samplers.ranks import best_feasible, merit, require_one_objective
+from tunefork.samplers.ranks import best_feasible, require_one_objective
 from tunefork.seams import (
     AlgorithmState,
     Options,
@@ -19,6 +19,7 @@ from tunefork.seams import (
     TrialState,
     TrialView,
 )
+from tunefork.seams.views import merit
 from tunefork.spec.model import Count
 from tunefork.spec.space import PointKey
 

@@ -2,12 +2,8 @@
 
 from collections.abc import Iterable
 
-from tunefork.seams import Losses, StudySpec, TrialView
-
-
-def merit(trial: TrialView) -> tuple[tuple[int, float], Losses]:
-    """Lower is better."""
-    return trial.tier, trial.losses or ()
+from tunefork.seams import StudySpec, TrialView
+from tunefork.seams.views import merit
 
 
 def best_feasible(trials: Iterable[TrialView]) -> list[TrialView]:

@@ -100,6 +100,11 @@ class TrialView(Protocol):
     def has_checkpoint(self, step: float) -> bool: ...
 
 
+def merit(trial: TrialView) -> tuple[tuple[int, float], Losses]:
+    """Lower is better."""
+    return trial.tier, trial.losses or ()
+
+
 class StudyView(Protocol):
     @property
     def spec(self) -> StudySpec:

@@ -15,7 +15,7 @@ from typing import Any
 
 from tunefork.engine import events
 from tunefork.engine.fold import replay
-from tunefork.results import trial_result
+from tunefork.results.trials import trial_result
 from tunefork.testing.subject import Refused, Subject, require
 
 CHECKS: list[Callable[..., str | None]] = []

@@ -11,7 +11,7 @@ from tunefork.engine.engine import Engine
 from tunefork.engine.fold import replay
 from tunefork.engine.inputs import Input
 from tunefork.engine.state import StudyState
-from tunefork.results import TrialResult, trial_result
+from tunefork.results.trials import TrialResult, trial_result
 from tunefork.spec.manifest import parse_manifest
 from tunefork_sidecar import wire
 from tunefork_sidecar.saving import Saver
@@ -42,7 +42,7 @@ class Simulation:
 
     @property
     def best(self) -> TrialResult | None:
-        return next(map(trial_result, self.state.leaders(1)), None)
+        return trial_result(self.state.best) if self.state.best else None
 
     @property
     def front(self) -> list[TrialResult]:

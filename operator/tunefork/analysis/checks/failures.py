@@ -16,7 +16,8 @@ from tunefork.analysis.outcomes import is_fresh
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.numerics import Flags, Floats
-from tunefork.results import cause_of
+from tunefork.results.trials import cause_of
+from tunefork.results.words import short
 from tunefork.seams import Choice, TrialState
 from tunefork.spec.space import Dimension
 from tunefork.spec.template import as_text
@@ -61,7 +62,7 @@ def check(state: StudyState) -> list[Finding] | None:
     while failed.sum() >= MIN_FAILURES and len(found) < 3 and (region := _worst_region(state, trials, failed)):
         found.append(_finding(state, region, trials, failed, among))
         among = "Outside the region above, "
-        trials = [each for each, inside in zip(trials, region.inside, strict=True) if not inside]
+        trials = list(compress(trials, ~region.inside))
         failed = failed[~region.inside]
     return found
 
@@ -118,15 +119,13 @@ def _regions(dimension: Dimension, trials: list[Trial]) -> Iterator[_Region]:
 
 def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Flags, among: str) -> Finding:
     name, inside = region.dimension.name, region.inside
-    where = f"{name} {region.relation} {_shown(region.value)}"
-    victims = [trials[row] for row in np.flatnonzero(inside & failed)]
+    where = f"{name} {region.relation} {short(region.value, 4)}"
+    victims = list(compress(trials, inside & failed))
     usual, count = Counter(each.reason for each in victims).most_common(1)[0]
     example = next(each for each in victims if each.reason is usual)
     front = set(state.front())
-    best = [trial for trial, is_in in zip(trials, inside, strict=True) if is_in and trial in front]
-    safe = [
-        trial.params[name] for trial, is_in in zip(trials, inside, strict=True) if not is_in and name in trial.params
-    ]
+    best = [trial for trial in compress(trials, inside) if trial in front]
+    safe = [trial.params[name] for trial in compress(trials, ~inside) if name in trial.params]
     if best or not safe:
         since = f"trial {best[0].number}, one of the best, is there too" if best else f"{name} has no safe value"
         change = f"mend the cause, since {since}. `tunefork logs {state.name} {example.number}` shows it."
@@ -134,7 +133,7 @@ def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Fl
         change = f"take {as_text(region.value)} out of the `choice` of {name}, or mend the cause."
     else:
         end, edge = ("high", max(safe, key=float)) if region.relation == ">=" else ("low", min(safe, key=float))
-        change = f"give {name} `{end}: {_shown(edge)}`, or mend the cause."
+        change = f"give {name} `{end}: {short(edge, 4)}`, or mend the cause."
     return Finding(
         NAME,
         f"Trials fail where {where}",
@@ -144,7 +143,3 @@ def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Fl
         change,
         parameter=name,
     )
-
-
-def _shown(value: Value) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else as_text(value)

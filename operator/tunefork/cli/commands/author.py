@@ -35,31 +35,33 @@ def validate(
     show_pod: Annotated[bool, typer.Option("--show-pod", help="Print the first trial's Pod and command.")] = False,
 ) -> None:
     """Check a Study, with no cluster."""
-    from tunefork.cli import preview, running, text
+    from tunefork.cli import preview, running, terminal
 
     with explained():
         manifest = running.load(file)
-        text.say(preview.first_pod(manifest).rstrip() if show_pod else f"{file}: the Study {manifest.name} is valid")
+        terminal.say(
+            preview.first_pod(manifest).rstrip() if show_pod else f"{file}: the Study {manifest.name} is valid"
+        )
 
 
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of a Study, for editors."""
-    from tunefork.cli import text
+    from tunefork.cli import terminal
     from tunefork.json_schema import study_schema
 
-    text.say(study_schema().rstrip())
+    terminal.say(study_schema().rstrip())
 
 
 @importing.command()
 def katib(file: Annotated[Path, typer.Argument(help="A manifest of Katib Experiments.", metavar="FILE")]) -> None:
     """Print the Study for a Katib Experiment, and on stderr how it will behave differently."""
-    from tunefork.cli import text
+    from tunefork.cli import terminal
     from tunefork.katib import import_file
-    from tunefork.spec.manifest import to_yaml
+    from tunefork.spec.kubectl_yaml import to_yaml
 
     with explained():
         imported = import_file(file)
     for note in imported.notes:
-        typer.echo(f"note: {note if note.isprintable() else ascii(note)}", err=True)
-    text.say("---\n".join(map(to_yaml, imported.studies)).rstrip())
+        terminal.remark(f"note: {note if note.isprintable() else ascii(note)}")
+    terminal.say("---\n".join(map(to_yaml, imported.studies)).rstrip())

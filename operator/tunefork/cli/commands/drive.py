@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from tunefork.cli.options import DEFAULT_DIR, File, Keep, explained
+from tunefork.cli.options import File, Keep, explained
+from tunefork.local import DEFAULT_DIR
 
 app = typer.Typer()
 
@@ -43,7 +44,10 @@ def tell(
     failed: Annotated[str | None, typer.Option(help="The trial failed, for this reason.", metavar="WHY")] = None,
     dir: Keep = DEFAULT_DIR,
 ) -> None:
-    """Give the result of a trial that you asked for, and print the trial as JSON."""
+    """Give the result of a trial that you asked for.
+
+    Prints the trial as JSON.
+    """
     from tunefork.cli import scripting
 
     with explained():

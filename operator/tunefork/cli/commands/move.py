@@ -38,7 +38,7 @@ def restore(
     ] = None,
     name: Annotated[str | None, typer.Option(help="Give it another name.")] = None,
 ) -> None:
-    """Put an exported study in a folder or on a cluster, to go on there."""
+    """Put an exported study in a folder or on a cluster."""
     from tunefork.cli import moving
 
     with explained():

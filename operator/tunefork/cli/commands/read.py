@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from tunefork import sources
 from tunefork.cli.options import Dir, Format, Name, Namespace, Output, TableFormat, TrialNumber, explained
 
 app = typer.Typer()
@@ -19,6 +18,7 @@ def trials(
     output: Annotated[TableFormat, typer.Option("--output", "-o", help="How to print.")] = TableFormat.TEXT,
 ) -> None:
     """List a study's trials."""
+    from tunefork import sources
     from tunefork.cli import reading
 
     with explained():
@@ -39,6 +39,7 @@ def best(
     trial: Annotated[int | None, typer.Option(help="With several objectives, pick this trial of the front.")] = None,
 ) -> None:
     """Show the best trial, or the Pareto front."""
+    from tunefork import sources
     from tunefork.cli import reading
 
     with explained():
@@ -54,6 +55,7 @@ def logs(
     output: Output = Format.TEXT,
 ) -> None:
     """Print a trial's output."""
+    from tunefork import sources
     from tunefork.cli import reading
 
     with explained():
@@ -62,7 +64,8 @@ def logs(
 
 @app.command()
 def lineage(study: Name, dir: Dir = None, namespace: Namespace = None, output: Output = Format.TEXT) -> None:
-    """Show the fork tree, and the schedule of parameters that made the best trial."""
+    """Show the fork tree, and the schedule that made the best trial."""
+    from tunefork import sources
     from tunefork.cli import lineage
 
     with explained():
@@ -74,6 +77,7 @@ def why(
     study: Name, trial: TrialNumber = None, dir: Dir = None, namespace: Namespace = None, output: Output = Format.TEXT
 ) -> None:
     """Explain each decision about a trial, with its numbers."""
+    from tunefork import sources
     from tunefork.cli import explaining
 
     with explained():
@@ -83,6 +87,7 @@ def why(
 @app.command()
 def diagnose(study: Name, dir: Dir = None, namespace: Namespace = None, output: Output = Format.TEXT) -> None:
     """Say what to change in a Study, from its trials so far."""
+    from tunefork import sources
     from tunefork.cli import explaining
 
     with explained():
@@ -95,6 +100,7 @@ def watch(study: Name, dir: Dir = None, namespace: Namespace = None) -> None:
 
     Exits 0 if it succeeds, 1 if it fails, 3 if it is local and nothing runs it, and 130 after Ctrl-C.
     """
+    from tunefork import sources
     from tunefork.cli import watching
 
     with explained():

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tunefork.cli.options import Dir, Format, Name, Namespace, Output, explained
-from tunefork.errors import TuneforkError
+from tunefork.errors import trying_to
 
 app = typer.Typer()
 
@@ -36,20 +36,18 @@ def report(
     if file and output != Format.TEXT:
         raise typer.BadParameter(f"it does not go with -o {output}", param_hint="--file")
     from tunefork import sources
-    from tunefork.cli import text
+    from tunefork.cli import terminal
     from tunefork.page.data import report_data
     from tunefork.page.document import report_page
 
     with explained():
         data = report_data(sources.find(study, dir, namespace))
         if output == Format.JSON:
-            return text.print_json(data)
+            return terminal.print_json(data)
         path = file or Path(output if is_file else f"{study}.html")
-        try:
+        with trying_to(f"write {path}"):
             path.write_text(report_page(data), encoding="utf-8")
-        except OSError as error:
-            raise TuneforkError(f"cannot write {path}: {error.strerror}") from None
-        return text.say(f"Wrote {path}")
+        return terminal.say(f"Wrote {path}")
 
 
 @app.command()
@@ -62,12 +60,12 @@ def ui(
 ) -> None:
     """Serve live pages of your studies, on this machine."""
     from tunefork import sources
-    from tunefork.cli import text
+    from tunefork.cli import terminal
     from tunefork.page.server import serve
 
     def announce(address: str) -> None:
         url = f"{address}?study={study}" if study else address
-        text.say(json.dumps({"url": url}) if output is Format.JSON else f"Open {url}\nCtrl-C stops it.")
+        terminal.say(json.dumps({"url": url}) if output is Format.JSON else f"Open {url}\nCtrl-C stops it.")
 
     with explained():
         # A mistake is told here, and not first in the browser.

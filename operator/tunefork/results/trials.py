@@ -1,4 +1,4 @@
-"""A trial as users see it, in the CLI, in the Study's status and from Python."""
+"""A trial's result, and finding the trials that a user asks for."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +9,7 @@ from tunefork.engine.scoring import score_step
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Replicate, Trial
 from tunefork.errors import TuneforkError
+from tunefork.results.words import pairs
 from tunefork.seams import TrialState
 from tunefork_sidecar.wire import Value, finite
 
@@ -70,6 +71,10 @@ def trial_result(trial: Trial, locate: Locate = str) -> TrialResult:
     )
 
 
+def scores(trial: Trial) -> str:
+    return pairs({metric: trial.values.get(metric) for metric in trial.spec.metrics})
+
+
 def cause_of(message: str) -> str:
     """A trial's message in one line. A traceback's last says the most."""
     lines = message.splitlines() or [""]
@@ -79,7 +84,7 @@ def cause_of(message: str) -> str:
 def find_trial(state: StudyState, number: int | None) -> Trial:
     """With no number, the best trial, or else the last to fail."""
     if number is None:
-        return next(iter(state.leaders(1)), state.last_failure) or find_trial(state, 0)
+        return state.best or state.last_failure or find_trial(state, 0)
     if not 0 <= number < len(state.trials):
         numbers = f"its trials are 0 to {len(state.trials) - 1}" if state.trials else "it has none yet"
         raise TuneforkError(f"{state.name} has no trial {number}; {numbers}")

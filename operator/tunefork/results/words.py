@@ -1,0 +1,40 @@
+"""Values as people read them."""
+
+import re
+from collections.abc import Mapping
+
+from tunefork.spec.template import as_text
+from tunefork_sidecar.output.terminal import shown
+from tunefork_sidecar.wire import Value
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """With nothing in it that a terminal would obey."""
+    return _CONTROL.sub("?", text)
+
+
+def as_shown(output: bytes) -> str:
+    return "\n".join(map(shown, output.split(b"\n")))
+
+
+def short(value: Value | None, digits: int = 6) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.{digits}g}" if isinstance(value, float) else as_text(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def pairs(values: Mapping[str, Value | None]) -> str:
+    return " ".join(f"{name}={short(value)}" for name, value in values.items())
+
+
+def clock(duration: float) -> str:
+    minutes, whole_seconds = divmod(int(duration), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{whole_seconds:02}s" if minutes else f"{whole_seconds}s"

@@ -5,12 +5,13 @@ import io
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
 from tests.harness.cluster import eventually
 from tests.studies import manifest, template
 from tunefork import ScriptedStudy, Study, StudyFailed, TuneforkError
 from tunefork.analysis.story import Stories
-from tunefork.cli import watching
+from tunefork.cli import app, watching
 from tunefork.errors import Unavailable
 from tunefork.local.reader import LocalStudy
 
@@ -122,3 +123,24 @@ def test_a_reader_follows_the_log_and_notices_a_fresh_start(tmp_path):
     source.set_aside()
     ScriptedStudy(manifest(), tmp_path)
     assert source.read().trials == stories.catch_up(source).of(0) == []
+
+
+def test_a_trainers_words_in_an_error_are_not_obeyed_by_the_terminal(tmp_path):
+    scripted = ScriptedStudy(manifest(budget={"trials": 1}), tmp_path)
+    scripted.fail(scripted.ask().number, "\x1b]0;title\x07\x9b2J")
+    result = CliRunner().invoke(app, ["best", "study", "--dir", str(tmp_path)], color=True)
+    assert "has no best trial" in result.output
+    assert "2J" in result.output
+    assert result.output.replace("\n", "").isprintable()
+
+
+def test_a_report_on_the_way_needs_an_objective_that_is_also_constrained(tmp_path):
+    scripted = ScriptedStudy(manifest(constraints=[{"metric": "loss", "max": 1}]), tmp_path)
+    with pytest.raises(TuneforkError, match="loss is missing"):
+        scripted.tell(scripted.ask().number, {"los": 0.5}, step=1)
+
+
+def test_help_cuts_no_summary_short():
+    commands = CliRunner().invoke(app, ["--help"], terminal_width=78).output.partition("Commands:")[2]
+    assert "lineage" in commands
+    assert "..." not in commands

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tests.page.studies import SAVING, study
 from tunefork.engine.events import RunEnded
+from tunefork.local.reader import LocalStudy
 from tunefork.page import data as page_data
 
 
@@ -80,6 +81,11 @@ def test_output_that_does_not_fit_says_where_to_find_it(data_of, monkeypatch):
     details = data_of(study(noisy, parallelism=1))["details"]
     assert [bool(each["output"]) for each in details] == [False, False, False, True, True]
     assert details[0]["omitted"].endswith("tunefork logs study 0")
+
+
+def test_a_local_log_is_folded_once(data_of, monkeypatch):
+    monkeypatch.setattr(LocalStudy, "read", lambda self: pytest.fail("the stories have folded it already"))
+    assert data_of(study(trials=2))["phase"] == "Succeeded"
 
 
 def test_the_file_is_named_by_either_option_and_mistakes_are_explained(store, tunefork, tmp_path):

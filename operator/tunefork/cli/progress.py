@@ -69,9 +69,10 @@ class Progress:
 
     def _draw(self) -> None:
         if self._live:
-            shown = Text(printable(_panel(self._state)) if self._state else "", no_wrap=True, overflow="ellipsis")
+            panel = Text(printable(_panel(self._state)) if self._state else "", no_wrap=True, overflow="ellipsis")
+            notes = [Text(printable(self._note))] if self._note else []
             with terminal.reader_may_leave():
-                self._live.update(Group(shown, *[Text(printable(self._note))] * bool(self._note)), refresh=True)
+                self._live.update(Group(panel, *notes), refresh=True)
 
 
 def _ended_line(state: StudyState, trial: Trial) -> str:

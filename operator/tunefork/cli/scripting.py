@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tunefork.cli import terminal
 from tunefork.errors import TuneforkError
+from tunefork.local.folder import StudyFolder
 from tunefork.local.scripted import ScriptedStudy
 
 
@@ -24,7 +25,7 @@ def tell(study: str, dir: Path, trial: int, given: list[str], step: float | None
 
 
 def _open(study: str, dir: Path) -> ScriptedStudy:
-    is_name = (dir / study / "log.sqlite").exists() or not (Path(study).suffix or Path(study).exists())
+    is_name = StudyFolder(dir, study).log_path.exists() or not (Path(study).suffix or Path(study).exists())
     return ScriptedStudy.named(study, dir) if is_name else ScriptedStudy(study, dir)
 
 

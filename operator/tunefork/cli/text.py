@@ -17,8 +17,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def trial_table(spec: StudySpec, trials: Iterable[TrialResult], *, notes: bool = True) -> str:
-    names = list(spec.space.by_name)
-    metrics = list(dict.fromkeys([*spec.metrics, *(constraint.metric for constraint in spec.constraints)]))
+    metrics, names = spec.required_metrics, spec.space.by_name
     rows = (
         [
             str(trial.number),

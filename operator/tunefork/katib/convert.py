@@ -1,3 +1,5 @@
+"""From a file of Experiments to their Studies, one part at a time."""
+
 from dataclasses import dataclass
 from pathlib import Path
 

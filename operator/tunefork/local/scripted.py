@@ -17,6 +17,7 @@ from tunefork.engine.engine import Engine
 from tunefork.engine.inputs import Ask, Input, Killed
 from tunefork.engine.trial import Run
 from tunefork.errors import SpecError, TuneforkError
+from tunefork.local import DEFAULT_DIR
 from tunefork.local.folder import StudyFolder
 from tunefork.local.log import SqliteLog
 from tunefork.results.trials import TrialResult, trial_result
@@ -36,7 +37,7 @@ class Asked:
 class ScriptedStudy:
     """Any number of processes and threads may use one study at once."""
 
-    def __init__(self, manifest: Manifest | Mapping[str, Any] | Path | str, dir: Path | str = ".tunefork") -> None:
+    def __init__(self, manifest: Manifest | Mapping[str, Any] | Path | str, dir: Path | str = DEFAULT_DIR) -> None:
         """`manifest` is a Study's file, or the Study as a dict. It needs no template."""
         if not isinstance(manifest, Manifest):
             manifest = parse_manifest(manifest) if isinstance(manifest, Mapping) else read_manifest(Path(manifest))
@@ -51,7 +52,7 @@ class ScriptedStudy:
             self._held: tuple[int, Engine, SqliteLog] | None = os.getpid(), engine, log
 
     @classmethod
-    def named(cls, name: str, dir: Path | str = ".tunefork") -> "ScriptedStudy":
+    def named(cls, name: str, dir: Path | str = DEFAULT_DIR) -> "ScriptedStudy":
         """A study that has already begun."""
         return cls(Manifest(name, StudyFolder(Path(dir), name).read().spec), dir)
 
@@ -87,9 +88,9 @@ class ScriptedStudy:
             spec, run = engine.state.spec, self._run_of(engine, trial)
             if run.number not in engine.state.live:
                 return trial_result(run.trial)
-            wanted = [*spec.metrics, *(constraint.metric for constraint in spec.constraints)]
             is_last = step is None or step >= (spec.last_step or math.inf)
-            given = {*metrics, *run.replicate.latest} if is_last else {*metrics, *wanted[len(spec.metrics) :]}
+            wanted = spec.required_metrics if is_last else spec.metrics
+            given = {*metrics, *run.replicate.latest} if is_last else metrics
             if missing := [name for name in wanted if name not in given]:
                 raise TuneforkError(f"{missing[0]} is missing; the metrics given were: {', '.join(metrics)}")
             if step is None:

@@ -25,8 +25,3 @@ def log_expected_improvement(mean: Floats, variance: Floats, best: Floats | floa
 def log_probability_below(mean: Floats, variance: Floats, bound: float) -> Floats:
     value: Floats = log_ndtr((bound - mean) / np.sqrt(variance))
     return value
-
-
-def lower_confidence_bound(mean: Floats, variance: Floats, beta: float) -> Floats:
-    """GP-UCB (Srinivas et al. 2010) for a loss: lower is more promising."""
-    return mean - np.sqrt(beta * variance)

@@ -59,7 +59,7 @@ def study_data(source: Source, overview: Overview, stories: Stories) -> Json:
         "seeds": spec.seeds,
         "seedAggregate": spec.seed_aggregate,
         "objectives": [objective.model_dump() for objective in spec.objectives],
-        "constrained": list(dict.fromkeys(each.metric for each in spec.constraints if each.metric not in spec.metrics)),
+        "constrained": [metric for metric in spec.required_metrics if metric not in spec.metrics],
         "parameters": [_parameter(dimension) for dimension in state.space.dimensions],
         "trials": [
             _trial(source, stories, trial, points) | {"gpuSecondsAtEnd": spent[trial.number]} for trial in state.trials

@@ -60,7 +60,7 @@ class MetricsFrom(Model):
             raise FieldError("metricsFrom.patterns", "with several objectives, name each group: (?P<loss>...)")
         if patterns and all(pattern.named and not pattern.pair for pattern in patterns):
             groups = {name for pattern in patterns for name in pattern.named}
-            for metric in {*spec.metrics, *(each.metric for each in spec.constraints)} - groups:
+            for metric in (each for each in spec.required_metrics if each not in groups):
                 raise FieldError("metricsFrom.patterns", f"no group is named {metric}; {suggestion(metric, groups)}")
         if (lacking := self.lacking_placeholder(spec)) and (volume := self._shared_volume(spec)):
             message = f"parallel trials would share it, on the volume {volume}; put {lacking} in its path"

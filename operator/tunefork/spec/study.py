@@ -221,6 +221,11 @@ class StudySpec(Model):
         return tuple(objective.metric for objective in self.objectives)
 
     @cached_property
+    def required_metrics(self) -> tuple[str, ...]:
+        """The objectives, and then whatever else is constrained."""
+        return tuple(dict.fromkeys([*self.metrics, *(constraint.metric for constraint in self.constraints)]))
+
+    @cached_property
     def last_step(self) -> int | None:
         return self.resource.max if self.resource else None
 

@@ -31,7 +31,10 @@ tf_resolve() {
 
 # torchrun gives each rank a session of its own, and cannot pass a KILL on. They are known by the socket's variable.
 tf_kill_strays() {
-  kill -KILL $("$tf_bb" grep -lsxF "TUNEFORK_SOCKET=$tf_home/socket" /proc/[0-9]*/environ | "$tf_bb" cut -d / -f 3)
+  for tf_process in /proc/[0-9]*; do
+    "$tf_bb" tr '\0' '\n' <"$tf_process/environ" | "$tf_bb" grep -qxF "TUNEFORK_SOCKET=$tf_home/socket" &&
+      kill -KILL "${tf_process##*/}"
+  done
 } 2>/dev/null
 
 tf_job() {

@@ -32,7 +32,9 @@ def test_a_crash_of_one_rank_fails_the_trial_while_the_other_waits_for_it(laptop
     laptop.run(code=1)
     (trial,) = laptop.trials()
     assert (trial["state"], trial["step"]) == ("Failed", 2)
-    assert "rank 1 is broken" in trial["message"]
+    # Either rank's error may be the last that is printed.
+    assert "RuntimeError" in trial["message"]
+    assert "rank 1 is broken" in laptop.tunefork("logs", "study", 0)
 
 
 def test_a_program_that_reports_from_rank_0_alone_is_not_held_for_the_other(laptop):

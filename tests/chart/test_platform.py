@@ -10,6 +10,7 @@ from tests.cluster.redis_side import SHARED_RULES
 from tests.cluster.team import RESTRICTED, Team
 from tests.cluster.test_preemption import COUNTER, LONG, advances, finish, running_pods
 from tests.harness import release, tools
+from tests.harness.cluster import eventually
 from tests.harness.redis_server import make_certificate, tls_config
 from tests.harness.release import NAMESPACE, RELEASE, WAIT
 
@@ -178,10 +179,13 @@ def test_an_uninstall_keeps_everything_and_a_team_can_run_its_own_with_helm_3_an
 
     assert witness.team.status("flood")["best"]["step"] == 12_000
     cluster.run(*helm, "uninstall", RELEASE, "-n", team.namespace)
+    witness.deleted_meanwhile = witness.team.uid("flood")
+    witness.team.kubectl("delete", "study", "flood", "--timeout=20s")
 
 
 def test_after_a_new_install_the_trial_trains_on_to_its_end_with_no_report_lost(cluster, witness):
     assert witness.trains_on()
+    eventually(lambda: not release.redis(cluster, "keys", f"*{witness.deleted_meanwhile}*"), "a deleted study's keys")
     status = finish(witness.team, "witness")
     assert int(cluster.run("python", "-c", COUNT_STEPS, witness.team.namespace).stdout) == status["best"]["step"]
     assert "Phase:          Succeeded" in cluster.helm("test", RELEASE, "-n", NAMESPACE, WAIT)

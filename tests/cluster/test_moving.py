@@ -45,8 +45,10 @@ def test_a_study_moved_between_laptop_and_clusters_ends_as_if_it_had_stayed(team
 
     here("export", "nomad", "second.zip", "-n", team.namespace)
     team.kubectl("delete", "study", "nomad")
-    neighbour.claim("theirs")
     theirs = {"checkpoints": {"claimName": "theirs"}}
+    too_early = neighbour.tunefork("restore", "second.zip", "-f", study(11, **theirs), cwd=tmp_path, check=False)
+    assert '"theirs" not found' in too_early.stderr
+    neighbour.claim("theirs")
     here("restore", "second.zip", "-n", neighbour.namespace, "-f", study(11, **theirs))
     assert neighbour.ended("nomad")["trials"]["total"] == 11
 

@@ -23,6 +23,8 @@ from tunefork.spec.kubectl_yaml import to_yaml
 from tunefork.spec.manifest import Manifest, parse_manifest
 
 OPERATOR_SECONDS = 120
+# A refusal on the Study may be from before the user put it right.
+REFUSED_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -95,13 +97,14 @@ class Restore:
         annotations = (metadata.get("annotations") or {}) | {names.RESTORE_ANNOTATION: digest}
         apply_study(self.document | {"metadata": metadata | {"annotations": annotations}}, namespace)
 
-        study, deadline = RemoteStudy(name, namespace), time.monotonic() + OPERATOR_SECONDS
+        study, began = RemoteStudy(name, namespace), time.monotonic()
         while True:
             now = study.overview()
             if now.phase == "Failed":
                 raise SpecError(f"{now.message}; put it right in a manifest, and restore again with --manifest")
-            if status.cause(status.current(study.study), "Waiting") == "Restoring":
+            waits_for = status.cause(status.current(study.study), "Waiting")
+            if waits_for == "Restoring":
                 return study
-            if time.monotonic() > deadline or status.cause(status.current(study.study), "Waiting") == "Refused":
+            if time.monotonic() - began > (REFUSED_SECONDS if waits_for == "Refused" else OPERATOR_SECONDS):
                 raise TuneforkError(f"{name} is not ready for its log: {now.message}; restore again once it is")
             time.sleep(0.2)

@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from tests.studies import manifest, template
+from tunefork.cli import app
 
 
 class Laptop:
@@ -40,7 +42,11 @@ class Laptop:
         return json.loads(self.tunefork(*args, "-o", "json"))
 
     def trials(self, name="study"):
-        return self.json("trials", name)
+        """In this process, because a new one takes longer to start than most of these studies take to run."""
+        arguments = ["trials", name, "--dir", str(self.folder / ".tunefork"), "-o", "json"]
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout)
 
 
 @pytest.fixture

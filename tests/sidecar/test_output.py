@@ -221,6 +221,28 @@ def test_library_output_is_read_unchanged(output, objective, expected):
     assert read(output, objective) == [expected]
 
 
+@pytest.mark.parametrize("indent", [2, "\t"])
+@pytest.mark.parametrize("objective", ["loss", "val.loss", "f1"])
+def test_indented_json_reads_as_it_would_on_one_line(indent, objective):
+    document = {"epoch": 3, "train": {"loss": 0.1}, "val": {"loss": 0.3, "at": [1, None]}, "a": [{"f1": 1}, {"f1": 2}]}
+    parser, plain = parser_for(objective), parser_for(objective)
+    output = f"Results: {json.dumps(document, indent=indent)}".replace("\n", "\r\n").encode()
+    found = [each for byte in output for each in parser.feed(STDOUT, bytes([byte]))] + parser.close()
+    expected = plain.feed(STDOUT, f"Results: {json.dumps(document)}\n".encode())
+    assert [getattr(each, "metrics", None) for each in found] == [getattr(each, "metrics", None) for each in expected]
+    assert parser.names_seen() == plain.names_seen()
+
+
+def test_indented_list_of_epochs_is_a_report_each():
+    history = json.dumps([{"loss": 0.5, "epoch": 2}, {"loss": 0.25, "epoch": 4}], indent=2)
+    assert read(history) == [Printed(2, {"loss": 0.5}), Printed(4, {"loss": 0.25})]
+
+
+def test_stray_brace_holds_back_no_report():
+    assert parser_for().feed(STDOUT, b"go {\n  loss=1\n") == [Printed(1, {"loss": 1})]
+    assert read("loss=2 {") == [Printed(1, {"loss": 2})]
+
+
 def test_two_values_on_one_line_are_named_and_reading_goes_on():
     first, ambiguous, last = read("loss=0.9\nA: loss=0.5 | B: loss=0.25 " + "x" * 5000 + "\nloss=0.1\n")
     assert isinstance(ambiguous, AmbiguousLine)
@@ -397,6 +419,8 @@ fragments = st.sampled_from(
             b"1",
             b"e9",
             b"tensor(",
+            b"{\n",
+            b' "loss": 3,\n',
         ],
         *[bytes([byte]) for byte in b"\n\n\r\b\x1b\xe2 .,:=-'\"{}[])"],
         *[b"\x1b[0m", b"\x1b[A", b"\x1b[3D", "é".encode()],

@@ -17,6 +17,8 @@ def read(output, *patterns):
     ("pattern", "line", "step", "metrics"),
     [
         (r"^error is (\S+)$", "\ufefferror is \x1b[1m1e-3\x1b[0m\r\n", 1, {"loss": 0.001}),
+        (r"error is (\S+)", "the error is 93.5%, for now", 1, {"loss": 93.5}),
+        (r"error is (\S+)", "the error is 0.0188.", 1, {"loss": 0.0188}),
         (r"{(\w+) -> ((-?\d+)(\.\d+)?)}", "{loss -> 0.5} {mem -> 2} {Epoch -> 4}", 4, {"loss": 0.5, "mem": 2}),
         (r"(?P<value>[\d.]+) (?P<name>\w+)", "é 0.5 loss, 2 mem", 1, {"loss": 0.5, "mem": 2}),
         (r"(?P<epoch>\d+),(?P<loss>[^,]+)(,(?P<mem>\d+))?", "epoch,loss\n3,0.25", 3, {"loss": 0.25}),

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
+from tunefork_sidecar.output.indented import IndentedJson
 from tunefork_sidecar.output.pairs import MAX_NAME_LENGTH, Pair, PairReader
 from tunefork_sidecar.output.patterns import PatternReader
 from tunefork_sidecar.output.steps import StepCounter
@@ -41,10 +42,11 @@ class OutputParser:
         self._objectives = tuple(objectives)
         self._watched = tuple(dict.fromkeys([*objectives, *also]))
         # Whatever a user's own pattern captures is wanted, and it may be on any line.
-        self._reads_all = bool(patterns)
+        self._has_patterns = bool(patterns)
         self._pairs = PatternReader(patterns, objectives[0], unit) if patterns else PairReader(self._watched, unit)
         self._needles = [[b""]] if patterns else [_needles(name) for name in self._watched]
         self._buffers = {_STDOUT: LineBuffer(), _STDERR: LineBuffer()}
+        self._objects = {_STDOUT: IndentedJson(), _STDERR: IndentedJson()}
         self._steps = StepCounter()
         self._transcript = Transcript()
 
@@ -52,13 +54,20 @@ class OutputParser:
         """Read the next bytes of stream 1 (stdout) or 2 (stderr). Ambiguity is returned, not raised."""
         lines = self._buffers[stream].feed(data)
         self._transcript.add(lines)
+        return self._read_lines(stream, lines)
+
+    def _read_lines(self, stream: int, lines: bytes) -> list[Printed | AmbiguousLine]:
+        if not self._has_patterns:
+            lines = self._objects[stream].feed(lines)
         results = (self._read(stream, shown(line)) for line in self._candidates(lines))
         return [result for result in results if result is not None]
 
     def close(self) -> list[Printed | AmbiguousLine]:
         """Read the last line of each stream, if no newline ended it."""
         unfinished = [stream for stream, buffer in self._buffers.items() if buffer.unfinished]
-        return [result for stream in unfinished for result in self.feed(stream, b"\n")]
+        results = [result for stream in unfinished for result in self.feed(stream, b"\n")]
+        unclosed = [stream for stream, held in self._objects.items() if held.unfinished]
+        return results + [result for stream in unclosed for result in self._read_lines(stream, b"\n")]
 
     def tail(self) -> str:
         """The last 16 KiB of both streams, as a terminal would show them."""
@@ -66,7 +75,9 @@ class OutputParser:
 
     def names_seen(self) -> list[str]:
         """Up to 20 metric names from the start and the end of the output, in order of appearance."""
-        lines = dict.fromkeys(f"{self._transcript.head()}\n{self.tail()}".split("\n"))
+        ends = f"{self._transcript.head()}\n\n{self.tail()}\n\n".encode()
+        joined = ends if self._has_patterns else IndentedJson().feed(ends)
+        lines = dict.fromkeys(joined.decode(errors="ignore").split("\n"))
         seen = dict.fromkeys(pair.name for line in lines for pair in self._pairs.read(line) if not pair.is_step)
         names = [name for name in seen if len(name) <= MAX_NAME_LENGTH]
         # A dump of settings must not crowd out the name that the user meant.
@@ -75,13 +86,15 @@ class OutputParser:
 
     def snapshot(self) -> dict[str, Any]:
         """The JSON from which a new parser can go on at the same byte offsets. The tail is not in it."""
-        unfinished = [b64encode(buffer.unfinished).decode() for buffer in self._buffers.values()]
+        holders: list[LineBuffer | IndentedJson] = [*self._buffers.values(), *self._objects.values()]
+        unfinished = [b64encode(holder.unfinished).decode() for holder in holders]
         return {"steps": asdict(self._steps), "unfinished": unfinished}
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         self._steps = StepCounter(**deepcopy(snapshot["steps"]))
-        for buffer, unfinished in zip(self._buffers.values(), snapshot["unfinished"], strict=True):
-            buffer.unfinished = b64decode(unfinished)
+        unfinished = map(b64decode, snapshot["unfinished"])
+        self._buffers = {stream: LineBuffer(next(unfinished)) for stream in self._buffers}
+        self._objects = {stream: IndentedJson(next(unfinished)) for stream in self._objects}
 
     def _candidates(self, lines: bytes) -> list[bytes]:
         """The lines that may hold a watched name. The rest are never split or decoded."""
@@ -107,7 +120,7 @@ class OutputParser:
             if not pair.is_step or pair.name in self._watched:
                 by_name[pair.name].setdefault(repr(pair.value), pair)
         watched = [name for name in self._watched if name in by_name]
-        if not (watched or self._reads_all):
+        if not (watched or self._has_patterns):
             return None
         for matches in [*(by_name[name].values() for name in watched), steps.values()]:
             if len(matches) > 1:

@@ -68,7 +68,7 @@ class PatternReader:
         for pattern in self._patterns:
             for name, number, text in pattern.captures(encoded, self._objective):
                 try:
-                    value = float(number)
+                    value = float(number.rstrip(".,;%"))  # `(\S+)` takes the punctuation too.
                 except ValueError:
                     continue
                 is_step = name.casefold() == self._unit

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from pathlib import PurePosixPath
 from typing import Protocol
 
 from msgspec import Struct
@@ -183,6 +184,8 @@ class Worker:
             attempt.on_note(request)
         elif attempt.state.ended:
             respond({"do": "stop"})
+        elif request.saved and PurePosixPath(request.saved).parent != PurePosixPath(self._host.checkpoints):
+            self.refuse(f"`saved` should be the folder that it was told, but is {request.saved:.200}", respond)
         else:
             self._on_report(request, respond)
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import re
+import shlex
+from os.path import lexists  # Unlike Path's, it takes a word of any length.
 from pathlib import Path
 
 from tunefork.cli import flags, terminal
@@ -11,8 +13,12 @@ from tunefork.spec.kubectl_yaml import parse_documents, to_yaml
 from tunefork.spec.manifest import parse_manifest
 
 SCHEMA_FILE = "study.schema.json"
-_HIGHER_IS_BETTER = re.compile(r"acc|auc|f1|precision|recall|reward|return|score|bleu|rouge|iou|dice|map|r2", re.I)
-_LOWER_IS_BETTER = re.compile(r"loss|err", re.I)
+# The first to match decides, so that `val_mape` and `brier_score` are minimized.
+_IS_MAXIMIZED = {
+    re.compile(r"loss|err|mape|brier|mse|perplex|(?<![a-z])(mae|fid|nll|ppl|wer|cer)(?![a-z])"): False,
+    re.compile(r"acc|auc|f1|precision|recall|reward|return|score|bleu|rouge|iou|dice|map|r2"): True,
+    re.compile(r"ndcg|mrr|psnr|ssim|match|pearson|spearman|mcc"): True,
+}
 
 _STUDY = """\
 # yaml-language-server: $schema={schema}
@@ -29,6 +35,7 @@ spec:
   parameters:
 {parameters}{enqueue}
   # To have poor trials stopped early, print the metric once an epoch, best with epoch=3 on the same line.
+  # Without that, or with attach(), max is the number of reports in a full training.
   {resource}
   budget: {{trials: 20}}  # Raise it at any time to go on.
   parallelism: 1  # How many trials run at once.
@@ -47,10 +54,10 @@ spec:
 
 
 def init(command: list[str], file: Path, metric: str, maximize: bool | None, image: str) -> None:
-    found = flags.guess(command)
-    if maximize is None:
-        maximize = bool(_HIGHER_IS_BETTER.search(metric)) and not _LOWER_IS_BETTER.search(metric)
-    direction = "maximize" if maximize else "minimize"
+    words = _words(command)
+    _check_folder(words, file)
+    found = flags.guess(words)
+    direction = "maximize" if (_is_maximized(metric) if maximize is None else maximize) else "minimize"
     name = re.sub(r"[^a-z0-9]+", "-", file.absolute().parent.name.lower())[:63].strip("-") or "study"
     study = _written(found, name, {"metric": metric, "direction": direction}, image)
     parse_manifest(parse_documents(study.encode(), "the command")[0])
@@ -60,6 +67,31 @@ def init(command: list[str], file: Path, metric: str, maximize: bool | None, ima
     tuned = ", ".join(found.given) or "an example, $LR, because the command has no flag with a number to tune"
     terminal.say(f"Wrote {file}: the Study {name} will {direction} {metric} over {tuned}.")
     terminal.say(f"Check the metric and the ranges, then: tunefork run {file}")
+
+
+def _words(command: list[str]) -> list[str]:
+    """A command in one pair of quotes is split as a shell would split it."""
+    if len(command) > 1 or lexists(command[0]):
+        return command
+    if re.search(r"[|&;<>`$\n]", command[0]):
+        raise TuneforkError("the command needs a shell, and a trial has none; put it in a script, and name that")
+    try:
+        return shlex.split(command[0]) or command
+    except ValueError as error:
+        raise TuneforkError(f"cannot split the command into words: {error}") from None
+
+
+def _check_folder(words: list[str], file: Path) -> None:
+    for word in words:
+        if lexists(word) and not lexists(file.parent / word):
+            raise TuneforkError(f"trials run in the Study's folder, and {file.parent} has no {word}; write it here")
+
+
+def _is_maximized(metric: str) -> bool:
+    for names, maximized in _IS_MAXIMIZED.items():
+        if names.search(metric.lower()):
+            return maximized
+    raise TuneforkError(f"is a higher {metric} better, or a lower? Add --maximize or --minimize")
 
 
 def _create(path: Path, content: str) -> bool:
@@ -73,6 +105,9 @@ def _create(path: Path, content: str) -> bool:
 def _written(found: flags.Guess, name: str, objective: dict[str, str], image: str) -> str:
     is_example = not found.parameters
     parameters = found.parameters or [{"name": "lr", "float": {"low": 1e-4, "high": 0.1, "log": True}}]
+    variables = found.env | ({"LR": "${params.lr}"} if is_example else {})
+    env = "".join(f"\n            - {_inline({'name': key, 'value': value})}" for key, value in variables.items())
+    about_enqueue = "Your own values run first. When you change the parameters, change or delete these."
     return _STUDY.format(
         schema=SCHEMA_FILE,
         name=_inline(name),
@@ -81,11 +116,11 @@ def _written(found: flags.Guess, name: str, objective: dict[str, str], image: st
         if is_example
         else "The ranges are guesses round your values.",
         parameters="\n".join(f"    - {_inline(each)}" for each in parameters),
-        enqueue="" if is_example else f"\n  # Your own values run first.\n  enqueue:\n    - {_inline(found.given)}",
+        enqueue="" if is_example else f"\n  # {about_enqueue}\n  enqueue:\n    - {_inline(found.given)}",
         resource=f"{'' if found.epochs else '# '}resource: {{unit: epoch, max: {found.epochs or 10}}}",
         image=_inline(image),
         command="\n".join(f"            - {_inline(word)}" for word in found.command),
-        env='\n          env:\n            - {name: LR, value: "${params.lr}"}' if is_example else "",
+        env=env and f"\n          env:{env}",
     )
 
 

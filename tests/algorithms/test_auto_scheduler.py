@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.studies import falling_curve, manifest
+from tunefork.analysis.story import Stories
 from tunefork.engine import events
 from tunefork.engine.engine import Engine
 from tunefork.testing import simulate
@@ -106,6 +107,16 @@ def test_it_notices_that_slow_starters_win_where_asha_does_not(checkpoints):
         return mean(run(slow_starters_win, seed=seed, **fields).best.params["x"] for seed in range(6))
 
     assert best_x("auto") <= best_x("nop") + 0.01 < best_x("asha")
+
+
+def test_it_says_why_a_poor_trial_goes_on():
+    result = run(slow_starters_win, budget={"steps": 20 * LAST})
+    stories = Stories(result.log)
+    passes = " ".join(
+        each.text for trial in result.trials for each in stories.of(trial.number) if each.kind == "passed"
+    )
+    assert "got this far; it started slowly, and runs on to test" in passes
+    assert "early ranks have misled here" in passes
 
 
 @pytest.mark.parametrize("checkpoints", [{"size": "1Gi"}, None])

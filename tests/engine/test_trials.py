@@ -3,6 +3,7 @@
 import pytest
 
 from tests.engine.bench import Bench
+from tests.studies import template
 from tunefork.engine.inputs import Killed
 from tunefork.results.trials import trial_result
 from tunefork_sidecar import wire
@@ -181,3 +182,24 @@ def test_an_older_checkpoint_is_never_passed_off_as_the_scored_one():
     bench.report(0, 2, 4)
     bench.exit(0)
     assert trial_result(bench.state.trials[0]).checkpoint is None
+
+
+@pytest.mark.parametrize(
+    ("argument", "uses_client", "warns"),
+    [("--x=1", False, True), ("--x=1", True, False), ("${params.x}", False, False)],
+)
+def test_a_parameter_that_cannot_reach_the_trainer_is_named(argument, uses_client, warns):
+    bench = Bench(template=template("train", argument))
+    for trial in range(2):
+        bench.report(trial, 1, 0.5)
+        bench.exit(trial, used_client=uses_client)
+    count, message = bench.state.warnings.get("ParameterNotPassed", (0, ""))
+    assert (count, "${params.x}" in message) == (warns, warns)
+
+
+def test_reports_well_past_the_last_step_are_named():
+    bench = Bench(resource={"unit": "epoch", "max": 2})
+    bench.complete(0, 3, 2, 1)
+    assert not bench.state.warnings
+    bench.complete(1, 5, 4, 3, 2, 1)
+    assert "reported epoch 4, but resource.max is 2" in bench.state.warnings["PastLastStep"][1]

@@ -91,7 +91,7 @@ class Stories:
                 is_new = is_judged(event.step) and event.step not in trial.decided
                 apply(state, event)
                 if is_new and event.step in trial.decided:
-                    self._reported(trial, int(event.step))
+                    self._reported(trial, int(event.step), event.why)
             case e.TrialMoved():
                 self._moved(state.trials[event.trial], event)
                 apply(state, event)
@@ -129,13 +129,14 @@ class Stories:
             text += f", after waiting {clock(waited)} for a worker"
         self._tell(trial, "started", text, run.step)
 
-    def _reported(self, trial: Trial, step: int) -> None:
+    def _reported(self, trial: Trial, step: int, why: str) -> None:
         """A rung is told as passed, until a decision at the same step takes that back."""
         is_last = step >= (self.state.spec.last_step or step + 1)
-        if is_last or trial.confirms is not None or not self._rungs.crossed(trial.previous_step, step):
+        if is_last or trial.confirms is not None or not (why or self._rungs.crossed(trial.previous_step, step)):
             return
         text = f"went on at {self._at(step)}: {shown(self.state, trial, step)}"
-        self._tell(trial, "passed", " ".join(filter(None, [text, self._rank(trial, step)])), step)
+        text = " ".join(filter(None, [text, self._rank(trial, step)]))
+        self._tell(trial, "passed", "; ".join(filter(None, [text, why])), step)
 
     def _rank(self, trial: Trial, step: int) -> str:
         """Empty where it would take more than a bisection."""

@@ -48,6 +48,15 @@ class Context:
     def warn(self, reason: str, message: str) -> None:
         self.emit(e.Warned(reason, message[:MAX_MESSAGE]))
 
+    def warn_once(self, reason: str, message: str) -> None:
+        if reason not in self.state.warnings:
+            self.warn(reason, message)
+
+    def explain_report(self, why: str) -> None:
+        """Adds to the report that is being judged, which the state does not keep."""
+        place = next(at for at in reversed(range(len(self.events))) if isinstance(self.events[at], e.Reported))
+        self.events[place] = msgspec.structs.replace(self.events[place], why=why[:MAX_MESSAGE])
+
     def move(self, trial: Trial, new: TrialState, reason: e.Reason = e.Reason.NONE, message: str = "") -> None:
         self.emit(e.TrialMoved(trial.number, new, reason, message[:MAX_MESSAGE]))
         if trial.has_ended:

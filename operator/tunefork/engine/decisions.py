@@ -23,7 +23,9 @@ def judge(context: Context, trial: Trial, step: int, is_new: bool) -> None:
     if trial.step_budget and step >= trial.step_budget:
         context.move(trial, PRUNED, Reason.STEP_BUDGET, f"its sampler gave it {trial.step_budget} steps")
     elif is_new:
-        if decision is not None:
+        if isinstance(decision, Continue) and decision.why:
+            context.explain_report(str(decision.why))
+        elif decision is not None:
             _carry_out(context, trial, step, decision)
         at_boundary = scheduler.synchronous and scheduler.checkpoint_steps.crossed(trial.previous_step, step)
         if at_boundary and trial.state is RUNNING and _is_saved(context, trial, step, "pause"):

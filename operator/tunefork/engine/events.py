@@ -142,6 +142,8 @@ class Reported(Event, frozen=True):
     step: float
     metrics: dict[str, float | None]
     saved: int | None = None
+    # The scheduler's reason for letting the trial go on, if it gave one.
+    why: str = ""
 
 
 class ReportIgnored(Event, frozen=True):

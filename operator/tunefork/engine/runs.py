@@ -54,6 +54,13 @@ def _report(context: Context, run: Run, report: wire.Report) -> None:
     if report.save_error:
         context.warn("CheckpointFailed", f"trial {trial.number} could not save: {report.save_error}")
     objectives = [name for name in spec.metrics if name in report.metrics]
+    # One step over is usual: a closing line that repeats the result.
+    if objectives and spec.last_step and step > spec.last_step + 1:
+        context.warn_once(
+            "PastLastStep",
+            f"trial {trial.number} reported {spec.unit} {step:g}, but resource.max is {spec.last_step}, and no trial "
+            "can be stopped after that; it should be the step of a full training's last report",
+        )
     diverged = [name for name in objectives if report.metrics[name] is None]
     if diverged and step > 0:
         message = f"diverged: {diverged[0]} was NaN or infinite at {spec.unit} {step:g}"
@@ -66,6 +73,12 @@ def _exit(context: Context, run: Run, exited: wire.Exited) -> None:
     if exited.unanswered:
         message = f"trial {run.trial.number} trained on without a decision, because none came in time"
         context.emit(e.Warned("DecisionLate", message, exited.unanswered))
+    if run.replicate.curve and not exited.used_client and (unpassed := context.state.spec.unpassed_parameters):
+        context.warn_once(
+            "ParameterNotPassed",
+            f"the trainer is never given {', '.join(unpassed)}, so the values tried mean nothing; "
+            f"put ${{params.{unpassed[0]}}} in its command, args or env",
+        )
     if run.order == "stop":
         context.emit(e.RunEnded(run.number, exited.elapsed, "stopped"))
     elif exited.problem:

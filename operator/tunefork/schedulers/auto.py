@@ -87,7 +87,7 @@ class Auto(Scheduler):
         # 1. The end of the budget belongs to the leader.
         if endgame := self._endgame(study, trial):
             if trial is endgame.urgent:
-                return Continue()
+                return Continue("the rest of the budget is kept to finish it")
             if not endgame.allows(trial):
                 return Pause(endgame.why()) if can_pause else Prune(endgame.why())
 
@@ -98,7 +98,7 @@ class Auto(Scheduler):
         # 3. A slow starter that is being audited is not judged by its rank.
         is_hopeful = may_catch_up(study, trial)
         if is_hopeful and self._audits.spares(study, trial, in_use[0]):
-            return Continue()
+            return Continue("it started slowly, and runs on to test whether early ranks mislead")
 
         # 4. Any other must make the cut, which is rounded up if there is no second chance.
         rows, idle = study.standing(rung), self._rungs.idle(study, rung, plateau(study))
@@ -109,7 +109,7 @@ class Auto(Scheduler):
         allowed = _rank_allowed(study, trial, places if would_resume else math.ceil(places))
         if rank > allowed:
             if is_hopeful and self._rungs.misleads(study, rung):
-                return Continue()
+                return Continue(f"the top {allowed} go on, but early ranks have misled here and it may yet catch up")
             why = "" if ranked_at == step else "its recent best of "
             why += verdict(study, trial, ranked_at, rank, len(rows), allowed)
             why += (

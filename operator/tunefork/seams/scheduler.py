@@ -13,7 +13,9 @@ from tunefork_sidecar.wire import Steps
 
 @dataclass(frozen=True)
 class Continue:
-    """The trial runs on."""
+    """The trial runs on. Give a `why` where that would surprise the user."""
+
+    why: str = ""
 
 
 @dataclass(frozen=True)

@@ -197,7 +197,8 @@ class StudySpec(Model):
             try:
                 space.check(point)
             except FieldError as error:
-                raise FieldError(f"enqueue[{index}].{error.path}", str(error)) from None
+                advice = "change the enqueued point to fit the parameters, or remove it"
+                raise FieldError(f"enqueue[{index}].{error.path}", f"{error}; {advice}") from None
         if self.template is not None:
             index = templates.trainer_index(self.template, self.trainer)
             templates.check_trainer(self.trainer_container, space, f"template.spec.containers[{index}]")
@@ -241,6 +242,11 @@ class StudySpec(Model):
     @cached_property
     def has_open_bounds(self) -> bool:
         return any(given.open for each in self.parameters if (given := each.float or each.int))
+
+    @cached_property
+    def unpassed_parameters(self) -> list[str]:
+        """Those that only a trainer that uses the client can see."""
+        return templates.unpassed(self.trainer_container, self.space) if self.template else []
 
     @property
     def unit(self) -> str:

@@ -59,6 +59,13 @@ def check_trainer(container: Container, space: Space, path: str) -> None:
             )
 
 
+def unpassed(container: Container, space: Space) -> list[str]:
+    """The parameters that change nothing in the command or its variables."""
+    used = {name for _, text in _texts(container, "") for name in _PLACEHOLDER.findall(str(text))}
+    switches = {name for each in space.dimensions for name in each.when}
+    return [name for name in space.by_name if f"params.{name}" not in used and name not in switches]
+
+
 def _texts(container: Container, path: str) -> Iterator[tuple[str, object]]:
     for field in ("command", "args", "env"):
         items = container.get(field) or []

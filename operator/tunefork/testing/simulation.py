@@ -188,4 +188,4 @@ class _Simulator:
                     break
         except Exception as error:
             code, tail = 1, f"{type(error).__name__}: {error}"
-        yield wire.Exited(job.run, next(seq), self._now - began, code, tail, interrupted)
+        yield wire.Exited(job.run, next(seq), self._now - began, code, tail, interrupted, used_client=True)

@@ -17,7 +17,7 @@ def init(
     command: Annotated[list[str], typer.Argument(help="How you train now.", metavar="-- COMMAND...")],
     metric: Annotated[str, typer.Option(help="The name under which it prints its result.")] = "loss",
     maximize: Annotated[
-        bool | None, typer.Option("--maximize/--minimize", help="Unset, it is guessed from the metric's name.")
+        bool | None, typer.Option("--maximize/--minimize", help="Needed unless the metric's name tells.")
     ] = None,
     image: Annotated[str, typer.Option(help="The trainer's image, for a cluster.")] = "your-image",
     file: Annotated[Path, typer.Option("--file", "-f", help="The file to write.")] = Path("study.yaml"),
@@ -42,6 +42,8 @@ def validate(
         terminal.say(
             preview.first_pod(manifest).rstrip() if show_pod else f"{file}: the Study {manifest.name} is valid"
         )
+        if unpassed := manifest.spec.unpassed_parameters:
+            terminal.remark(f"note: no placeholder passes {', '.join(unpassed)}, so the trainer must use the client")
 
 
 @app.command()
@@ -54,14 +56,14 @@ def schema() -> None:
 
 
 @importing.command()
-def katib(file: Annotated[Path, typer.Argument(help="A manifest of Katib Experiments.", metavar="FILE")]) -> None:
+def katib(file: Annotated[Path, typer.Argument(help="Katib Experiments, or - for stdin.", metavar="FILE")]) -> None:
     """Print the Study for a Katib Experiment, and on stderr how it will behave differently."""
     from tunefork.cli import terminal
     from tunefork.katib import import_file
     from tunefork.spec.kubectl_yaml import to_yaml
 
     with explained():
-        imported = import_file(file)
+        imported = import_file(Path("/dev/stdin") if str(file) == "-" else file)
     for note in imported.notes:
         terminal.remark(f"note: {note if note.isprintable() else ascii(note)}")
     terminal.say("---\n".join(map(to_yaml, imported.studies)).rstrip())

@@ -26,6 +26,8 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `tunefork --help` does not pay for pydantic.
     if name in _ELSEWHERE:
         return getattr(import_module(_ELSEWHERE[name]), name)
+    if name == "__all__":
+        return [*_ELSEWHERE, *import_module("tunefork.seams").__all__]
     if name[0].isupper() and name in (seams := import_module("tunefork.seams")).__all__:
         return getattr(seams, name)
     raise AttributeError(f"module 'tunefork' has no attribute {name!r}")

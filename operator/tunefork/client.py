@@ -35,7 +35,7 @@ class Study:
     def __init__(self, name: str, *, namespace: str | None = None, dir: Path | str | None = None) -> None:
         """One that exists. With neither option, `.tunefork` is tried first, and then the current kube context."""
         self.name = name
-        self._source = sources.find(name, None if dir is None else Path(dir), namespace)
+        self._source = sources.find(name, None if dir is None else _path(dir), namespace)
         self._source.identity()  # A misspelt name fails here, not at the first use.
 
     def __repr__(self) -> str:
@@ -50,20 +50,20 @@ class Study:
         Submitting it again edits or resumes the study.
         """
         sources.check_place(None if dir is None else Path(dir), namespace)
-        document = dict(manifest) if isinstance(manifest, Mapping) else read_study(Path(manifest))
+        document = dict(manifest) if isinstance(manifest, Mapping) else read_study(_path(manifest))
         name = parse_manifest(document).name
         if dir is None:
             from tunefork.cluster.remote import apply_study
 
             return cls(name, namespace=apply_study(document, _namespace_of(document, namespace)))
-        folder = LocalStudy(Path(dir), name)
+        folder = LocalStudy(_path(dir), name)
         if isinstance(manifest, Mapping):
             # Trials run in the manifest's folder.
             with tempfile.NamedTemporaryFile("w", dir=".", prefix=f".{name}-", suffix=".json") as file:
                 print(json.dumps(document), file=file, flush=True)
                 _start_run(Path(file.name), folder)
         else:
-            _start_run(Path(manifest), folder)
+            _start_run(_path(manifest), folder)
         return cls(name, dir=dir)
 
     def status(self) -> Overview:
@@ -101,16 +101,21 @@ class Study:
         """One flat dict a trial, for `pandas.DataFrame(study.rows())`."""
         return trial_rows(self._source.read(), self._source.locate)
 
-    def why(self, trial: int) -> list["Moment"]:
+    def why(self, trial: int | TrialResult) -> list["Moment"]:
         from tunefork.analysis.story import Stories
 
         stories = Stories().catch_up(self._source)
-        return stories.of(find_trial(stories.state, trial).number)
+        number = trial.number if isinstance(trial, TrialResult) else trial
+        return stories.of(find_trial(stories.state, number).number)
 
     def diagnose(self) -> "Diagnosis":
         from tunefork.analysis.diagnose import diagnose
 
         return diagnose(self._source.read())
+
+
+def _path(given: Path | str) -> Path:
+    return Path(given).expanduser()
 
 
 def _namespace_of(document: Mapping[str, Any], given: str | None) -> str | None:

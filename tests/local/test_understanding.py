@@ -2,16 +2,20 @@
 
 import csv
 import io
+import os
+import subprocess
 import sys
 
 import pytest
 from typer.testing import CliRunner
 
+from tests.engine.bench import Bench
 from tests.harness.cluster import eventually
 from tests.studies import manifest, template
 from tunefork import ScriptedStudy, Study, StudyFailed, TuneforkError
 from tunefork.analysis.story import Stories
 from tunefork.cli import app, watching
+from tunefork.cli.progress import Progress
 from tunefork.errors import Unavailable
 from tunefork.local.reader import LocalStudy
 
@@ -41,10 +45,10 @@ def test_a_study_is_submitted_read_explained_and_extended(laptop, here):
     assert (len(study.rows()), study.best().values["loss"]) == (8, 1)
     assert [path.name for path in here.iterdir()] == [".tunefork"]
 
-    pruned = next(trial.number for trial in study.trials() if trial.state == "Pruned")
+    pruned = next(trial for trial in study.trials() if trial.state == "Pruned")
     reason = study.why(pruned)[-1].text
     assert reason.startswith("pruned at epoch 1: 2 ranked")
-    assert reason in laptop.tunefork("why", "study", pruned)
+    assert reason in laptop.tunefork("why", "study", pruned.number)
     assert laptop.json("why", "study")["decisions"][-1]["kind"] == "completed"
     assert "a crowded bound" not in study.diagnose().unknown
     assert "too few trials" in laptop.tunefork("diagnose", "study")
@@ -132,6 +136,30 @@ def test_a_trainers_words_in_an_error_are_not_obeyed_by_the_terminal(tmp_path):
     assert "has no best trial" in result.output
     assert "2J" in result.output
     assert result.output.replace("\n", "").isprintable()
+
+
+def test_a_terminal_gets_a_trials_output_as_plain_text_and_a_pipe_gets_it_whole(laptop):
+    output = "\x1b]0;title\x07\x1b[1mloss=1\x1b[0m\n5%\r100%"
+    laptop.write(f"print({output!r}, end='')", budget={"trials": 1})
+    laptop.run()
+    assert laptop.json("logs", "study")[0]["output"] == output
+    assert "\x1b[1m" in laptop.tunefork("logs", "study")
+    screen, terminal = os.openpty()
+    subprocess.run(["tunefork", "logs", "study"], cwd=laptop.folder, env=laptop.env, stdout=terminal, check=True)
+    os.close(terminal)
+    with os.fdopen(screen, "rb", buffering=0) as shown:
+        assert shown.read(100) == b"loss=1\r\n100%"
+
+
+def test_each_trial_that_was_the_best_so_far_is_starred(capsys, monkeypatch):
+    monkeypatch.setattr("tunefork.cli.progress.REFRESH_SECONDS", 0)
+    bench = Bench()
+    progress = Progress()
+    progress(bench.state, False)
+    for trial, loss in enumerate([3, 4, 2, 1]):
+        bench.complete(trial, loss)
+    progress(bench.state, False)
+    assert [line[0] for line in capsys.readouterr().out.splitlines()[1:]] == list("* **")
 
 
 def test_a_report_on_the_way_needs_an_objective_that_is_also_constrained(tmp_path):

@@ -40,10 +40,11 @@ def restore(file: Path, dir: Path | None, namespace: str | None, manifest: Path 
         left = restoring.into_folder(dir or DEFAULT_DIR)
     terminal.say(f"Restored {name} to {left.parent}: {contents}.")
     if not restoring.state.scripted:
-        command = f"tunefork run {quote(str(manifest or left.name))}" + (f" --dir {quote(str(dir))}" if dir else "")
-        terminal.say(
-            f"To go on: {command}" if manifest else f"To go on, copy {left} beside the trainer, and: {command}"
+        command = f"tunefork run {quote(str(manifest or f'{name}.yaml'))}" + (
+            f" --dir {quote(str(dir))}" if dir else ""
         )
+        copy = "" if manifest else f", copy {left} beside the trainer as {name}.yaml, and"
+        terminal.say(f"To go on{copy}: {command}")
 
 
 def _contents(state: StudyState) -> str:

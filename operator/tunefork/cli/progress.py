@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from tunefork.cli import terminal, text
+from tunefork.engine.ranking import Ranking
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.results import summary
@@ -26,6 +27,8 @@ class Progress:
         self._live = Live(console=Console(), auto_refresh=False, transient=True) if sys.stdout.isatty() else None
         self._state: StudyState | None = None
         self._shown = 0
+        # As of the last line shown, which may be behind the state.
+        self._ranking = Ranking()
         self._note = ""
         self._warned: set[str] = set()
         self._next_refresh = 0.0
@@ -43,6 +46,7 @@ class Progress:
     def __call__(self, state: StudyState, is_stopping: bool) -> None:
         if state is not self._state:
             self._state, self._shown = state, len(state.ended)
+            self._ranking.front = state.ranking.front
             resumed = f", resuming after {self._shown} ended trials" if self._shown and self._is_driver else ""
             terminal.say(f"Study {state.name}: {summary.progress(state)}{resumed}")
         if is_stopping and not self._said_stopping:
@@ -51,7 +55,7 @@ class Progress:
         if time.monotonic() < self._next_refresh and state.live:
             return
         self._next_refresh = time.monotonic() + REFRESH_SECONDS
-        lines = [_ended_line(state, trial) for trial in state.ended[self._shown :]]
+        lines = [self._ended_line(trial) for trial in state.ended[self._shown :]]
         self._shown = len(state.ended)
         warnings = summary.warnings(state)
         lines += [f"warning: {each}" for reason, each in warnings.items() if reason not in self._warned]
@@ -59,6 +63,13 @@ class Progress:
         if lines:
             terminal.say("\n".join(lines))
         self._draw()
+
+    def _ended_line(self, trial: Trial) -> str:
+        self._ranking.add(trial)
+        mark = "*" if trial in self._ranking.front else " "
+        where = f"{trial.spec.unit} {short(trial.step)}"
+        remark = text.note(trial_result(trial)) if trial.state is TrialState.FAILED else pairs(trial.params)
+        return f"{mark} trial {trial.number:<4} {trial.state.value:<9}  {where:<10} {scores(trial):<22} {remark}"
 
     def note(self, line: str) -> None:
         """How the study stands: the last line of the view, or in a pipe a line whenever it changes."""
@@ -73,13 +84,6 @@ class Progress:
             notes = [Text(printable(self._note))] if self._note else []
             with terminal.reader_may_leave():
                 self._live.update(Group(panel, *notes), refresh=True)
-
-
-def _ended_line(state: StudyState, trial: Trial) -> str:
-    where = f"{state.spec.unit} {short(trial.step)}"
-    remark = text.note(trial_result(trial)) if trial.state is TrialState.FAILED else pairs(trial.params)
-    mark = "*" if trial in state.ranking.front else " "
-    return f"{mark} trial {trial.number:<4} {trial.state.value:<9}  {where:<10} {scores(trial):<22} {remark}"
 
 
 def _panel(state: StudyState) -> str:

@@ -1,6 +1,7 @@
 """`trials`, `best` and `logs`."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from tunefork.cli import terminal, text
@@ -8,8 +9,10 @@ from tunefork.engine.trial import Trial
 from tunefork.errors import TuneforkError
 from tunefork.results.rows import trial_rows, write_csv
 from tunefork.results.source import Source
+from tunefork.results.summary import SAVING_ADVICE
 from tunefork.results.trials import best_trials, find_trial, trial_result
-from tunefork.results.words import short
+from tunefork.results.words import as_shown, printable, short
+from tunefork_sidecar.output.terminal import LineBuffer
 
 
 def trials(source: Source, as_json: bool) -> None:
@@ -50,7 +53,7 @@ def _download(source: Source, trial: Trial, destination: Path) -> None:
     if not saved:
         raise TuneforkError(
             f"trial {trial.number} has no checkpoint at the step that earned its score; "
-            "that needs spec.checkpoints, and a trainer that passes `save` to report()"
+            + (SAVING_ADVICE if trial.spec.checkpoints else "that needs spec.checkpoints")
         )
     try:
         if destination.exists() and any(destination.iterdir()):
@@ -76,5 +79,15 @@ def logs(source: Source, number: int | None, as_json: bool) -> None:
             start = f"{state.spec.unit} {short(run.source.step)}" if run.source else "the start"
             which = f"trial {trial.number}, run {index} of {len(trial.runs)}"
             terminal.remark(f"--- {which}: seed {run.replicate.seed}, from {start}")
-        sys.stdout.buffer.writelines(source.output(run))
-        sys.stdout.flush()
+        _print_output(source.output(run))
+
+
+def _print_output(chunks: Iterable[bytes]) -> None:
+    """A pipe gets the very bytes, and a terminal none that it would obey."""
+    if sys.stdout.isatty():
+        buffer = LineBuffer()
+        sys.stdout.writelines(printable(as_shown(buffer.feed(chunk))) for chunk in chunks)
+        sys.stdout.write(printable(as_shown(buffer.unfinished)))
+    else:
+        sys.stdout.buffer.writelines(chunks)
+    sys.stdout.flush()

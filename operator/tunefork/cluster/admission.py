@@ -35,7 +35,8 @@ async def admit(services: Services, study: Mapping[str, Any], current: StudySpec
     if current is None:
         await asyncio.to_thread(check_algorithms, spec)
     elif changed := current.fixed_fields_changed(spec):
-        raise SpecError(f"spec.{changed[0]}: cannot change once the study has begun; undo it, or use a new name")
+        advice = "undo it, use a new name, or delete the Study to start afresh"
+        raise SpecError(f"spec.{changed[0]}: cannot change once the study has begun; {advice}")
     if current is None or current.runs_another_program(spec):
         await _dry_run(services, StudyRef.of(study), spec)
     return spec

@@ -63,7 +63,8 @@ def add_algorithms(draft: Draft) -> None:
     taken = {ours: settings.take(theirs, _whole) for theirs, ours in options.items() if theirs in settings.left}
     draft.spec["sampler"] = {sampler: {option: max(value, 1) for option, value in taken.items()}}
     draft.spec["seed"] = settings.take("random_state", _whole, 0)
-    draft.note("spec.algorithm", f"our {sampler} sampler tries other points than Katib's, and follows spec.seed")
+    differs = "the same points in another order" if sampler == "grid" else "other points, which follow spec.seed"
+    draft.note("spec.algorithm", f"our {sampler} sampler tries {differs}")
     if name == "hyperband":
         _hyperband(draft, settings)
     elif name == "pbt":

@@ -52,6 +52,8 @@ def import_file(path: Path) -> Imported:
 
 def _drafted(experiment: Experiment, documents: list[Json]) -> Draft:
     given, draft = experiment.spec, Draft(experiment)
+    if not experiment.metadata.name:
+        raise SpecError("metadata.name: is required, because commands find a Study by it; generateName is not enough")
     if given.nas_config or given.algorithm.algorithm_name in ("enas", "darts"):
         raise SpecError(
             f"spec.nasConfig: neural architecture search ({given.algorithm.algorithm_name}) cannot run here"

@@ -52,7 +52,7 @@ def add_job_settings(draft: Draft, job: Job) -> None:
         if (pods := settings.pop(count, 1)) != 1:
             raise SpecError(f"{PATH}.spec.{count}: {pods!r:.40} makes a multi-Pod job, and a trial is one Pod")
     if settings.pop("backoffLimit", 6) != 0:
-        draft.note(f"{PATH}.spec.backoffLimit", "a trainer that fails is not started again; an evicted one is")
+        draft.note(PATH, "a Job retries a failed trainer, up to its backoffLimit; here only an evicted one is retried")
     if deadline := settings.pop("activeDeadlineSeconds", None):
         draft.spec["trialTimeout"] = f"{deadline}s"
         draft.note(f"{PATH}.spec.activeDeadlineSeconds", "is now trialTimeout, which does not count a wait for a Pod")

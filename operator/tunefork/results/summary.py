@@ -5,6 +5,8 @@ from tunefork.results.words import clock
 from tunefork.seams import TrialState
 from tunefork.spec.model import seconds
 
+SAVING_ADVICE = "pass `save` to report(), and `last=True` if the program stops before resource.max"
+
 
 def progress(state: StudyState) -> str:
     """The budget that is closest to spent, like 12/100 trials."""
@@ -33,7 +35,6 @@ def warnings(state: StudyState) -> dict[str, str]:
         found["NoneCompleted"] = f"no trial ran to its end, and trial {failure.number} failed: {failure.message}"
     if state.outcome and state.spec.checkpoints and (best := state.best) and not best.replicates[0].score_checkpoint:
         found["BestNotSaved"] = (
-            f"the best trial ({best.number}) has no checkpoint at the step that earned its score; pass `save` "
-            "to report(), and `last=True` if the program stops before resource.max"
+            f"the best trial ({best.number}) has no checkpoint at the step that earned its score; {SAVING_ADVICE}"
         )
     return found

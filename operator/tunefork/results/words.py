@@ -22,7 +22,7 @@ def as_shown(output: bytes) -> str:
 def short(value: Value | None, digits: int = 6) -> str:
     if value is None:
         return "-"
-    return f"{value:.{digits}g}" if isinstance(value, float) else as_text(value)
+    return f"{value:.{digits}g}" if isinstance(value, float) else as_text(value).replace("\n", "\\n")
 
 
 def counted(count: int, noun: str) -> str:

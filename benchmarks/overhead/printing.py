@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from benchmarks.overhead.baselines import job
 from benchmarks.overhead.places import Namespace, Place
-from benchmarks.overhead.studies import study, trainer
+from benchmarks.overhead.studies import PARAMETER, study, trainer
 from benchmarks.overhead.table import Row, duration
 
 BLOCKS, BLOCKS_A_SECOND = 400, 100
-COMMAND = trainer("noisy", BLOCKS, BLOCKS_A_SECOND)
+COMMAND = [*trainer("noisy", BLOCKS, BLOCKS_A_SECOND), PARAMETER]
 
 
 def printing(place: Place) -> Iterator[Row]:

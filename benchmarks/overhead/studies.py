@@ -11,7 +11,9 @@ from tunefork.spec.study import API_VERSION
 
 Json = dict[str, Any]
 
-NO_OP = ["python", "-c", "print('loss=1')"]
+# A Job gets the placeholder as it stands.
+PARAMETER = "--x=${params.x}"
+NO_OP = ["python", "-c", "print('loss=1')", PARAMETER]
 
 
 def trainer(name: str, *arguments: float) -> list[str]:

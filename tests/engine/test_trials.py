@@ -197,6 +197,14 @@ def test_a_parameter_that_cannot_reach_the_trainer_is_named(argument, uses_clien
     assert (count, "${params.x}" in message) == (warns, warns)
 
 
+def test_a_resumed_run_that_ends_before_its_hello_is_not_taken_for_a_printing_one():
+    bench = Bench(template=template("train"), **SAVING)
+    bench.report(0, 1, 0.5, save=True)
+    bench.evict(0)
+    bench.exit(0, interrupted=True)
+    assert not bench.state.warnings
+
+
 def test_reports_well_past_the_last_step_are_named():
     bench = Bench(resource={"unit": "epoch", "max": 2})
     bench.complete(0, 3, 2, 1)

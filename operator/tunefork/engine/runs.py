@@ -73,7 +73,8 @@ def _exit(context: Context, run: Run, exited: wire.Exited) -> None:
     if exited.unanswered:
         message = f"trial {run.trial.number} trained on without a decision, because none came in time"
         context.emit(e.Warned("DecisionLate", message, exited.unanswered))
-    if run.replicate.curve and not exited.used_client and (unpassed := context.state.spec.unpassed_parameters):
+    only_prints = run.seq > 1 and not exited.used_client  # Message 1 is Started.
+    if only_prints and (unpassed := context.state.spec.unpassed_parameters):
         context.warn_once(
             "ParameterNotPassed",
             f"the trainer is never given {', '.join(unpassed)}, so the values tried mean nothing; "

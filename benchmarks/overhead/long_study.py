@@ -62,6 +62,7 @@ def _restart(namespace: Namespace, name: str, size: int) -> tuple[float, float]:
         namespace.apply(study)
         asked = time.time()
     namespace.wait(study, f"jsonpath={{.status.trials.completed}}={size + 1}")
+    namespace.wait(study, "condition=Complete")  # Until then, the next study's rate would be limited.
     resumed = checked(namespace.read(study)).runs[-1].launched_at
     return resumed - asked, resumed - release.operator_started_at()
 

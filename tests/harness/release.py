@@ -1,6 +1,6 @@
 """The chart's release on a test cluster."""
 
-from tests.harness.cluster import REPOSITORY, Cluster
+from tests.harness.cluster import REPOSITORY, Cluster, eventually
 from tests.harness.programs import ProgramFailed
 
 CHART = REPOSITORY / "charts/tunefork"
@@ -39,10 +39,12 @@ def restart_operator(cluster: Cluster) -> None:
 def wait_until_ready(cluster: Cluster) -> None:
     for workload in (REDIS, OPERATOR):
         cluster.kubectl("rollout", "status", workload, "-n", NAMESPACE, WAIT)
+    # A workload's status lags its Pods.
+    eventually(lambda: redis(cluster, "ping", check=False) == "PONG", "Redis to answer", 120)
 
 
-def redis(cluster: Cluster, *command: str) -> str:
-    return cluster.kubectl("exec", REDIS, "-n", NAMESPACE, "--", "redis-cli", *command).strip()
+def redis(cluster: Cluster, *command: str, check: bool = True) -> str:
+    return cluster.kubectl("exec", REDIS, "-n", NAMESPACE, "--", "redis-cli", *command, check=check).strip()
 
 
 def helm_arguments(cluster: Cluster) -> list[str]:

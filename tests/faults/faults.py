@@ -42,7 +42,7 @@ class Faults:
             )
             return [self._rng.choice(some) for some in own if some]
 
-        return eventually(training, "a trial to train", timeout=180)
+        return eventually(training, "a trial to train", release.PATIENCE)
 
     def _crash(self, pod, kind="containerStatuses"):
         # It may have ended since it was listed.
@@ -55,7 +55,8 @@ class Faults:
     def _kill_component(self, component):
         """Its Pod goes too, or the kubelet would wait longer after each kill."""
         selector = f"app.kubernetes.io/component={component}"
-        pod = self._rng.choice(eventually(lambda: self._pods(selector, "-n", release.NAMESPACE), component, 120))
+        pods = eventually(lambda: self._pods(selector, "-n", release.NAMESPACE), component, release.PATIENCE)
+        pod = self._rng.choice(pods)
         self._crash(pod)
         self._delete(pod, "--grace-period=1")
 

@@ -8,7 +8,9 @@ RELEASE = "tunefork"
 NAMESPACE = "tunefork"
 OPERATOR = "deployment/tunefork"
 REDIS = "statefulset/tunefork-redis"
-WAIT = "--timeout=120s"
+# After several restarts of the API server, the kubelet can take two minutes to notice a change.
+PATIENCE = 200
+WAIT = f"--timeout={PATIENCE}s"
 
 
 def deploy(cluster: Cluster) -> None:
@@ -40,7 +42,7 @@ def wait_until_ready(cluster: Cluster) -> None:
     for workload in (REDIS, OPERATOR):
         cluster.kubectl("rollout", "status", workload, "-n", NAMESPACE, WAIT)
     # A workload's status lags its Pods.
-    eventually(lambda: redis(cluster, "ping", check=False) == "PONG", "Redis to answer", 120)
+    eventually(lambda: redis(cluster, "ping", check=False) == "PONG", "Redis to answer", PATIENCE)
 
 
 def redis(cluster: Cluster, *command: str, check: bool = True) -> str:

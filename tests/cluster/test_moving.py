@@ -1,6 +1,7 @@
 """A study goes from a laptop to a cluster, on to another, and home again, and carries on each time."""
 
 import json
+import random
 
 from tests.studies import manifest, template
 
@@ -21,6 +22,13 @@ for trial in trials():
             steps.append(step)
             unbroken = steps == list(range(1, step + 1))
             trial.report(step, {"loss": trial.params["x"] + 1 / step, "unbroken": unbroken}, save=save)
+"""
+LARGE = """
+import random
+from tunefork_trial import current_trial
+def save(folder):
+    (folder / "weights").write_bytes(random.Random(0).randbytes(1_000_003) * 300)
+current_trial().report(1, {"loss": 1}, save=save, last=True)
 """
 
 
@@ -66,3 +74,19 @@ def test_a_study_moved_between_laptop_and_clusters_ends_as_if_it_had_stayed(team
     assert outcomes(moved) == outcomes(stayed)
     assert {each["values"]["unbroken"] for each in moved} == {1}
     assert any(each["step"] > 1 for each in moved[:8])
+
+
+def test_a_model_of_a_real_size_arrives_whole_and_a_volume_too_small_for_it_says_so(team, neighbour, tmp_path):
+    team.python("large", LARGE, budget={"trials": 1}, checkpoints={"size": "1Gi"})
+    team.ended("large")
+    team.tunefork("best", "large", "--download", tmp_path / "model")
+    is_whole = (tmp_path / "model/weights").read_bytes() == random.Random(0).randbytes(1_000_003) * 300
+    assert is_whole
+
+    team.tunefork("export", "large", tmp_path / "large.zip")
+    neighbour.claim("small", "4Mi")
+    given = template("true", image=team.cluster.python_image)
+    cramped = manifest("large", template=given, budget={"trials": 1}, checkpoints={"claimName": "small"})
+    (tmp_path / "study.yaml").write_text(json.dumps(cramped))
+    refused = neighbour.tunefork("restore", "large.zip", "-f", "study.yaml", cwd=tmp_path, check=False)
+    assert "No space left on device" in refused.stderr

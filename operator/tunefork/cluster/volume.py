@@ -1,8 +1,10 @@
 """A study's checkpoints, through a short helper Pod that is made and entered with the user's own rights."""
 
 import contextlib
+import io
 import secrets
 import shutil
+import ssl
 import tarfile
 import tempfile
 import time
@@ -12,7 +14,8 @@ from typing import IO, Any
 
 from kubernetes import client
 from kubernetes.stream import stream
-from websocket import WebSocketException
+from kubernetes.stream.ws_client import ERROR_CHANNEL, STDERR_CHANNEL, STDOUT_CHANNEL
+from websocket import ABNF, WebSocket, WebSocketException
 
 from tunefork.cluster import manifests, pod_checks
 from tunefork.cluster.manifests import BUSYBOX, PodPlan
@@ -22,6 +25,7 @@ from tunefork_sidecar.pod import CHECKPOINTS
 
 START_SECONDS = 300
 CHUNK = 1024 * 1024
+_BROKEN = (WebSocketException, ConnectionError, ssl.SSLError)
 # The connection cannot say where its input ends, so the size is given.
 _UNPACK = f'{BUSYBOX} mkdir -p "$1" && {BUSYBOX} head -c "$2" | {BUSYBOX} tar -x -o -C "$1" && {BUSYBOX} sync -f "$1"'
 
@@ -61,21 +65,16 @@ class Volume:
             )
         except client.ApiException as error:
             raise TuneforkError(f"cannot enter the Pod that copies checkpoints: {error.reason}") from None
-        # The client would also keep a copy of the whole model in memory.
-        connection._all = _Discard()
-        # If the other end has failed, its own words say why.
-        with contextlib.suppress(WebSocketException, ConnectionError):
-            while input and connection.is_open() and (chunk := input.read(CHUNK)):
-                connection.write_stdin(chunk)
-                connection.update()
-        is_open = True
-        while is_open:
-            is_open = connection.is_open()
-            connection.update(timeout=1)
-            if output:
-                output.write(connection.read_stdout(timeout=0) or b"")
-        complaint = (connection.read_stderr(timeout=0) or b"").decode(errors="replace").strip()
-        if b'"Success"' not in (connection.read_channel(3) or b""):
+        errors, verdict = io.BytesIO(), io.BytesIO()
+        with contextlib.closing(connection):
+            # If the other end has failed, its own words say why.
+            with contextlib.suppress(*_BROKEN):
+                while input and (chunk := input.read(CHUNK)):
+                    connection.write_stdin(chunk)
+            with contextlib.suppress(*_BROKEN):
+                _receive(connection.sock, {STDOUT_CHANNEL: output, STDERR_CHANNEL: errors, ERROR_CHANNEL: verdict})
+        if b'"Success"' not in verdict.getvalue():
+            complaint = errors.getvalue().decode(errors="replace").strip()
             raise TuneforkError(f"copying a checkpoint broke off: {complaint or 'the connection closed'}")
 
 
@@ -104,9 +103,14 @@ def _wait_until_running(api: UserApi, path: str) -> None:
         time.sleep(0.2)
 
 
-class _Discard:
-    def write(self, data: bytes) -> None:
-        pass
+def _receive(socket: WebSocket, channels: dict[int, IO[bytes] | None]) -> None:
+    """The client's own reader joins frames in memory, in a time that grows with the square of a model's size."""
+    while True:
+        opcode, frame = socket.recv_data()
+        if opcode == ABNF.OPCODE_CLOSE:
+            return
+        if frame and (file := channels.get(frame[0])):
+            file.write(frame[1:])
 
 
 def _unpack(archive: IO[bytes], destination: Path) -> None:

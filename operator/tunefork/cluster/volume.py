@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from kubernetes import client
 from kubernetes.stream import stream
-from kubernetes.stream.ws_client import ERROR_CHANNEL, STDERR_CHANNEL, STDOUT_CHANNEL
+from kubernetes.stream.ws_client import STDERR_CHANNEL, STDOUT_CHANNEL
 from websocket import ABNF, WebSocket, WebSocketException
 
 from tunefork.cluster import manifests, pod_checks
@@ -24,10 +24,17 @@ from tunefork.errors import TuneforkError
 from tunefork_sidecar.pod import CHECKPOINTS
 
 START_SECONDS = 300
+STALL_SECONDS = 300
 CHUNK = 1024 * 1024
-_BROKEN = (WebSocketException, ConnectionError, ssl.SSLError)
-# The connection cannot say where its input ends, so the size is given.
-_UNPACK = f'{BUSYBOX} mkdir -p "$1" && {BUSYBOX} head -c "$2" | {BUSYBOX} tar -x -o -C "$1" && {BUSYBOX} sync -f "$1"'
+_BROKEN = (WebSocketException, ConnectionError, TimeoutError, ssl.SSLError)
+_PACK = f'{BUSYBOX} tar -c -h -C "$1" .'
+_MAKE = f'{BUSYBOX} mkdir -p "$1"'
+# The connection cannot say where its input ends, so the size is given. It is all read even after a failure,
+# or the sender would be left waiting.
+_UNPACK = (
+    f'{BUSYBOX} head -c "$2" | {{ {_MAKE} && {BUSYBOX} tar -x -o -C "$1"; code=$?; '
+    f'{BUSYBOX} cat >/dev/null; exit $code; }} && {BUSYBOX} sync -f "$1"'
+)
 
 
 class Volume:
@@ -40,7 +47,7 @@ class Volume:
         destination.mkdir(parents=True, exist_ok=True)
         # Beside the destination, which has room for it where /tmp may not.
         with tempfile.TemporaryFile(dir=destination) as archive:
-            self._run(["tar", "-c", "-h", "-C", f"{CHECKPOINTS}/{checkpoint}", "."], output=archive)
+            self._run(_PACK, f"{CHECKPOINTS}/{checkpoint}", output=archive)
             archive.seek(0)
             _unpack(archive, destination)
 
@@ -52,28 +59,33 @@ class Volume:
             size = archive.tell()
             archive.seek(0)
             if any(source.iterdir()):
-                self._run(["sh", "-c", _UNPACK, "sh", f"{CHECKPOINTS}/{checkpoint}", str(size)], input=archive)
+                self._run(_UNPACK, f"{CHECKPOINTS}/{checkpoint}", str(size), input=archive)
             else:
-                self._run(["mkdir", "-p", f"{CHECKPOINTS}/{checkpoint}"])
+                self._run(_MAKE, f"{CHECKPOINTS}/{checkpoint}")
 
-    def _run(self, command: list[str], *, input: IO[bytes] | None = None, output: IO[bytes] | None = None) -> None:
+    def _run(self, script: str, *args: str, input: IO[bytes] | None = None, output: IO[bytes] | None = None) -> None:
+        # Kubernetes reports success when it loses the node, so the script ends its output with a word of its own.
+        seal = secrets.token_hex()
+        command = [BUSYBOX, "sh", "-c", f"{script} && {BUSYBOX} printf {seal}", "sh", *args]
         options = {"stdin": bool(input), "stdout": True, "stderr": True, "binary": True, "_preload_content": False}
         try:
             execute = client.CoreV1Api(self._api.client).connect_get_namespaced_pod_exec
             connection: Any = stream(
-                execute, self._pod, self._namespace, container="helper", command=[BUSYBOX, *command], **options
+                execute, self._pod, self._namespace, container="helper", command=command, **options
             )
         except client.ApiException as error:
             raise TuneforkError(f"cannot enter the Pod that copies checkpoints: {error.reason}") from None
-        errors, verdict = io.BytesIO(), io.BytesIO()
+        connection.sock.settimeout(STALL_SECONDS)
+        output, errors = output or io.BytesIO(), io.BytesIO()
         with contextlib.closing(connection):
             # If the other end has failed, its own words say why.
             with contextlib.suppress(*_BROKEN):
                 while input and (chunk := input.read(CHUNK)):
                     connection.write_stdin(chunk)
             with contextlib.suppress(*_BROKEN):
-                _receive(connection.sock, {STDOUT_CHANNEL: output, STDERR_CHANNEL: errors, ERROR_CHANNEL: verdict})
-        if b'"Success"' not in verdict.getvalue():
+                _receive(connection.sock, {STDOUT_CHANNEL: output, STDERR_CHANNEL: errors})
+        output.seek(max(0, output.tell() - len(seal)))
+        if output.read() != seal.encode():
             complaint = errors.getvalue().decode(errors="replace").strip()
             raise TuneforkError(f"copying a checkpoint broke off: {complaint or 'the connection closed'}")
 
@@ -103,7 +115,7 @@ def _wait_until_running(api: UserApi, path: str) -> None:
         time.sleep(0.2)
 
 
-def _receive(socket: WebSocket, channels: dict[int, IO[bytes] | None]) -> None:
+def _receive(socket: WebSocket, channels: dict[int, IO[bytes]]) -> None:
     """The client's own reader joins frames in memory, in a time that grows with the square of a model's size."""
     while True:
         opcode, frame = socket.recv_data()

@@ -9,7 +9,7 @@ from tunefork.engine import events
 from tunefork.testing import simulate
 
 STEPS = {"resource": {"unit": "epoch", "max": 12}, "checkpoints": {"size": "1Gi"}}
-RANKED = r"[\d.]+ ranked \d+ of \d+, and the top \d+ go on"
+RANKED = r"[\d.]+ ranked \d+ of \d+, and (?:the top [1-9]\d* go on|too few have got this far to choose among)"
 REASONS = {
     "asha": ({"asha": {}}, rf"pruned at epoch \d+: {RANKED}"),
     "promoting asha": ({"asha": {"promote": True}}, rf"paused at epoch \d+: {RANKED}"),

@@ -52,4 +52,5 @@ def verdict(study: StudyView, trial: TrialView, step: int, rank: int, count: int
     by = "" if len(study.spec.objectives) == 1 else " by non-dominated sorting"
     by += ", feasible trials first" if study.spec.constraints else ""
     where = f"{study.spec.unit} {step}"
-    return f"{shown(study, trial, step)} at {where} ranked {rank} of {count}{by}, and the top {quota} go on"
+    cut = f"the top {quota} go on" if quota else "too few have got this far to choose among"
+    return f"{shown(study, trial, step)} at {where} ranked {rank} of {count}{by}, and {cut}"

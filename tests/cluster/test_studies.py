@@ -35,7 +35,7 @@ def test_a_running_trial_shows_its_output_and_its_sidecar_is_small(team):
     team.until("live", lambda status: status.get("bestValue") == 1, "the report")
     (pod,) = team.pods("live")
     name = pod["metadata"]["name"]
-    eventually(lambda: "loss=1" in team.kubectl("logs", name, "--tail=50"), "the report in kubectl logs")
+    eventually(lambda: "loss=1" in team.kubectl("logs", name, "--tail=50", check=False), "the report in kubectl logs")
     assert "loss=1" in team.tunefork("logs", "live", 0).stdout
     inside = ("exec", name, "-c", "tunefork", "--")
     peak = next(line for line in team.kubectl(*inside, "cat", "/proc/1/status").splitlines() if "VmHWM" in line)

@@ -29,18 +29,44 @@ def test_the_digits_example_is_tuned_and_poor_trials_are_pruned(team, digits_ima
     assert team.pods("digits") == []
 
 
-def test_a_running_trial_shows_its_output_and_its_sidecar_is_small(team):
-    flood = "yes 'downloading 42%' | head -c 30000000 | tr '\\n' '\\r'; echo"
-    team.shell("live", f"echo hello from the trainer; {flood} >/dev/null; {flood} >&2; echo loss=1; sleep 600")
-    team.until("live", lambda status: status.get("bestValue") == 1, "the report")
-    (pod,) = team.pods("live")
+def test_a_running_trial_shows_its_output_and_a_flood_neither_swells_the_sidecar_nor_loses_the_end(team):
+    script = """
+        at() { until [ -e /tmp/$1 ]; do sleep 0.1; done; }
+        flood() { yes 'downloading 42%' | head -c 30000000 | tr '\\n' '\\r'; echo; }
+        at greet; echo hello
+        at flood; flood; flood >&2; echo loss=1
+        at leave; echo goodbye
+    """
+    team.shell("live", script, budget={"trials": 1})
+    (pod,) = eventually(lambda: team.pods("live"), "the Pod")
     name = pod["metadata"]["name"]
-    eventually(lambda: "loss=1" in team.kubectl("logs", name, "--tail=50", check=False), "the report in kubectl logs")
-    assert "loss=1" in team.tunefork("logs", "live", 0).stdout
-    inside = ("exec", name, "-c", "tunefork", "--")
-    peak = next(line for line in team.kubectl(*inside, "cat", "/proc/1/status").splitlines() if "VmHWM" in line)
+    team.kubectl("wait", "pod", name, "--for=condition=Ready", "--timeout=120s")
+
+    def go_on(to):
+        team.kubectl("exec", name, "-c", "train", "--", "touch", f"/tmp/{to}")
+
+    def in_sidecar(*command):
+        return team.kubectl("exec", name, "-c", "tunefork", "--", *command)
+
+    silence = team.tunefork("logs", "live", 0)
+    assert silence.stdout == ""
+    assert "No output yet" in silence.stderr
+
+    # Before the flood, because the kubelet rotates a large log at a time of its own, and then serves none of it.
+    go_on("greet")
+    eventually(lambda: team.tunefork("logs", "live", 0).stdout == "hello\n", "the greeting")
+    assert team.kubectl("logs", name) == "hello\n"
+
+    go_on("flood")
+    team.until("live", lambda status: status.get("bestValue") == 1, "the report")
+    eventually(lambda: int(in_sidecar("du", "-sm", "/tunefork/run").split()[0]) < 10, "output to be freed")
+    peak = next(line for line in in_sidecar("cat", "/proc/1/status").splitlines() if "VmHWM" in line)
     assert int(peak.split()[1]) < 50 * 1024
-    eventually(lambda: int(team.kubectl(*inside, "du", "-sm", "/tunefork/run").split()[0]) < 10, "output to be freed")
+
+    # The container may be gone before `exec` has its answer.
+    team.kubectl("exec", name, "-c", "train", "--", "touch", "/tmp/leave", check=False)
+    team.ended("live")
+    assert {"loss=1", "goodbye"} <= set(team.tunefork("logs", "live", 0).stdout.splitlines())
 
 
 def test_arguments_arrive_unchanged_in_an_image_with_no_shell(team, cluster, tmp_path):

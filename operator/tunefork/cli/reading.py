@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from tunefork.cli import terminal, text
@@ -13,6 +14,11 @@ from tunefork.results.summary import SAVING_ADVICE
 from tunefork.results.trials import best_trials, find_trial, trial_result
 from tunefork.results.words import as_shown, printable, short
 from tunefork_sidecar.output.terminal import LineBuffer
+
+_NO_OUTPUT = (
+    "No output yet. On a cluster, the node may instead have just rotated the Pod's log; "
+    "the last lines are still kept when the run ends."
+)
 
 
 def trials(source: Source, as_json: bool) -> None:
@@ -79,7 +85,11 @@ def logs(source: Source, number: int | None, as_json: bool) -> None:
             start = f"{state.spec.unit} {short(run.source.step)}" if run.source else "the start"
             which = f"trial {trial.number}, run {index} of {len(trial.runs)}"
             terminal.remark(f"--- {which}: seed {run.replicate.seed}, from {start}")
-        _print_output(source.output(run))
+        chunks = source.output(run)
+        first = next(chunks, b"")
+        _print_output(chain([first], chunks))
+        if not first and run.number in state.live:
+            terminal.remark(_NO_OUTPUT)
 
 
 def _print_output(chunks: Iterable[bytes]) -> None:

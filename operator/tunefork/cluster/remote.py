@@ -131,7 +131,7 @@ class RemoteStudy:
         return as_shown(b"".join(self.output(run, tailLines="200")))
 
     def output(self, run: Run, **limits: str) -> Iterator[bytes]:
-        """All of it while the Pod runs the trial, and afterwards the tail that the log keeps."""
+        """While the Pod runs the trial, all since its node last rotated the Pod's log. Afterwards, the tail we keep."""
         if run.replicate.run is not run:
             yield run.tail.encode()
         elif run.started_at is not None:

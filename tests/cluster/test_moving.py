@@ -2,7 +2,10 @@
 
 import json
 import random
+import signal
 
+from tests.cluster.test_studies import SAVES_ONCE
+from tests.harness.cluster import eventually
 from tests.studies import manifest, template
 
 # Its weights are the steps that it has trained, among a megabyte of others.
@@ -90,3 +93,25 @@ def test_a_model_of_a_real_size_arrives_whole_and_a_volume_too_small_for_it_says
     (tmp_path / "study.yaml").write_text(json.dumps(cramped))
     refused = neighbour.tunefork("restore", "large.zip", "-f", "study.yaml", cwd=tmp_path, check=False)
     assert "No space left on device" in refused.stderr
+
+
+def test_a_copy_that_is_stopped_leaves_no_pod_and_no_draft(team, cluster, tmp_path):
+    def helpers():
+        return [pod for pod in team.kubectl("get", "pods", "-o", "name").split() if "-copy-" in pod]
+
+    team.python("held", SAVES_ONCE, budget={"trials": 1}, checkpoints={"size": "1Gi"})
+    team.ended("held")
+    # A helper Pod that no node will take holds each copy where it is.
+    team.patch("held", template={"spec": {"nodeSelector": {"no": "such-node"}}})
+    team.ended("held")
+    for stop, *command in [(signal.SIGTERM, "export", "held"), (signal.SIGHUP, "best", "held", "--download", "model")]:
+        argv = ("env", "--default-signal", "tunefork", *command, "-n", team.namespace)
+        with cluster.popen(*argv, cwd=tmp_path) as copying:
+            try:
+                eventually(helpers, "the helper Pod")
+            finally:
+                copying.send_signal(stop)
+            copying.communicate(timeout=60)
+        eventually(lambda: not helpers(), "the helper Pod to go", 30)
+        assert copying.returncode == 128 + stop
+        assert list(tmp_path.iterdir()) == []

@@ -7,6 +7,7 @@ from shlex import quote
 
 from tunefork import sources
 from tunefork.cli import terminal
+from tunefork.cli.stopping import unwind_when_stopped
 from tunefork.engine.state import StudyState
 from tunefork.errors import TuneforkError
 from tunefork.local import DEFAULT_DIR
@@ -19,6 +20,7 @@ from tunefork.spec.manifest import read_study
 
 
 def export(source: Source, file: Path) -> None:
+    unwind_when_stopped()
     with _file_errors():
         state = write_export(source, file)
     terminal.say(f"Exported {source.name} to {file}: {_contents(state)}.")
@@ -27,6 +29,7 @@ def export(source: Source, file: Path) -> None:
 
 
 def restore(file: Path, dir: Path | None, namespace: str | None, manifest: Path | None, name: str | None) -> None:
+    unwind_when_stopped()
     sources.check_place(dir, namespace)
     with _file_errors(), archive.reading(file) as opened:
         restoring = Restore.checked(opened, read_study(manifest) if manifest else None, name)

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from tunefork.cli import terminal, text
+from tunefork.cli.stopping import unwind_when_stopped
 from tunefork.engine.trial import Trial
 from tunefork.errors import TuneforkError
 from tunefork.results.rows import trial_rows, write_csv
@@ -61,6 +62,7 @@ def _download(source: Source, trial: Trial, destination: Path) -> None:
             f"trial {trial.number} has no checkpoint at the step that earned its score; "
             + (SAVING_ADVICE if trial.spec.checkpoints else "that needs spec.checkpoints")
         )
+    unwind_when_stopped()
     try:
         if destination.exists() and any(destination.iterdir()):
             raise TuneforkError(f"{destination} is not empty; give a new folder")

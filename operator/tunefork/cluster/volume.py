@@ -93,8 +93,8 @@ class Volume:
 @contextlib.contextmanager
 def mounted(api: UserApi, plan: PodPlan) -> Iterator[Volume]:
     name, pods = f"{plan.ref.prefix}-copy-{secrets.token_hex(3)}", plan.ref.collection("pods")
-    api.json("POST", pods, manifests.helper_pod(plan, name, f"exec {BUSYBOX} sleep 86400", []))
     try:
+        api.json("POST", pods, manifests.helper_pod(plan, name, f"exec {BUSYBOX} sleep 86400", []))
         _wait_until_running(api, f"{pods}/{name}")
         yield Volume(api, plan.ref.namespace, name)
     finally:

@@ -99,11 +99,12 @@ def test_a_copy_that_is_stopped_leaves_no_pod_and_no_draft(team, cluster, tmp_pa
     def helpers():
         return [pod for pod in team.kubectl("get", "pods", "-o", "name").split() if "-copy-" in pod]
 
-    team.python("held", SAVES_ONCE, budget={"trials": 1}, checkpoints={"size": "1Gi"})
+    cluster.kubectl("label", "nodes", "--all", f"{team.namespace}=welcome")
+    choosy = {"nodeSelector": {team.namespace: "welcome"}}
+    team.python("held", SAVES_ONCE, pod=choosy, budget={"trials": 1}, checkpoints={"size": "1Gi"})
     team.ended("held")
     # A helper Pod that no node will take holds each copy where it is.
-    team.patch("held", template={"spec": {"nodeSelector": {"no": "such-node"}}})
-    team.ended("held")
+    cluster.kubectl("label", "nodes", "--all", f"{team.namespace}-")
     for stop, *command in [(signal.SIGTERM, "export", "held"), (signal.SIGHUP, "best", "held", "--download", "model")]:
         argv = ("env", "--default-signal", "tunefork", *command, "-n", team.namespace)
         with cluster.popen(*argv, cwd=tmp_path) as copying:

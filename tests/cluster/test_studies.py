@@ -42,8 +42,8 @@ def test_a_running_trial_shows_its_output_and_a_flood_neither_swells_the_sidecar
     name = pod["metadata"]["name"]
     team.kubectl("wait", "pod", name, "--for=condition=Ready", "--timeout=120s")
 
-    def go_on(to):
-        team.kubectl("exec", name, "-c", "train", "--", "touch", f"/tmp/{to}")
+    def go_on(to, **options):
+        team.kubectl("exec", name, "-c", "train", "--", "touch", f"/tmp/{to}", **options)
 
     def in_sidecar(*command):
         return team.kubectl("exec", name, "-c", "tunefork", "--", *command)
@@ -64,7 +64,7 @@ def test_a_running_trial_shows_its_output_and_a_flood_neither_swells_the_sidecar
     assert int(peak.split()[1]) < 50 * 1024
 
     # The container may be gone before `exec` has its answer.
-    team.kubectl("exec", name, "-c", "train", "--", "touch", "/tmp/leave", check=False)
+    go_on("leave", check=False)
     team.ended("live")
     assert {"loss=1", "goodbye"} <= set(team.tunefork("logs", "live", 0).stdout.splitlines())
 

@@ -201,6 +201,7 @@ class Attempt:
             interrupted=state.cut_short or (state.order == "halt" and code != 0),
             problem=state.problem and state.problem[: wire.MAX_TEXT],
             names_seen=names_seen,
+            advice={} if state.uses_client or code else self._parser.advice(),
             used_client=state.uses_client,
             reusable=reusable,
             unanswered=state.unanswered,

@@ -141,6 +141,8 @@ class Exited(Message):
     interrupted: bool = False
     problem: Text | None = None
     names_seen: Annotated[list[MetricName], Meta(max_length=MAX_METRICS)] = []
+    # For each metric that the output never gave, what the reader saw that came closest.
+    advice: Annotated[dict[MetricName, Text], Meta(max_length=MAX_METRICS)] = {}
     used_client: bool = False
     # The worker will wait for another run.
     reusable: bool = False

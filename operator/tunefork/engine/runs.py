@@ -8,8 +8,8 @@ from tunefork.engine.context import Context
 from tunefork.engine.decisions import judge
 from tunefork.engine.events import Reason
 from tunefork.engine.lifecycle import COMPLETED, FAILED, PENDING, PRUNED, RUNNING
+from tunefork.engine.missing import missing_metric
 from tunefork.engine.trial import Run, Trial
-from tunefork.errors import suggestion
 from tunefork_sidecar import wire
 
 # How much output stays in the log, in characters. A failure gets room for a whole traceback.
@@ -93,25 +93,10 @@ def _exit(context: Context, run: Run, exited: wire.Exited) -> None:
             f"; last lines:\n{last_lines}" if last_lines else ""
         )
         fail(context, run, exited.elapsed, Reason.EXIT_CODE, message)
-    elif problem := _missing_metric(context, run, exited):
+    elif problem := missing_metric(context.state.spec, run.replicate, exited):
         fail(context, run, exited.elapsed, Reason.NO_METRIC, problem)
     else:
         _finish(context, run, exited.elapsed)
-
-
-def _missing_metric(context: Context, run: Run, exited: wire.Exited) -> str | None:
-    spec, replicate = context.state.spec, run.replicate
-    wanted = [*spec.metrics, *(constraint.metric for constraint in spec.constraints)]
-    missing = next((name for name in wanted if name not in replicate.latest), None)
-    if missing is None:
-        return None if replicate.curve else "it never reported every objective at one step"
-    seen = list(dict.fromkeys([*replicate.latest, *exited.names_seen]))[:20]
-    if seen:
-        guess = suggestion(missing, seen)
-        return f"it never reported {missing}; it reported {', '.join(seen)}" + (f"; {guess}" * ("?" in guess))
-    if exited.used_client:
-        return f"it never reported {missing}; a program that uses tunefork_trial must call trial.report()"
-    return f"it never reported {missing}, or any metric; print a line like {missing}=0.93"
 
 
 def _finish(context: Context, run: Run, seconds: float) -> None:

@@ -84,6 +84,10 @@ class OutputParser:
         closest = set(sorted(names, key=self._likeness, reverse=True)[:_MAX_NAMES_SEEN])
         return [name for name in names if name in closest]
 
+    def advice(self) -> dict[str, str]:
+        """For each watched metric that was never read, what came closest."""
+        return {}
+
     def snapshot(self) -> dict[str, Any]:
         """The JSON from which a new parser can go on at the same byte offsets. The tail is not in it."""
         holders: list[LineBuffer | IndentedJson] = [*self._buffers.values(), *self._objects.values()]

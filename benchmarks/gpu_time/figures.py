@@ -18,7 +18,7 @@ class Estimate(NamedTuple):
     value: float
     resampled: np.ndarray
 
-    def over(self, other: "Estimate") -> "Estimate":
+    def over(self, other: Estimate) -> Estimate:
         return Estimate(self.value / other.value, self.resampled / other.resampled[::-1])
 
     @property

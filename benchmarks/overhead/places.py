@@ -51,7 +51,7 @@ class Namespace:
         self.name = name
         self.option = ("-n", name)
 
-    def __enter__(self) -> "Namespace":
+    def __enter__(self) -> Namespace:
         kubectl("create", "namespace", self.name)
         self.kubectl("wait", "--for=create", "serviceaccount/default")
         return self

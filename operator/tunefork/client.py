@@ -101,14 +101,14 @@ class Study:
         """One flat dict a trial, for `pandas.DataFrame(study.rows())`."""
         return trial_rows(self._source.read(), self._source.locate)
 
-    def why(self, trial: int | TrialResult) -> list["Moment"]:
+    def why(self, trial: int | TrialResult) -> list[Moment]:
         from tunefork.analysis.story import Stories
 
         stories = Stories().catch_up(self._source)
         number = trial.number if isinstance(trial, TrialResult) else trial
         return stories.of(find_trial(stories.state, number).number)
 
-    def diagnose(self) -> "Diagnosis":
+    def diagnose(self) -> Diagnosis:
         from tunefork.analysis.diagnose import diagnose
 
         return diagnose(self._source.read())

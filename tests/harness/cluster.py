@@ -7,15 +7,13 @@ import sysconfig
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tests.harness import tools
 from tests.harness.programs import Argument, run_program
 from tests.harness.providers import Provider
 
 REPOSITORY = Path(__file__).parents[2]
-
-T = TypeVar("T")
 
 
 class Cluster:
@@ -69,7 +67,7 @@ class Cluster:
         return [*self._provider.command_prefix, "env", f"PATH={self._path}", *argv]
 
 
-def eventually(observe: Callable[[], T], what: str, timeout: float = 60) -> T:
+def eventually[T](observe: Callable[[], T], what: str, timeout: float = 60) -> T:
     """Polls until `observe` returns something true, and returns that."""
     deadline = time.monotonic() + timeout
     while not (seen := observe()):

@@ -54,7 +54,7 @@ class Stories:
         self._forget("")
         self._add(entries)
 
-    def catch_up(self, source: Source) -> "Stories":
+    def catch_up(self, source: Source) -> Stories:
         """Reads the entries that are new since the last call."""
         if (identity := source.identity()) != self._identity:
             self._forget(identity)

@@ -33,7 +33,7 @@ class Surface:
         self._features, self._scores = self.cube.features(self.units), ndtri(places[rows])
         self._model = self._fit(np.ones(len(rows), dtype=bool))
 
-    def _fit(self, rows: Flags) -> "_Model":
+    def _fit(self, rows: Flags) -> _Model:
         return _Model.fit(self._features[rows], self._scores[rows], groups=self.cube.groups)
 
     @cached_property

@@ -34,7 +34,7 @@ class Progress:
         self._next_refresh = 0.0
         self._said_stopping = False
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         if self._live:
             self._live.start()
         return self

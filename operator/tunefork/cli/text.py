@@ -13,7 +13,7 @@ from tunefork.spec.template import as_text
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines)
 
 
 def trial_table(spec: StudySpec, trials: Iterable[TrialResult], *, notes: bool = True) -> str:

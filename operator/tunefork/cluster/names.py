@@ -29,7 +29,7 @@ class StudyRef:
     uid: str
 
     @classmethod
-    def of(cls, study: Mapping[str, Any]) -> "StudyRef":
+    def of(cls, study: Mapping[str, Any]) -> StudyRef:
         metadata = study["metadata"]
         return cls(metadata["namespace"], metadata["name"], metadata["uid"])
 

@@ -44,7 +44,7 @@ class Settings(Model):
     log_level: str = "info"
 
     @classmethod
-    def from_env(cls) -> "Settings":
+    def from_env(cls) -> Settings:
         credentials = {field: os.environ.get(variable) for field, variable in _CREDENTIALS.items()}
         return parse(cls, json.loads(os.environ["TUNEFORK_SETTINGS"]) | credentials, "")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from hashlib import blake2b
-from typing import TypeVar
 
 import msgspec
 
@@ -16,7 +15,6 @@ from tunefork.seams import AlgorithmState, TrialState
 from tunefork.seams.algorithm import Algorithm
 from tunefork.seams.registry import Role, build_sampler, build_scheduler
 
-T = TypeVar("T")
 MAX_MESSAGE = 1000
 
 
@@ -75,7 +73,7 @@ class Context:
         self.move(self.state.paused[number], PENDING)
         return True
 
-    def ask(self, question: Callable[[], T]) -> T | None:
+    def ask[T](self, question: Callable[[], T]) -> T | None:
         """A scheduler that raises has made no decision."""
         try:
             return question()

@@ -23,7 +23,7 @@ class Engine:
         self._context = Context(state)
 
     @classmethod
-    def open(cls, name: str, spec: StudySpec, now: float, *, scripted: bool = False) -> "Engine":
+    def open(cls, name: str, spec: StudySpec, now: float, *, scripted: bool = False) -> Engine:
         """A new study, whose first `step` returns its first entry."""
         opened = e.StudyOpened(name, spec.to_json(), scripted)
         engine = cls(StudyState(opened, now))

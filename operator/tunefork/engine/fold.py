@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from statistics import median
-from typing import Any, TypeVar
+from typing import Any
 
 from tunefork.engine import events as e
 from tunefork.engine import failures
@@ -19,7 +19,6 @@ from tunefork_sidecar.wire import checkpoint_name
 
 SECOND_REPORT = 3  # Message 1 is Started.
 
-E = TypeVar("E", bound=e.Event)
 _handlers: dict[type[e.Event], Callable[[StudyState, Any], None]] = {}
 
 
@@ -40,7 +39,7 @@ def apply(state: StudyState, event: e.AnyEvent) -> None:
     _handlers[type(event)](state, event)
 
 
-def _on(kind: type[E]) -> Callable[[Callable[[StudyState, E], None]], None]:
+def _on[E: e.Event](kind: type[E]) -> Callable[[Callable[[StudyState, E], None]], None]:
     return lambda handler: _handlers.update({kind: handler})
 
 

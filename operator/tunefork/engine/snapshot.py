@@ -6,7 +6,7 @@ A snapshot is only a cache. One that this release did not write is ignored, and 
 import gc
 from collections import Counter
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
@@ -23,7 +23,6 @@ MIN_EVENTS = 20_000
 
 Metrics = dict[str, float]
 Step = int | float
-S = TypeVar("S", bound=Struct)
 
 
 # Each record's fields are copied to and from the attributes of the same names.
@@ -259,7 +258,7 @@ def _link(trial: Trial, record: _WholeTrial, checkpoints: dict[str, Checkpoint])
         trial.runs.append(Run(**links, **msgspec.structs.asdict(fields)))  # type: ignore[arg-type]
 
 
-def _record(kind: type[S], source: object) -> S:
+def _record[S: Struct](kind: type[S], source: object) -> S:
     return kind(*[getattr(source, name) for name in kind.__struct_fields__])
 
 

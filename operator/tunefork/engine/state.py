@@ -88,6 +88,10 @@ class StudyState:
         return [each for each in self.space.dimensions if isinstance(each, Range) and each != first[each.name]]
 
     @property
+    def last_step(self) -> int | None:
+        return self.spec.last_step
+
+    @property
     def trials_left(self) -> int | None:
         limit = self.spec.budget.trials
         return None if limit is None else max(limit - len(self.trials) + len(self.confirmed), 0)

@@ -17,20 +17,20 @@ CONFIRMED, RAN_TO_END, STOPPED_EARLY, INFEASIBLE, UNSCORED = range(5)
 @dataclass(eq=False, slots=True)
 class Checkpoint:
     name: str
-    trial: "Trial"
+    trial: Trial
     step: float
     metrics: Values
     # How many of the replicate's reports, and seconds of training, these weights hold.
     reports: int
     seconds: float
-    heirs: list["Trial"] = field(default_factory=list)
+    heirs: list[Trial] = field(default_factory=list)
 
 
 @dataclass(eq=False, slots=True)
 class Run:
     number: int
-    trial: "Trial"
-    replicate: "Replicate"
+    trial: Trial
+    replicate: Replicate
     source: Checkpoint | None
     step: float
     launched_at: float = 0.0

@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 from tunefork.errors import SpecError, suggestion
 from tunefork.katib.draft import Draft, Json
 from tunefork.katib.experiment import Algorithm
-
-T = TypeVar("T")
 
 _TPE = {"n_startup_trials": "startupTrials", "n_ei_candidates": "candidates", "n_EI_candidates": "candidates"}
 # Each algorithm's sampler, and the options that mean the same as its settings.
@@ -32,7 +29,7 @@ class _Settings:
         self.path = f"{path}.algorithmSettings"
         self.left = {each.name: str(each.value) for each in algorithm.algorithm_settings}
 
-    def take(self, name: str, read: Callable[[str], T], default: T | None = None) -> T:
+    def take[T](self, name: str, read: Callable[[str], T], default: T | None = None) -> T:
         if name not in self.left:
             if default is None:
                 raise SpecError(f"{self.path}: {name} is required")
@@ -40,7 +37,7 @@ class _Settings:
         text = self.left.pop(name)
         try:
             return read(text)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise SpecError(f"{self.path}: {name} cannot be {text!r:.80}") from None
 
     def note_the_rest(self, draft: Draft) -> None:

@@ -52,7 +52,7 @@ class ScriptedStudy:
             self._held: tuple[int, Engine, SqliteLog] | None = os.getpid(), engine, log
 
     @classmethod
-    def named(cls, name: str, dir: Path | str = DEFAULT_DIR) -> "ScriptedStudy":
+    def named(cls, name: str, dir: Path | str = DEFAULT_DIR) -> ScriptedStudy:
         """A study that has already begun."""
         return cls(Manifest(name, StudyFolder(Path(dir), name).read().spec), dir)
 
@@ -82,7 +82,7 @@ class ScriptedStudy:
         """
         try:
             finite = wire.finite({str(name): each for name, each in metrics.items()})
-        except (AttributeError, TypeError):
+        except AttributeError, TypeError:
             raise TuneforkError(f'the metrics should be like {{"loss": 0.3}}, but are {metrics!r:.200}') from None
         with self._turn() as (engine, log):
             spec, run = engine.state.spec, self._run_of(engine, trial)

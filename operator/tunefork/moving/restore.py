@@ -35,7 +35,7 @@ class Restore:
     manifest: Manifest
 
     @classmethod
-    def checked(cls, archive: Archive, document: dict[str, Any] | None, name: str | None) -> "Restore":
+    def checked(cls, archive: Archive, document: dict[str, Any] | None, name: str | None) -> Restore:
         """`document` is the Study as it is to go on. Unset, it is the exported one, no longer suspended."""
         state, given = folded(archive.log.splitlines()), document or archive.study
         parse_manifest(given)

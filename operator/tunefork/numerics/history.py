@@ -35,10 +35,10 @@ class Table:
     def __len__(self) -> int:
         return len(self.units)
 
-    def head(self, count: int) -> "Table":
+    def head(self, count: int) -> Table:
         return Table(self.cube, self.units[:count], self._facts[:count], self.losses.shape[1], min(count, self.settled))
 
-    def subset(self, rows: Indices) -> "Table":
+    def subset(self, rows: Indices) -> Table:
         return Table(self.cube, self.units[rows], self._facts[rows], self.losses.shape[1], 0)
 
     @cached_property

@@ -46,7 +46,7 @@ class SearchDistribution(Struct, frozen=True):
         optimizer = self._optimizer(seed=int(rng.integers(2**32)))
         return np.array([optimizer.ask() for _ in range(count)])
 
-    def updated(self, ranked: Floats, least_deviations: Floats) -> "SearchDistribution":
+    def updated(self, ranked: Floats, least_deviations: Floats) -> SearchDistribution:
         """After a generation, given best first. No coordinate's deviation falls below `least_deviations`."""
         optimizer = self._optimizer(seed=0)
         optimizer.tell([(point, float(rank)) for rank, point in enumerate(self._within_reach(ranked))])

@@ -16,7 +16,7 @@ def mutable_ranges(space: Space) -> list[Range]:
     return [each for each in space.dimensions if isinstance(each, Range) and each.mutable and each.size != 1]
 
 
-def perturb(space: Space, params: Params, rng: "Generator") -> dict[str, float]:
+def perturb(space: Space, params: Params, rng: Generator) -> dict[str, float]:
     """New values for the mutable parameters, of which at least one differs."""
     grows = [(each, bool(rng.integers(2))) for each in mutable_ranges(space) if each.name in params]
     moved = {each.name: _scaled(each, float(params[each.name]), up) for each, up in grows}

@@ -24,7 +24,7 @@ class Sampler(Algorithm, ABC):
     follows_open_bounds: bool = True
 
     @abstractmethod
-    def suggest(self, study: StudyView, rng: "Generator") -> Suggestion | None:
+    def suggest(self, study: StudyView, rng: Generator) -> Suggestion | None:
         """The next point, which becomes trial `len(study.trials)`, or None if no untried one is left.
 
         `rng` depends on the study's seed and `study.draws` alone. Use no other randomness.

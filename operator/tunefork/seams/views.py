@@ -134,6 +134,10 @@ class StudyView(Protocol):
         """Ended trials of the `warmStart` study that lie in this space. Their numbers are negative."""
 
     @property
+    def last_step(self) -> int | None:
+        """Where a full training ends: `resource.max`, until trials show that they end elsewhere."""
+
+    @property
     def draws(self) -> int:
         """How many points the sampler has given."""
 

@@ -49,12 +49,12 @@ class MetricsFrom(Model):
     def file_of(self, number: int, seed: int) -> str | None:
         return self.file and self.file.replace(_NUMBER, str(number)).replace(_SEED, str(seed))
 
-    def lacking_placeholder(self, spec: "StudySpec") -> str | None:
+    def lacking_placeholder(self, spec: StudySpec) -> str | None:
         """What the path needs, for runs that share a folder to have a file each."""
         needed = [_NUMBER, _SEED] if spec.seeds > 1 else [_NUMBER]
         return next((each for each in needed if self.file and spec.parallelism > 1 and each not in self.file), None)
 
-    def check_against(self, spec: "StudySpec") -> None:
+    def check_against(self, spec: StudySpec) -> None:
         patterns = [Pattern(source) for source in self.patterns]
         if len(spec.metrics) > 1 and any(pattern.is_unnamed for pattern in patterns):
             raise FieldError("metricsFrom.patterns", "with several objectives, name each group: (?P<loss>...)")
@@ -66,7 +66,7 @@ class MetricsFrom(Model):
             message = f"parallel trials would share it, on the volume {volume}; put {lacking} in its path"
             raise FieldError("metricsFrom.file", message)
 
-    def _shared_volume(self, spec: "StudySpec") -> str | None:
+    def _shared_volume(self, spec: StudySpec) -> str | None:
         if spec.template is None:
             return None
         try:
@@ -75,7 +75,7 @@ class MetricsFrom(Model):
             mounts = sorted(trainer.get("volumeMounts") or [], key=lambda each: -len(each["mountPath"]))
             mount = next(each for each in mounts if path.startswith(posixpath.join(each["mountPath"], "")))
             volume = next(each for each in spec.template["spec"]["volumes"] if each["name"] == mount["name"])
-        except (StopIteration, KeyError, TypeError):
+        except StopIteration, KeyError, TypeError:
             return None  # The API server explains a template of the wrong shape.
         is_own = "subPathExpr" in mount or _OWN_VOLUMES & volume.keys() or len(volume) == 1
         return None if is_own else str(volume["name"])

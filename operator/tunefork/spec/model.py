@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -52,10 +52,7 @@ class FieldError(ValueError):
         self.path = path
 
 
-M = TypeVar("M", bound=Model)
-
-
-def parse(model: type[M], given: Any, path: str) -> M:
+def parse[M: Model](model: type[M], given: Any, path: str) -> M:
     """Validate `given`, or raise a SpecError with a line for each field that is wrong."""
     try:
         return model.model_validate(given)

@@ -103,7 +103,7 @@ class Range:
         position = math.log(float(value)) if self.log else float(value)
         return (position - low) / (high - low) if high > low else 0.5
 
-    def widened(self, side: int) -> "Range":
+    def widened(self, side: int) -> Range:
         """The range with one bound (0 for low, 1 for high) moved out by half its width, up to its limit."""
         low, high = self.edges
         position = high + (high - low) / 2 if side else low - (high - low) / 2
@@ -195,7 +195,7 @@ class Space:
         count = sum(1 for _ in islice(self.points(), limit + 1)) if self.is_finite else limit + 1
         return count if count <= limit else None
 
-    def with_bounds(self, name: str, low: float, high: float) -> "Space":
+    def with_bounds(self, name: str, low: float, high: float) -> Space:
         return Space(
             replace(each, low=low, high=high) if each.name == name and isinstance(each, Range) else each
             for each in self.dimensions

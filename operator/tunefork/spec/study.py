@@ -262,14 +262,14 @@ class StudySpec(Model):
         """Defaults are written out, so that a stored study keeps its meaning if they change."""
         return dict(self.model_dump(mode="json", by_alias=True, exclude_none=True))
 
-    def runs_another_program(self, edited: "StudySpec") -> bool:
+    def runs_another_program(self, edited: StudySpec) -> bool:
         return (self.template, self.trainer, self.metrics_from) != (
             edited.template,
             edited.trainer,
             edited.metrics_from,
         )
 
-    def fixed_fields_changed(self, edited: "StudySpec") -> list[str]:
+    def fixed_fields_changed(self, edited: StudySpec) -> list[str]:
         old, new = self.to_json(), edited.to_json()
         return sorted(key for key in (old.keys() | new.keys()) - EDITABLE if old.get(key) != new.get(key))
 

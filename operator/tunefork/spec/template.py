@@ -125,7 +125,7 @@ def count_gpus(template: Mapping[str, Any]) -> float:
             resources = container.get("resources") or {}
             amounts = {**(resources.get("requests") or {}), **(resources.get("limits") or {})}
             total += sum(float(amount) for name, amount in amounts.items() if _GPU.fullmatch(name))
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError:
             path = f"template.spec.containers[{index}].resources"
             raise FieldError(path, "should be like {limits: {nvidia.com/gpu: 1}}") from None
     return total

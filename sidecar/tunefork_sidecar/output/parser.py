@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -27,6 +27,8 @@ class Printed:
 
     step: float
     metrics: dict[str, float]
+    # The step was counted, not printed, so no later line can change its objectives.
+    counted: bool = field(default=False, compare=False)
 
 
 class AmbiguousLine(ValueError):
@@ -142,7 +144,8 @@ class OutputParser:
         if not metrics:
             return None
         objectives = {name: metrics[name] for name in self._objectives if name in metrics}
-        return Printed(self._steps.place(stream, objectives, next(iter(steps), None)), metrics)
+        step = self._steps.place(stream, objectives, next(iter(steps), None))
+        return Printed(step, metrics, counted=bool(objectives) and not self._steps.program_gives_steps)
 
     def _likeness(self, name: str) -> float:
         ratios = (SequenceMatcher(None, name.lower(), wanted.lower()).quick_ratio() for wanted in self._watched)

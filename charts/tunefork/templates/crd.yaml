@@ -1022,7 +1022,7 @@ spec:
                 properties:
                   file:
                     description: Read this file, of text or JSON lines, instead of the trainer's output. It is in the trainer's
-                      container, and ${trial.number} and ${trial.seed} are replaced in its path.
+                      container, and ${study.name}, ${trial.number} and ${trial.seed} are replaced in its path.
                     maxLength: 1024
                     minLength: 1
                     type: string
@@ -1036,8 +1036,8 @@ spec:
                       minLength: 1
                       type: string
               template:
-                description: The Pod template of a trial. ${params.NAME}, ${trial.number} and ${trial.seed} are replaced in
-                  the trainer's command, args and env values. A local run uses only those three.
+                description: The Pod template of a trial. ${params.NAME}, ${study.name}, ${trial.number} and ${trial.seed}
+                  are replaced in the trainer's command, args and env values. A local run uses only those three.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               trainer:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tunefork.cluster import manifests
 from tunefork.cluster.api import ApiError
-from tunefork.cluster.names import StudyRef, study_path
+from tunefork.cluster.names import StudyRef, restore_digest, study_path
 from tunefork.cluster.services import Services
 from tunefork.cluster.store import StudyStore
 from tunefork.engine import snapshot
@@ -38,6 +38,8 @@ async def admit(services: Services, study: Mapping[str, Any], current: StudySpec
         advice = "undo it, use a new name, or delete the Study to start afresh"
         raise SpecError(f"spec.{changed[0]}: cannot change once the study has begun; {advice}")
     if current is None or current.runs_another_program(spec):
+        if current or not restore_digest(study):
+            spec.check_new_template()
         await _dry_run(services, StudyRef.of(study), spec)
     return spec
 

@@ -7,17 +7,16 @@ from tunefork.engine.trial import Run
 from tunefork.seams import Scheduler, Steps, StudySpec
 from tunefork.spec.metrics_from import MetricsFrom
 from tunefork.spec.model import seconds
-from tunefork.spec.template import fill
+from tunefork.spec.template import fill, run_placeholders
 from tunefork_sidecar import wire
 
 
-def assignment(spec: StudySpec, scheduler: Scheduler, run: Run) -> wire.Assignment:
+def assignment(study: str, spec: StudySpec, scheduler: Scheduler, run: Run) -> wire.Assignment:
     trial, waits = run.trial, scheduler.decision_steps
     if trial.step_budget:
         waits = Steps(tuple(sorted({*waits.at, trial.step_budget})), waits.every)
-    argv, env = (
-        fill(spec.trainer_container, trial.params, trial.number, run.replicate.seed) if spec.template else ([], {})
-    )
+    placeholders = run_placeholders(study, trial.number, run.replicate.seed)
+    argv, env = fill(spec.trainer_container, trial.params, placeholders) if spec.template else ([], {})
     source = spec.metrics_from or MetricsFrom()
     return wire.Assignment(
         version=wire.VERSION,
@@ -37,7 +36,7 @@ def assignment(spec: StudySpec, scheduler: Scheduler, run: Run) -> wire.Assignme
         argv=argv,
         env=env,
         forked_from=dict(run.source.trial.params) if run.source and run.source.trial is not trial else {},
-        metrics_file=source.file_of(trial.number, run.replicate.seed) or UNSET,
+        metrics_file=source.file_of(placeholders) or UNSET,
         patterns=source.patterns or UNSET,
     )
 

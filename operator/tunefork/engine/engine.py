@@ -108,7 +108,7 @@ class Engine:
                 runs.interrupt(context, run, 0, "the template was edited")
 
     def assignment(self, run: Run) -> wire.Assignment:
-        return assignment(self.state.spec, self._context.scheduler, run)
+        return assignment(self.state.name, self.state.spec, self._context.scheduler, run)
 
     def describe(self) -> dict[str, str]:
         """The sampler's and the scheduler's names, each with its remark."""

@@ -13,7 +13,7 @@ from tunefork.errors import SpecError, TuneforkError
 from tunefork.local.folder import StudyFolder
 from tunefork.moving import archive
 from tunefork.results.source import Source
-from tunefork.spec.manifest import parse_manifest, read_study
+from tunefork.spec.manifest import parse_stored_manifest, read_study
 from tunefork.spec.study import API_VERSION, EDITABLE
 
 
@@ -62,6 +62,6 @@ def _as_written(source: RemoteStudy | StudyFolder, state: StudyState) -> dict[st
         written = (source.study if isinstance(source, RemoteStudy) else read_study(source.manifest_path))["spec"]
         spec = {field: value for field, value in spec.items() if field in EDITABLE}
         spec |= {field: value for field, value in written.items() if field not in EDITABLE}
-        if parse_manifest(study | {"spec": spec}).spec.to_json() == state.spec.to_json():
+        if parse_stored_manifest(study | {"spec": spec}).spec.to_json() == state.spec.to_json():
             return study | {"spec": spec}
     return study

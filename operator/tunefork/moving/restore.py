@@ -20,7 +20,7 @@ from tunefork.local.folder import StudyFolder
 from tunefork.local.log import SqliteLog
 from tunefork.moving.archive import Archive
 from tunefork.spec.kubectl_yaml import to_yaml
-from tunefork.spec.manifest import Manifest, parse_manifest
+from tunefork.spec.manifest import Manifest, parse_stored_manifest
 
 OPERATOR_SECONDS = 120
 # A refusal on the Study may be from before the user put it right.
@@ -38,12 +38,12 @@ class Restore:
     def checked(cls, archive: Archive, document: dict[str, Any] | None, name: str | None) -> Restore:
         """`document` is the Study as it is to go on. Unset, it is the exported one, no longer suspended."""
         state, given = folded(archive.log.splitlines()), document or archive.study
-        parse_manifest(given)
+        parse_stored_manifest(given)
         spec = {field: value for field, value in given["spec"].items() if document or field != "suspend"}
         given = given | {"metadata": given["metadata"] | ({"name": name} if name else {}), "spec": spec}
         for missing in (each for each in state.checkpoints if not archive.has(f"checkpoints/{each}")):
             raise TuneforkError(f"the export lacks the checkpoint {missing}, which its log holds")
-        return cls(archive, state, given, parse_manifest(given))
+        return cls(archive, state, given, parse_stored_manifest(given))
 
     def into_folder(self, root: Path) -> Path:
         """Returns where the Study's manifest has been left."""

@@ -39,6 +39,13 @@ class Manifest:
 
 
 def parse_manifest(document: Any) -> Manifest:
+    manifest = parse_stored_manifest(document)
+    manifest.spec.check_new_template()
+    return manifest
+
+
+def parse_stored_manifest(document: Any) -> Manifest:
+    """The manifest of a study that has already begun, as in an export."""
     envelope = parse(_Envelope, document, "")
     metadata = parse(_Metadata, {"name": envelope.metadata.get("name")}, "metadata")
     return Manifest(metadata.name, envelope.spec)

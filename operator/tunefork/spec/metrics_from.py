@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field, field_validator
@@ -9,11 +10,13 @@ from pydantic import AfterValidator, Field, field_validator
 from tunefork.errors import suggestion
 from tunefork.spec.model import FieldError, Model
 from tunefork_sidecar.output.patterns import Pattern
+from tunefork_sidecar.wire import Value
 
 if TYPE_CHECKING:
     from tunefork.spec.study import StudySpec
 
 _NUMBER, _SEED = "${trial.number}", "${trial.seed}"
+_PLACEHOLDER = re.compile(r"\$\{(study\.name|trial\.number|trial\.seed)\}")
 _OWN_VOLUMES = {"emptyDir", "ephemeral"}
 
 
@@ -30,7 +33,7 @@ class MetricsFrom(Model):
 
     file: Text | None = None
     """Read this file, of text or JSON lines, instead of the trainer's output. It is in the trainer's container,
-    and ${trial.number} and ${trial.seed} are replaced in its path."""
+    and ${study.name}, ${trial.number} and ${trial.seed} are replaced in its path."""
     patterns: Annotated[list[Annotated[Text, AfterValidator(_compiles)]], Field(max_length=16)] = []
     """RE2 regular expressions to use instead of the built-in reading. Each has one group, for the objective;
     or two, for a name and its value; or groups named for their metrics."""
@@ -38,16 +41,16 @@ class MetricsFrom(Model):
     @field_validator("file")
     @classmethod
     def _is_a_path(cls, file: str) -> str:
-        if re.search(r"\$[{(]", file.replace(_NUMBER, "").replace(_SEED, "")):
-            raise ValueError(f"only {_NUMBER} and {_SEED} are replaced here")
+        if re.search(r"\$[{(]", _PLACEHOLDER.sub("", file)):
+            raise ValueError(f"only {_NUMBER}, {_SEED} and ${{study.name}} are replaced here")
         if not file.isprintable() or file.rpartition("/")[2] in ("", ".", ".."):
             raise ValueError(f"should be the path of a file, but is {file!r:.80}")
         if file.startswith(("/dev/std", "/dev/fd/", "/proc/")):
             raise ValueError("should be an ordinary file; leave it out to read the trainer's output")
         return file
 
-    def file_of(self, number: int, seed: int) -> str | None:
-        return self.file and self.file.replace(_NUMBER, str(number)).replace(_SEED, str(seed))
+    def file_of(self, run: Mapping[str, Value]) -> str | None:
+        return self.file and _PLACEHOLDER.sub(lambda found: str(run[found[1]]), self.file)
 
     def lacking_placeholder(self, spec: StudySpec) -> str | None:
         """What the path needs, for runs that share a folder to have a file each."""

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
+from tunefork.errors import SpecError
 from tunefork.spec import template as templates
 from tunefork.spec.metrics_from import MetricsFrom
 from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number, Scalar, rules
@@ -170,8 +171,8 @@ class StudySpec(Model):
     metrics_from: MetricsFrom | None = None
     """Where and how to read the metrics of a trainer that does not use the client. Unset, from its output."""
     template: Annotated[dict[str, Any], WithJsonSchema({"type": "object", **UNTYPED})] | None = None
-    """The Pod template of a trial. ${params.NAME}, ${trial.number} and ${trial.seed} are replaced in the
-    trainer's command, args and env values. A local run uses only those three."""
+    """The Pod template of a trial. ${params.NAME}, ${study.name}, ${trial.number} and ${trial.seed} are replaced
+    in the trainer's command, args and env values. A local run uses only those three."""
     trainer: Annotated[str, Field(max_length=63)] | None = None
     """The name of the container that trains. Unset, the first."""
 
@@ -200,12 +201,20 @@ class StudySpec(Model):
                 advice = "change the enqueued point to fit the parameters, or remove it"
                 raise FieldError(f"enqueue[{index}].{error.path}", f"{error}; {advice}") from None
         if self.template is not None:
-            index = templates.trainer_index(self.template, self.trainer)
-            templates.check_trainer(self.trainer_container, space, f"template.spec.containers[{index}]")
+            templates.check_trainer(self.trainer_container, space, self._trainer_path)
             templates.count_gpus(self.template)
         if self.metrics_from:
             self.metrics_from.check_against(self)
         return self
+
+    def check_new_template(self) -> None:
+        """The rules for a template that is being submitted. A stored study opens even if it breaks them."""
+        if self.template is None:
+            return
+        try:
+            templates.check_study_placeholders(self.trainer_container, self._trainer_path)
+        except FieldError as error:
+            raise SpecError(f"spec.{error.path}: {error}") from None
 
     def _check_it_ends(self) -> None:
         budget = self.budget
@@ -257,6 +266,11 @@ class StudySpec(Model):
         assert self.template is not None
         containers: list[templates.Container] = self.template["spec"]["containers"]
         return containers[templates.trainer_index(self.template, self.trainer)]
+
+    @property
+    def _trainer_path(self) -> str:
+        assert self.template is not None
+        return f"template.spec.containers[{templates.trainer_index(self.template, self.trainer)}]"
 
     def to_json(self) -> dict[str, Any]:
         """Defaults are written out, so that a stored study keeps its meaning if they change."""

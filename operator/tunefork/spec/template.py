@@ -16,7 +16,8 @@ from tunefork_sidecar.wire import Value
 Container = dict[str, Any]
 
 # Near misses are matched too, to be refused. Other `${...}` text is the user's own, as in a shell or Hydra.
-_PLACEHOLDER = re.compile(r"\$\{\s*((?:param|params|parameters?|trials?|trialParameters|trialSpec)\.[^}]*)\}")
+_PLACEHOLDER = re.compile(r"\$\{\s*(study\.name|(?:params?|parameters?|trials?|trialParameters|trialSpec)\.[^}]*)\}")
+_UNKNOWN_OF_STUDY = re.compile(r"\$\{\s*(?!study\.name\})study\.[^}]*\}?")
 _DROPPABLE = re.compile(r"[^\s=$]+=\S*")
 _LITERAL_DOLLAR = re.compile(r"(\$\$\(|\$\([A-Za-z_][\w.-]*\))|\$")
 _FIELDS_WE_READ = ("command", "args", "env", "image", "name", "resources")
@@ -40,7 +41,7 @@ def check_trainer(container: Container, space: Space, path: str) -> None:
             raise FieldError(f"{path}.{field}", f"unknown field; did you mean {close[0]!r}?")
     if not container.get("command"):
         raise FieldError(f"{path}.command", "is required, because an image's entry point cannot be seen")
-    known = {"trial.number", "trial.seed", *(f"params.{name}" for name in space.by_name)}
+    known = {"trial.number", "trial.seed", "study.name", *(f"params.{name}" for name in space.by_name)}
     for field, text in _texts(container, path):
         if not isinstance(text, str) or "\0" in text:
             raise FieldError(field, f"should be a string, but is {text!r:.80}; put it in quotes")
@@ -51,12 +52,18 @@ def check_trainer(container: Container, space: Space, path: str) -> None:
             raise FieldError(field, f"unknown placeholder ${{{placeholder}}}; {suggestion(placeholder, known)}")
         optional = [each.name for each in space.dimensions if each.when and f"params.{each.name}" in used]
         is_variable = field.endswith(".value")
-        if optional and (len(used) > 1 or not (is_variable or _DROPPABLE.fullmatch(text))):
+        if optional and (len(used - {"study.name"}) > 1 or not (is_variable or _DROPPABLE.fullmatch(text))):
             raise FieldError(
                 field,
                 f"{optional[0]} has a `when`, and this text could not be dropped while it is inactive; "
                 f"give it an argument of its own, like --{optional[0]}=${{params.{optional[0]}}}, or a variable",
             )
+
+
+def check_study_placeholders(container: Container, path: str) -> None:
+    for field, text in _texts(container, path):
+        if unknown := _UNKNOWN_OF_STUDY.search(str(text)):
+            raise FieldError(field, f"unknown placeholder {unknown[0]:.80}; the study has only ${{study.name}}")
 
 
 def unpassed(container: Container, space: Space) -> list[str]:
@@ -82,10 +89,14 @@ def _texts(container: Container, path: str) -> Iterator[tuple[str, object]]:
                 yield f"{where}.value", item["value"]
 
 
-def fill(container: Container, params: Params, number: int, seed: int) -> tuple[list[str], dict[str, str]]:
+def run_placeholders(study: str, number: int, seed: int) -> dict[str, Value]:
+    """The placeholders that say which run this is, with their values."""
+    return {"study.name": study, "trial.number": number, "trial.seed": seed}
+
+
+def fill(container: Container, params: Params, run: Mapping[str, Value]) -> tuple[list[str], dict[str, str]]:
     """One run's arguments and its own variables, without those of inactive parameters."""
-    values: dict[str, Value] = {f"params.{name}": value for name, value in params.items()}
-    values |= {"trial.number": number, "trial.seed": seed}
+    values = {f"params.{name}": value for name, value in params.items()} | dict(run)
 
     def is_wanted(text: str) -> bool:
         return all(name in values for name in _PLACEHOLDER.findall(text))

@@ -652,8 +652,7 @@ spec:
                       good trial waits while a better one is running. A trial that has not saved is only ever pruned. Ties
                       go on,
 
-                      unless a curve exactly repeats another, and trials that sit at one loss and never learn rank behind
-                      the rest.
+                      and trials that sit at one loss and never learn rank behind the rest.
 
 
                       It measures what a start costs, and leaves out the rungs and the resumes that would not repay it. Now

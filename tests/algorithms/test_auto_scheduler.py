@@ -168,10 +168,16 @@ def test_each_stop_says_why():
     assert all("at epoch" in message and ("ranked" in message or "waits" in message) for message in stops)
 
 
-def test_a_curve_that_repeats_two_others_is_not_trained_again():
-    result = run(lambda params: FALLING({"x": round(params["x"])}))
-    assert states(result)["Completed"] <= 3
-    assert result.best.values["loss"] == 1 / LAST
+@pytest.mark.parametrize("checkpoints", [{"size": "1Gi"}, None])
+@pytest.mark.parametrize("parallelism", [1, 2, 4])
+def test_curves_that_are_identical_until_a_late_decay_are_all_trained_past_it(checkpoints, parallelism):
+    def train(params):
+        return [(1, {"loss": 1 / step + (abs(params["decay"] - 6) if step > 24 else 9)}) for step in range(1, LAST + 1)]
+
+    parameters = [{"name": "decay", "int": {"low": 1, "high": 8}}]
+    fields = {"sampler": {"auto": {}}, "checkpoints": checkpoints, "parallelism": parallelism}
+    result = run(train, parameters=parameters, budget={"trials": 8}, **fields)
+    assert (result.best.params, result.best.step) == ({"decay": 6}, LAST)
 
 
 def test_trials_that_all_tie_during_a_warm_up_go_on():

@@ -5,7 +5,6 @@ from tunefork.numerics.plateau import plateau
 from tunefork.schedulers.auto_audit import Audits, may_catch_up
 from tunefork.schedulers.auto_costs import relative_pace, repays_resuming
 from tunefork.schedulers.auto_rungs import Rungs, without
-from tunefork.schedulers.auto_twins import twin_of
 from tunefork.schedulers.comparing import shown
 from tunefork.schedulers.endgame import Endgame
 from tunefork.schedulers.ladder import crossed, rank_among, verdict
@@ -42,7 +41,7 @@ class Auto(Scheduler):
     Rungs double. 30% go on from the first, half from the second and about a fifth from each of the others, and a
     trial with slow steps needs a better rank. With `checkpoints`, a near miss is paused and can be resumed, and a
     good trial waits while a better one is running. A trial that has not saved is only ever pruned. Ties go on,
-    unless a curve exactly repeats another, and trials that sit at one loss and never learn rank behind the rest.
+    and trials that sit at one loss and never learn rank behind the rest.
 
     It measures what a start costs, and leaves out the rungs and the resumes that would not repay it. Now and then a
     slow starter runs on, and if such trials overtake the others, any trial that may still catch up goes on. The end
@@ -91,16 +90,12 @@ class Auto(Scheduler):
             if not endgame.allows(trial):
                 return Pause(endgame.why()) if can_pause else Prune(endgame.why())
 
-        # 2. A curve that is already known is not trained again.
-        if (twin := twin_of(study, trial, rung, step)) is not None:
-            return Prune(f"its curve up to {self.spec.unit} {step} is exactly that of trial {twin}")
-
-        # 3. A slow starter that is being audited is not judged by its rank.
+        # 2. A slow starter that is being audited is not judged by its rank.
         is_hopeful = may_catch_up(study, trial)
         if is_hopeful and self._audits.spares(study, trial, in_use[0]):
             return Continue("it started slowly, and runs on to test whether early ranks mislead")
 
-        # 4. Any other must make the cut, which is rounded up if there is no second chance.
+        # 3. Any other must make the cut, which is rounded up if there is no second chance.
         rows, idle = study.standing(rung), self._rungs.idle(study, rung, plateau(study))
         ranked_at = self._rungs.ranked_step(study, trial, step)
         places, place = self._rungs.places(study, rung, idle), rank_among(study, rows, rung, trial, ranked_at)
@@ -118,7 +113,7 @@ class Auto(Scheduler):
             why += f"; the {len(idle)} trials that have learnt nothing rank last" if place - 1 in idle else ""
             return Pause(why) if can_pause and rank <= places + NEAR_MISS else Prune(why)
 
-        # 5. Even then, its worker may have better things to do.
+        # 4. Even then, its worker may have better things to do.
         if would_resume and (reason := self._reason_to_wait(study, trial, rung)):
             return Pause(f"{shown(study, trial, step)} at {self.spec.unit} {step} made the cut, but {reason}")
         return Continue()

@@ -94,6 +94,81 @@ def test_a_command_is_read_as_a_shell_would_read_it(written):
     assert trainer["env"] == [{"name": "CUDA_VISIBLE_DEVICES", "value": "0"}, {"name": "LR", "value": "${params.LR}"}]
 
 
+OWN = "${study.name}-${trial.number}"
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("--output_dir runs/a", f"--output_dir runs/a/{OWN}"),
+        ("--work-dir=out/ --logdir /logs", f"--work-dir=out/{OWN}/ --logdir /logs/{OWN}"),
+        ("--outDir . --checkpoint-dir v1.x", f"--outDir ./{OWN} --checkpoint-dir v1.x/{OWN}"),
+        ("--output results -o a/b", f"--output results/{OWN} -o a/b/{OWN}"),
+        ("hydra.run.dir=out/${now:%H}", f"hydra.run.dir=out/${{now:%H}}/{OWN}"),
+        ("+trainer.default_root_dir='a,b'", f"+trainer.default_root_dir='a,b/{OWN}'"),
+        ("--trainer.logger.init_args.save_dir s3://b/k", f"--trainer.logger.init_args.save_dir s3://b/k/{OWN}"),
+        ("OUTPUT_DIR out project=runs/x", f"OUTPUT_DIR out/{OWN} project=runs/x/{OWN}"),
+        ("--save model.pt --log-file a/log", f"--save model-{OWN}.pt --log-file a/log-{OWN}"),
+        ("--checkpoint_path new/best.pth.tar", f"--checkpoint_path new/best-{OWN}.pth.tar"),
+        ("--save ck --out ck --load ck --data ck", f"--save ck --out ck/{OWN} --load ck/{OWN} --data ck"),
+    ],
+)
+def test_each_trial_gets_its_own_output_path(written, given, expected):
+    assert written("train", *given.split()).trainer_container["command"] == ["train", *expected.split()]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "--data_dir a/b --cache_dir c --model_name_or_path org/bert --config out/a.yaml --train_file a.json",
+        "--resume_from_checkpoint runs/a --init_checkpoint a.pt --load_checkpoint_dir a --pretrained_ckpt_dir b",
+        "--model_path org/bert --checkpoint t5-small --ckpt_path here.ckpt --model_dir /models/base",
+        "--log info -o sgd --output json --project vision --log_file /dev/null --save_dir None --log_to wandb",
+        "--overwrite_output_dir a.yaml --save --amp --out key=a/b --with_out",
+    ],
+)
+def test_an_input_or_a_word_that_is_no_path_is_left_alone(written, tmp_path, given):
+    (tmp_path / "here.ckpt").touch()
+    assert written("train", *given.split()).trainer_container["command"] == ["train", *given.split()]
+
+
+def test_two_studies_of_one_command_keep_every_trials_files_and_score_the_best_epoch(laptop):
+    (laptop.folder / "runs").mkdir()
+    script = "import os, sys\nos.mkdir(sys.argv[2])\nprint('epoch=1 loss=1\\nepoch=2 loss=3')"
+    (laptop.folder / "train.py").write_text(script)
+    laptop.tunefork("init", "--", "python", "train.py", "--output_dir", "runs", "--load_best_model_at_end")
+    study = yaml.safe_load((laptop.folder / "study.yaml").read_text())
+    study["spec"]["budget"]["trials"] = 2
+    for name in ("a", "b"):
+        (laptop.folder / "study.yaml").write_text(json.dumps(study | {"metadata": {"name": name}}))
+        laptop.run()
+    assert sorted(path.name for path in (laptop.folder / "runs").iterdir()) == ["a-0", "a-1", "b-0", "b-1"]
+    assert [trial["values"]["loss"] for trial in laptop.trials("b")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("given", "score"),
+    [
+        ("--early-stopping-rounds 10", "best"),
+        ("--load_best_model_at_end --amp", "best"),
+        ("--load_best_model_at_end True", "best"),
+        ("--patience 5", "best"),
+        ("callbacks.early_stopping.patience=3 callbacks.early_stopping.min_delta=0", "best"),
+        ("--trainer.callbacks+=EarlyStopping", "best"),
+        ("--save-best-only", "best"),
+        ("--save_strategy best", "best"),
+        ("--load_best_model_at_end False", "last"),
+        ("--early_stopping_rounds=0", "last"),
+        ("--no-early-stop --patience 5", "last"),
+        ("--patience 5 restore_best_weights=false", "last"),
+        ("--lr-patience 5 scheduler.patience=2", "last"),
+    ],
+)
+def test_the_score_is_that_of_the_model_that_the_trainer_keeps(written, given, score):
+    spec = written("train", "--lr", "0.1", *given.split())
+    assert (spec.objectives[0].score, [each.name for each in spec.parameters]) == (score, ["lr"])
+
+
 @pytest.mark.parametrize(
     ("command", "options", "message"),
     [

@@ -3,7 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-_FLAG = re.compile(r"(--?|\+*(?=[^=]*=))([A-Za-z][\w.-]{0,50})(?:=(.*))?", re.ASCII | re.DOTALL)
+from tunefork.cli.arguments import Flag, read_flags
+from tunefork.cli.output_paths import Outputs, find_outputs
+
+MAX_NAME = 51
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
 _NUMBER = re.compile(r"-?(\d{1,12}(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
 _LENGTH = re.compile(r"(?:(?:n|num|max|total)_?)?(?:train_)?epochs?")
@@ -11,11 +14,16 @@ _LEFT_ALONE = re.compile(
     r"""(^|_) ( seed | state | workers? | threads? | jobs | j | n?procs? | n?nodes? | gpus? | devices? | cuda | port
       | rank | world | id | fold | version | verbose | verbosity | classes | labels | vocab | log | logging | print
       | save | eval | val | test | split | every | interval | freq | timeout | epochs? | steps | n?iters?
-      | iterations | precision | bits | patience | limit | samples ) (_|$)""",
+      | iterations | precision | bits | patience | limit | samples | early_?stop\w* | od | best ) (_|$)""",
     re.VERBOSE,
 )
 _RATE = re.compile(r"(^|_)(lr|learning_rate|weight_decay|wd|eps|epsilon)$")
 _SHARE = re.compile(r"drop|smoothing|ratio|fraction|prob")
+_STOPS_EARLY = re.compile(r"early_?stop|(^|_)od_wait$|^((es|stop|stopping|train|trainer|training)_)?patience$")
+_KEEPS_BEST = re.compile(r"(^|_)(load|restore|use|save|keep)_(only_)?best|best_checkpoint_metric")
+_SAVES_BEST = ("save_strategy", "best")
+_OFF = re.compile(r"false|no|off|none|null|0|-1", re.IGNORECASE)
+_NEGATED = re.compile(r"(^|_)(no|disable|without)_")
 
 
 @dataclass
@@ -23,6 +31,9 @@ class Guess:
     """The command with placeholders in it, and what they stand for."""
 
     command: list[str]
+    outputs: Outputs
+    # The flag that makes the trainer keep its best model instead of its last.
+    keeps_best: str | None
     env: dict[str, str] = field(default_factory=dict)
     parameters: list[dict[str, object]] = field(default_factory=list)
     given: dict[str, float] = field(default_factory=dict)
@@ -30,28 +41,41 @@ class Guess:
 
 
 def guess(words: list[str]) -> Guess:
-    """Reads `--name 1`, `--name=1`, Hydra's `name=1`, and a shell's `NAME=1` before the program."""
     # Each evaluation is then a step, and how many there are depends on the size of a batch.
     evaluates_by_steps = re.search(r"eval(uation)?[_-]strategy[ =]steps", " ".join(words))
-    found = Guess([word.replace("$(", "$$(") for word in words])
-    for index, word in enumerate(words):
-        if not (flag := _FLAG.fullmatch(word)):
+    flags = list(read_flags(words))
+    found = Guess(list(words), find_outputs(flags), _keeps_best_model(flags))
+    values = dict(found.outputs.own)
+    for flag in flags:
+        if not _NUMBER.fullmatch(flag.value) or flag.name in found.given or len(flag.name) > MAX_NAME:
             continue
-        name, place = flag[2], index + (flag[3] is None)
-        text = "".join(words[place : place + 1]) if flag[3] is None else flag[3]
-        if not _NUMBER.fullmatch(text) or name in found.given:
-            continue
-        value = int(text) if text.lstrip("-").isdigit() else float(text)
-        plain = re.sub(r"[.-]", "_", name.lower())
+        value, plain = int(flag.value) if flag.value.lstrip("-").isdigit() else float(flag.value), flag.snake_name
         if _LENGTH.fullmatch(plain.removeprefix("trainer_")) and value >= 1:
             found.epochs = None if evaluates_by_steps else int(value)
-        elif (values := _values(plain, value)) and not (evaluates_by_steps and "batch" in plain):
-            found.parameters.append({"name": name, **values})
-            found.given[name] = value
-            found.command[place] = f"{words[place].removesuffix(text)}${{params.{name}}}"
+        elif (space := _values(plain, value)) and not (evaluates_by_steps and "batch" in plain):
+            found.parameters.append({"name": flag.name, **space})
+            found.given[flag.name] = value
+            values[flag] = f"${{params.{flag.name}}}"
+    for flag, text in values.items():
+        found.command[flag.place] = words[flag.place].removesuffix(flag.value) + text
+    found.command = [word.replace("$(", "$$(") for word in found.command]
     while len(found.command) > 1 and _VARIABLE.match(found.command[0]):
         name, _, found.env[name] = found.command.pop(0).partition("=")
     return found
+
+
+def _keeps_best_model(flags: list[Flag]) -> str | None:
+    def is_on(flag: Flag) -> bool:
+        return not (_OFF.fullmatch(flag.value) or _NEGATED.search(flag.snake_name))
+
+    # An explicit choice, such as restore_best_weights=false, outranks what early stopping implies.
+    deciding = [
+        flag for flag in flags if _KEEPS_BEST.search(flag.snake_name) or (flag.snake_name, flag.value) == _SAVES_BEST
+    ] or [flag for flag in flags if _STOPS_EARLY.search(flag.snake_name) or flag.value.endswith("EarlyStopping")]
+    switched_off = [
+        flag for flag in deciding if not is_on(flag) and re.search(r"(stop(ping)?|enabled?)$", flag.snake_name)
+    ]
+    return None if switched_off else next((flag.name for flag in deciding if is_on(flag)), None)
 
 
 def _values(name: str, value: float) -> dict[str, object] | None:

@@ -47,7 +47,7 @@ spec:
         - name: train
           image: {image}  # Only a cluster uses the image and the resources.
           # resources: {{limits: {{nvidia.com/gpu: 1}}}}
-          # ${{trial.number}} can give each trial a folder of its own.
+          # ${{study.name}} and ${{trial.number}} give each trial its own output path. With seeds, add ${{trial.seed}}.
           command:
 {command}{env}
 """
@@ -59,14 +59,28 @@ def init(command: list[str], file: Path, metric: str, maximize: bool | None, ima
     found = flags.guess(words)
     direction = "maximize" if (_is_maximized(metric) if maximize is None else maximize) else "minimize"
     name = re.sub(r"[^a-z0-9]+", "-", file.absolute().parent.name.lower())[:63].strip("-") or "study"
-    study = _written(found, name, {"metric": metric, "direction": direction}, image)
+    objective = {"metric": metric, "direction": direction} | ({"score": "best"} if found.keeps_best else {})
+    study = _written(found, name, objective, image)
     parse_manifest(parse_documents(study.encode(), "the command")[0])
     if not _create(file, study):
         raise TuneforkError(f"{file} exists; remove it, or name another with --file")
     _create(file.with_name(SCHEMA_FILE), study_schema())
     tuned = ", ".join(found.given) or "an example, $LR, because the command has no flag with a number to tune"
     terminal.say(f"Wrote {file}: the Study {name} will {direction} {metric} over {tuned}.")
+    _explain_changes(found)
     terminal.say(f"Check the metric and the ranges, then: tunefork run {file}")
+
+
+def _explain_changes(found: flags.Guess) -> None:
+    if found.keeps_best:
+        terminal.say(f"A trial is scored by its best report, because {found.keeps_best} keeps the best model.")
+    for flag, path in found.outputs.own.items():
+        terminal.say(f"Each trial gets its own {flag.name}: {path}")
+    for flag in found.outputs.doubtful:
+        terminal.say(
+            f"All trials share {flag.name}, which looks like an input. "
+            "If the trainer writes there, put ${study.name} and ${trial.number} in it."
+        )
 
 
 def _words(command: list[str]) -> list[str]:

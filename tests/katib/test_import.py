@@ -1,6 +1,8 @@
 """What an Experiment becomes, what is said about it, and what is refused."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -99,6 +101,36 @@ def test_hyperbands_budget_leaves_the_search_and_is_passed_in_full(imported):
 def test_the_joined_command_goes_to_a_shell(imported, trial, command):
     trainer = trainer_of(imported(experiment(trial))[0])
     assert (trainer["command"], trainer.get("args")) == (command, None)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["/bin/bash", "-c", "printf %s- a 'b c'"],
+        ["/bin/sh", "-c", "printf", "%s-", "a", "'b c'"],
+        ["bash", "-lc", "true\nprintf %s- a 'b c'\n"],
+        ["bash", "-ce", "printf %s- a 'b c'"],
+        ["bash", "--norc", "-euo", "pipefail", "-c", "--", "printf %s- a 'b c'"],
+        ["sh", "-c", "-e", "printf %s- a 'b c'"],
+        ["/bin/bash -c", "printf %s- a 'b c'"],
+        ["/usr/bin/env", "X=a", "bash", "-c", "printf %s- $X 'b c'"],
+        ["cd / &&", "X=a", "bash", "-c", "printf %s- $X 'b c'"],
+        ["/bin/bash", "-c", 'printf %s- "$@"', "--", "a", "b c"],
+        ["/bin/bash", "-c", "\"printf %s- a 'b c'\""],
+        ["/bin/bash -c \"printf %s- a 'b c'\""],
+        [sys.executable, "-u", "-c", "import sys; print(*sys.argv[1:], sep='-', end='-')", "a", "b c"],
+    ],
+)
+def test_a_script_runs_whole_however_its_shell_is_spelt(imported, words):
+    command = trainer_of(imported(experiment(job(words[0], args=words[1:])))[0])["command"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.endswith("a-b c-")
+
+
+@pytest.mark.parametrize("text", ["bash train.sh -c a.yaml b", "python train.py --shell bash -c a.yaml b"])
+def test_a_programs_own_c_flag_is_no_script(imported, text):
+    spec, notes = imported(experiment(job(*text.split())))
+    assert trainer_of(spec)["command"] == ["sh", "-c", text]
+    assert "runs whole" not in notes
 
 
 def test_facts_about_the_trial_are_filled_in(imported):

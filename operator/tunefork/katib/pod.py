@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from tunefork.errors import SpecError, suggestion
+from tunefork.katib import shell
 from tunefork.katib.draft import Draft, Json
 from tunefork.katib.job import PATH, Job
 from tunefork.spec.model import FieldError
@@ -98,7 +99,6 @@ class _Filler:
 
 
 def _shell_command(draft: Draft, trainer: Json, index: int) -> list[str]:
-    """Katib joins the words with spaces, unquoted, and gives them to a shell."""
     path = f"{_POD}.spec.containers[{index}].command"
     command, args = trainer.get("command"), trainer.get("args", [])
     if not command:
@@ -106,11 +106,13 @@ def _shell_command(draft: Draft, trainer: Json, index: int) -> list[str]:
     words = command + args if isinstance(command, list) and isinstance(args, list) else [None]
     if not all(isinstance(word, str) for word in words):
         raise SpecError(f"{path}: it and args should be lists of strings")
-    shell, words = (words[0], words[2:]) if words[:2] in (["sh", "-c"], ["bash", "-c"]) else ("sh", words)
-    script = " ".join(map(str, words))
-    if re.search(r"[;&>\n]|\|\|", script.strip()) and "file" not in draft.spec["metricsFrom"]:
+    texts = list(map(str, words))
+    if re.search(r"[;&>\n]|\|\|", " ".join(texts).strip()) and "file" not in draft.spec["metricsFrom"]:
         draft.note(path, "all that the script prints is read; Katib redirects its last command, and reads only that")
-    return [str(shell), "-c", script]
+    whole, katibs = shell.with_whole_script(texts), shell.as_katib_runs(texts)
+    if whole and whole != katibs:
+        draft.note(path, "the script after -c runs whole; Katib joins the command's words unquoted, which splits it")
+    return whole or katibs
 
 
 def _as_generations(draft: Draft, command: list[str]) -> list[str]:

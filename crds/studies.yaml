@@ -258,7 +258,8 @@ spec:
                     pattern: ^([0-9]+(\.[0-9]+)?[dhms])+$
                     type: string
                   gpuHours:
-                    description: How many GPU hours to use. A trial that asks for no GPU counts as one.
+                    description: How many GPU hours to use. A trial that asks for no GPU counts as one. Where its resources
+                      do not show the count, as with a DRA claim, state it in the template's annotation tunefork.dev/gpus.
                     type: number
                     minimum: 0
                     exclusiveMinimum: true

@@ -33,6 +33,7 @@ teams:
   default:
     # Caps on the whole namespace. What is over one waits, and its Study says why. There are none unless set.
     # maxParallelTrials: 32
+    # With maxGpus, a Study whose GPUs cannot be counted, as with a DRA claim, must state their number.
     # maxGpus: 8
     # maxStudies: 4
 

@@ -18,6 +18,8 @@ metadata:
   - {apiGroups: [tunefork.dev], resources: [studies/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}
+  # It reads these to check the number of GPUs that a Study states.
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], verbs: [get]}
   # It reads Events to say why a Pod is stuck.
   - {apiGroups: [""], resources: [events], verbs: [list, create]}
   {{- include "tunefork.secretRules" . }}

@@ -6,6 +6,7 @@ from typing import Any
 
 from tunefork.cluster import manifests
 from tunefork.cluster.api import ApiError
+from tunefork.cluster.claim_templates import claimed_gpus
 from tunefork.cluster.names import StudyRef, restore_digest, study_path
 from tunefork.cluster.services import Services
 from tunefork.cluster.store import StudyStore
@@ -17,7 +18,8 @@ from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError
 from tunefork.seams import StudySpec
 from tunefork.seams.registry import check_algorithms
-from tunefork.spec.model import parse
+from tunefork.spec.gpus import GpuRequest, gpu_request
+from tunefork.spec.model import blaming, parse
 from tunefork_sidecar import wire
 
 
@@ -37,11 +39,22 @@ async def admit(services: Services, study: Mapping[str, Any], current: StudySpec
     elif changed := current.fixed_fields_changed(spec):
         advice = "undo it, use a new name, or delete the Study to start afresh"
         raise SpecError(f"spec.{changed[0]}: cannot change once the study has begun; {advice}")
+    # A restored study was admitted once. Only what guards this namespace's cap is checked again.
+    if current or not restore_digest(study):
+        spec.check_submitted(current)
     if current is None or current.runs_another_program(spec):
-        if current or not restore_digest(study):
-            spec.check_new_template()
         await _dry_run(services, StudyRef.of(study), spec)
+        await _check_gpu_count(services, study["metadata"]["namespace"], gpu_request(spec.template))
     return spec
+
+
+async def _check_gpu_count(services: Services, namespace: str, gpus: GpuRequest) -> None:
+    with blaming("spec"):
+        if services.settings.teams.of(namespace).max_gpus is not None:
+            gpus.check_is_exact("this namespace's maxGpus")
+        if gpus.stated is not None:
+            claimed = await claimed_gpus(services.api, namespace, gpus.claims)
+            gpus.check_covers(gpus.devices + claimed, "the template and its resource claims ask for")
 
 
 async def _dry_run(services: Services, ref: StudyRef, spec: StudySpec) -> None:

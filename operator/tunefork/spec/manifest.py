@@ -40,7 +40,7 @@ class Manifest:
 
 def parse_manifest(document: Any) -> Manifest:
     manifest = parse_stored_manifest(document)
-    manifest.spec.check_new_template()
+    manifest.spec.check_submitted()
     return manifest
 
 

@@ -1,7 +1,8 @@
 """The base of every Study model, and the field types that they share."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 from pydantic import (
@@ -50,6 +51,15 @@ class FieldError(ValueError):
     def __init__(self, path: str, message: str) -> None:
         super().__init__(message)
         self.path = path
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    """Turns a FieldError that is raised outside a model into a SpecError for the field below `path`."""
+    try:
+        yield
+    except FieldError as error:
+        raise SpecError(f"{path}.{error.path}: {error}") from None
 
 
 def parse[M: Model](model: type[M], given: Any, path: str) -> M:

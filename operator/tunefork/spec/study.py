@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
-from tunefork.errors import SpecError
 from tunefork.spec import template as templates
+from tunefork.spec.gpus import gpu_request
 from tunefork.spec.metrics_from import MetricsFrom
-from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number, Scalar, rules
+from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number, Scalar, blaming, rules
 from tunefork.spec.parameters import Parameter
 from tunefork.spec.space import Space, build_space
 
@@ -84,7 +84,8 @@ class Budget(Model):
     duration: Duration | None = None
     """How long to run, such as 90m, from the start of the first trial and less any suspension."""
     gpu_hours: Annotated[float, Field(gt=0)] | None = None
-    """How many GPU hours to use. A trial that asks for no GPU counts as one."""
+    """How many GPU hours to use. A trial that asks for no GPU counts as one. Where its resources do not show the
+    count, as with a DRA claim, state it in the template's annotation tunefork.dev/gpus."""
     failures: Count | None = None
     """Fail the study at this many failed trials. Unset, it fails after a short unbroken run of them."""
 
@@ -202,19 +203,21 @@ class StudySpec(Model):
                 raise FieldError(f"enqueue[{index}].{error.path}", f"{error}; {advice}") from None
         if self.template is not None:
             templates.check_trainer(self.trainer_container, space, self._trainer_path)
-            templates.count_gpus(self.template)
         if self.metrics_from:
             self.metrics_from.check_against(self)
         return self
 
-    def check_new_template(self) -> None:
-        """The rules for a template that is being submitted. A stored study opens even if it breaks them."""
+    def check_submitted(self, current: StudySpec | None = None) -> None:
+        """The rules that a stored study is excused from. In an edit of `current`, they apply to what has changed."""
         if self.template is None:
             return
-        try:
-            templates.check_study_placeholders(self.trainer_container, self._trainer_path)
-        except FieldError as error:
-            raise SpecError(f"spec.{error.path}: {error}") from None
+        is_new, gpus = current is None or current.runs_another_program(self), gpu_request(self.template)
+        with blaming("spec"):
+            if is_new:
+                templates.check_study_placeholders(self.trainer_container, self._trainer_path)
+                gpus.check()
+            if self.budget.gpu_hours and (is_new or not (current and current.budget.gpu_hours)):
+                gpus.check_is_exact("budget.gpuHours")
 
     def _check_it_ends(self) -> None:
         budget = self.budget

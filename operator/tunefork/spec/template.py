@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from tunefork.errors import suggestion
+from tunefork.spec.gpus import gpu_request
 from tunefork.spec.model import FieldError
 from tunefork.spec.space import Params, Space
 from tunefork_sidecar.wire import Value
@@ -21,7 +22,6 @@ _UNKNOWN_OF_STUDY = re.compile(r"\$\{\s*(?!study\.name\})study\.[^}]*\}?")
 _DROPPABLE = re.compile(r"[^\s=$]+=\S*")
 _LITERAL_DOLLAR = re.compile(r"(\$\$\(|\$\([A-Za-z_][\w.-]*\))|\$")
 _FIELDS_WE_READ = ("command", "args", "env", "image", "name", "resources")
-_GPU = re.compile(r".+/(gpu|mig-.+|i915|gaudi|tpu|neuron)")
 
 
 def trainer_index(template: Mapping[str, Any], name: str | None) -> int:
@@ -130,13 +130,4 @@ def escape(text: str) -> str:
 
 
 def count_gpus(template: Mapping[str, Any]) -> float:
-    total = 0.0
-    for index, container in enumerate(template["spec"]["containers"]):
-        try:
-            resources = container.get("resources") or {}
-            amounts = {**(resources.get("requests") or {}), **(resources.get("limits") or {})}
-            total += sum(float(amount) for name, amount in amounts.items() if _GPU.fullmatch(name))
-        except AttributeError, TypeError, ValueError:
-            path = f"template.spec.containers[{index}].resources"
-            raise FieldError(path, "should be like {limits: {nvidia.com/gpu: 1}}") from None
-    return total
+    return gpu_request(template).count

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from tunefork_sidecar import requests, wire
 from tunefork_sidecar.output import AmbiguousLine, OutputParser, Printed
@@ -27,10 +27,9 @@ class AttemptState(Struct):
 
     assignment: wire.Assignment
     began: float
-    step: float
+    saver: Saver
     seq: int = 0
     last_serial: int | None = None
-    saver: Saver = field(default_factory=Saver)
     parser: dict[str, Any] | None = None
     uses_client: bool = False
     can_save: bool = False
@@ -88,21 +87,28 @@ class Attempt:
             elif not 0 <= item.step <= wire.MAX_STEP:
                 self.abandon(f"it printed {self.job.unit} {item.step:g}, but steps run from 0 to {wire.MAX_STEP:g}")
             else:
-                self.record(item.step, wire.finite(item.metrics))
+                self._record(item.step, wire.finite(item.metrics), complete=item.counted and not self.job.constrained)
 
     def abandon(self, problem: str) -> None:
         """Fails the run for something that the program said."""
         self.state.problem = self.state.problem or problem
         self._term_in(0)
 
-    def record(self, step: float, metrics: wire.Metrics, saved: int | None = None, error: str | None = None) -> None:
-        self.state.step = step
-        self._send(wire.Report(*self._header(), step, metrics, saved, error and error[:1000]))
+    def _record(
+        self, step: float, metrics: wire.Metrics, *, asked: requests.Report | None = None, complete: bool = False
+    ) -> None:
+        saver = self.state.saver
+        saver.note(self.job, step, metrics)
+        report = wire.Report(*self._header(), step, metrics, complete=complete)
+        if asked:
+            report.saved = None if asked.saved is None else saver.saved(self.elapsed)
+            report.save_error, report.last = asked.save_error and asked.save_error[:1000], asked.last
+        self._send(report)
 
     def on_note(self, note: requests.Note) -> None:
         if not (self.state.ended or self._is_repeat(note)):
             self.state.last_serial = note.serial
-            self.record(note.step, note.metrics)
+            self._record(note.step, note.metrics)
 
     def _is_repeat(self, line: requests.Note | requests.Report) -> bool:
         last = self.state.last_serial
@@ -116,7 +122,7 @@ class Attempt:
             return False
         if any(name in report.metrics and report.metrics[name] is None for name in self.job.objectives):
             return False  # Diverged weights are of no use.
-        is_due = state.saver.wants(self.job, state.step, report.step, report.metrics, self.elapsed)
+        is_due = state.saver.wants(self.job, report.step, report.metrics, self.elapsed)
         return is_due or report.last or state.order == "halt"
 
     @property
@@ -125,25 +131,29 @@ class Attempt:
 
     def on_report(self, report: requests.Report) -> bool:
         """Sends it on, and returns whether the program should wait for the decision."""
-        state, job = self.state, self.job
-        has_objective = any(name in report.metrics for name in job.objectives)
-        can_be_judged = has_objective and wire.is_judged(report.step) and not self._is_last(report.step)
-        waits = can_be_judged and job.decision_steps.crossed(state.step, report.step)
+        state = self.state
+        waits = self._may_be_decided(report)
         # A report of any other folder than the next is a repeat too.
         if not self._is_repeat(report) and (report.saved is None or report.saved.endswith(f"/{self.next_checkpoint}")):
             state.last_serial = report.serial
-            saved = None if report.saved is None else state.saver.saved(job, report.metrics, self.elapsed)
-            self.record(report.step, report.metrics, saved, report.save_error)
+            self._record(report.step, report.metrics, asked=report)
         return waits and state.order != "stop"
 
-    def _is_last(self, step: float) -> bool:
-        return step == self.job.last_step
+    def _may_be_decided(self, report: requests.Report) -> bool:
+        job, before = self.job, self.state.saver.pace
+        if self._is_last(report) or not job.has_objective(report.metrics):
+            return False
+        paces = [before.after(report.step), *([before] if job.decides_late else [])]
+        return any(job.decision_steps.crossed(pace.previous, pace.step) for pace in paces)
+
+    def _is_last(self, report: requests.Report) -> bool:
+        return report.last or report.step == self.job.last_step
 
     def verdict(self, report: requests.Report) -> Answer:
         state = self.state
         # A halt that came during the wait has no checkpoint yet, so it takes effect at the next report.
         has_saved = report.saved or report.save_error or not state.can_save
-        if state.order == "stop" or (state.order == "halt" and has_saved and not self._is_last(report.step)):
+        if state.order == "stop" or (state.order == "halt" and has_saved and not self._is_last(report)):
             if not state.cut_short:
                 state.cut_short, state.term_at = True, self._clock() + TIME_TO_LEAVE
             return {"do": "stop"}
@@ -151,11 +161,9 @@ class Attempt:
 
     def quiet(self) -> Answer:
         """The reports that need no answer: those below a step, for a time."""
-        job, step = self.job, self.state.step
-        until = job.decision_steps.first_after(step)
-        if job.saving:
-            # With no last step, or under `score: best`, any report may want a save.
-            until = 0 if job.saving.signs else min(until, job.last_step or 0, job.saving.steps.first_after(step))
+        job, saver = self.job, self.state.saver
+        decided = saver.pace.previous if job.decides_late else saver.pace.step
+        until = min(job.decision_steps.first_after(decided), saver.first_wanted(job))
         return {"quietBelow": 0 if self.state.order else until, "quietSeconds": QUIET_SECONDS}
 
     def obey(self, order: wire.Order) -> None:

@@ -1,47 +1,106 @@
-"""When a checkpoint is wanted."""
+"""Decides at which reports a trainer is asked for a checkpoint."""
 
+import math
 from collections.abc import Mapping
 
 from msgspec import Struct
 
-from tunefork_sidecar.wire import Assignment
+from tunefork_sidecar.steps import Pace
+from tunefork_sidecar.wire import Assignment, Saving, violation
+
+Metrics = Mapping[str, float | None]
 
 
 class Saver(Struct):
-    """One run's saves so far."""
+    """Follows one run's reports and saves."""
 
-    count: int = 0
-    last_at: float = 0.0
+    pace: Pace
+    # The step of the latest report, and the objectives and constrained metrics that it has so far.
+    step: float
+    point: dict[str, float | None] = {}
+    # Under `score: best`, the lowest loss of the earlier feasible steps, for each set of metrics that they had.
     records: dict[str, float] = {}
+    count: int = 0
+    saved_at: float = 0.0
+    is_point_saved: bool = False
 
-    def wants(
-        self,
-        assignment: Assignment,
-        previous: float,
-        step: float,
-        metrics: Mapping[str, float | None],
-        elapsed: float,
-    ) -> bool:
-        saving, last_step = assignment.saving, assignment.last_step
-        return saving is not None and (
-            last_step is None  # Any report may be the last.
-            or step >= last_step
-            or saving.steps.crossed(previous, step)
-            or elapsed - self.last_at >= saving.interval
-            or bool(self._new_records(assignment, metrics))
-        )
+    @classmethod
+    def of(cls, job: Assignment) -> Saver:
+        return cls(job.pace or Pace(job.step, job.step), job.step)
 
-    def saved(self, assignment: Assignment, metrics: Mapping[str, float | None], elapsed: float) -> int:
-        """Counts a finished save, and returns its number."""
-        self.records |= self._new_records(assignment, metrics)
-        self.count, self.last_at = self.count + 1, elapsed
+    def wants(self, job: Assignment, step: float, metrics: Metrics, elapsed: float) -> bool:
+        saving = job.saving
+        if saving is None:
+            return False
+        if job.last_step is None or elapsed - self.saved_at >= saving.interval:
+            return True
+        if job.has_objective(metrics):
+            pace = self.pace.after(step)
+            if saving.every_step or saving.steps.crossed(pace.previous, step) or _may_be_last(job, saving, pace):
+                return True
+        elif step == self.step and self.is_point_saved:
+            return False
+        elif step >= job.last_step or saving.steps.crossed(self.step, step):
+            return True
+        return bool(saving.signs) and self._is_record(job, saving, step, metrics)
+
+    def first_wanted(self, job: Assignment) -> float:
+        """No report below this step is saved, except as time passes."""
+        saving, pace = job.saving, self.pace
+        if saving is None:
+            return math.inf
+        if job.last_step is None or saving.every_step or saving.signs:
+            return 0
+        # The margin allows for a next gap that is longer than the last.
+        near_end = (pace.last_report_from(min(job.last_step, saving.end or math.inf)) + pace.step) / 2
+        return max(min(near_end, saving.steps.first_after(pace.previous)), 0)
+
+    def note(self, job: Assignment, step: float, metrics: Metrics) -> None:
+        """Takes in a report, whether or not it is saved."""
+        if step != self.step:
+            if job.saving and job.saving.signs:
+                self.records = self._records_so_far(job.saving)
+            self.step, self.point, self.is_point_saved = step, {}, False
+        self.point |= _watched(job, metrics)
+        if job.has_objective(metrics):
+            self.pace, self.is_point_saved = self.pace.after(step), False
+
+    def saved(self, elapsed: float) -> int:
+        """Counts a finished save of the latest report, and returns its number."""
+        self.count, self.saved_at, self.is_point_saved = self.count + 1, elapsed, True
         return self.count
 
-    def _new_records(self, assignment: Assignment, metrics: Mapping[str, float | None]) -> dict[str, float]:
-        assert assignment.saving is not None
-        records = assignment.saving.records | self.records
-        return {
-            name: sign * value
-            for name, sign in assignment.saving.signs.items()
-            if (value := metrics.get(name)) is not None and sign * value < records.get(name, float("inf"))
-        }
+    def _is_record(self, job: Assignment, saving: Saving, step: float, metrics: Metrics) -> bool:
+        """Whether this step could turn out to be the trial's best.
+
+        A step that lacks a constrained metric may never count, so it is no bar to steps that have the metric.
+        """
+        is_same_step = step == self.step
+        point = (self.point if is_same_step else {}) | _watched(job, metrics)
+        records = self.records if is_same_step else self._records_so_far(saving)
+        whole = _names(dict.fromkeys([*job.objectives, *job.constrained]))
+        bars = [records.get(_names(point), math.inf), records.get(whole, math.inf), *saving.records.values()]
+        return _feasible_loss(saving, point) < min(bars)
+
+    def _records_so_far(self, saving: Saving) -> dict[str, float]:
+        names, loss = _names(self.point), _feasible_loss(saving, self.point)
+        return self.records | {names: loss} if loss < self.records.get(names, math.inf) else self.records
+
+
+def _may_be_last(job: Assignment, saving: Saving, pace: Pace) -> bool:
+    assert job.last_step is not None
+    return pace.may_be_last(job.last_step) or (saving.end is not None and pace.previous < saving.end <= pace.step)
+
+
+def _watched(job: Assignment, metrics: Metrics) -> dict[str, float | None]:
+    return {name: metrics[name] for name in (*job.objectives, *job.constrained) if name in metrics}
+
+
+def _names(point: Metrics) -> str:
+    return "\n".join(sorted(point))
+
+
+def _feasible_loss(saving: Saving, point: Metrics) -> float:
+    ((metric, sign),) = saving.signs.items()
+    value = point.get(metric)
+    return math.inf if value is None or violation(saving.bounds, point) else sign * value

@@ -8,17 +8,19 @@ A reply states the whole of what is wanted, so only the newest one matters.
 
 import math
 import re
-from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Annotated, Literal, SupportsFloat
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from tunefork_sidecar.steps import MAX_STEP as MAX_STEP
+from tunefork_sidecar.steps import Pace
+from tunefork_sidecar.steps import Steps as Steps
+
 VERSION = 1
 MAX_BATCH = 500
 MAX_METRICS = 128
-MAX_STEP = 10**15
 MAX_TEXT = 32 * 1024
 
 Value = bool | int | float | str
@@ -32,27 +34,28 @@ Metrics = Annotated[dict[MetricName, float | None], Meta(max_length=MAX_METRICS)
 Order = Literal["stop", "halt"]
 
 
-class Steps(Struct, frozen=True, omit_defaults=True):
-    """A set of steps: those in `at`, which ascend, and the multiples of `every`."""
+class Bound(Struct, frozen=True, omit_defaults=True):
+    """A constraint on one metric."""
 
-    at: tuple[int, ...] = ()
-    every: int = 0
+    metric: str
+    min: float | None = None
+    max: float | None = None
 
-    def __bool__(self) -> bool:
-        return bool(self.at or self.every)
 
-    def crossed(self, previous: float, step: float) -> bool:
-        """Whether a report at `step` reaches one of these that the report at `previous` did not."""
-        if step == int(step):
-            previous = min(previous, step - 1)  # Folds may come in any order.
-        if self.every and step // self.every > previous // self.every:
-            return True
-        return bisect_right(self.at, step) > bisect_right(self.at, previous)
-
-    def first_after(self, step: float) -> float:
-        place = bisect_right(self.at, step)
-        listed = self.at[place] if place < len(self.at) else MAX_STEP
-        return min(listed, (step // self.every + 1) * self.every) if self.every else listed
+def violation(bounds: Iterable[Bound], metrics: Mapping[str, float | None]) -> float:
+    """How far the metrics are outside their bounds. One that is absent counts as 0, and NaN as infinitely far."""
+    total = 0.0
+    for bound in bounds:
+        if bound.metric not in metrics:
+            continue
+        value = metrics[bound.metric]
+        if value is None or math.isnan(value):
+            return math.inf
+        if bound.min is not None:
+            total += max(bound.min - value, 0)
+        if bound.max is not None:
+            total += max(value - bound.max, 0)
+    return total
 
 
 def finite(metrics: Mapping[str, SupportsFloat]) -> Metrics:
@@ -80,14 +83,19 @@ def split_variables(text: str) -> list[str]:
     return pieces
 
 
-class Saving(Struct):
+class Saving(Struct, omit_defaults=True):
     """When the trainer is asked for a checkpoint."""
 
     steps: Steps
     interval: float
-    # Under `score: best`: each objective's sign (1 to minimise), and its lowest signed value so far.
+    # The objective that chooses the step under `score: best`: its sign (1 to minimise), and its lowest signed value
+    # at a step that keeps the bounds.
     signs: dict[str, int]
     records: dict[str, float]
+    bounds: list[Bound] = []
+    # Where the study's trials have been ending, if that is before `last_step`.
+    end: float | None = None
+    every_step: bool = False
 
 
 class Assignment(Struct, frozen=True):
@@ -115,6 +123,12 @@ class Assignment(Struct, frozen=True):
     # Where metrics are read, if not in the output, and the user's own patterns. Unset, they are not sent.
     metrics_file: str | UnsetType = UNSET
     patterns: list[str] | UnsetType = UNSET
+    pace: Pace | UnsetType = UNSET
+    # A step may have several reports, so its decision comes with the first report of the next.
+    decides_late: bool | UnsetType = UNSET
+
+    def has_objective(self, metrics: Container[str]) -> bool:
+        return any(name in metrics for name in self.objectives)
 
 
 class Message(Struct, tag=True, omit_defaults=True):
@@ -133,6 +147,10 @@ class Report(Message):
     # The folder is `checkpoint_name(run, saved)`, so a run can name no folder but its own.
     saved: Annotated[int, Meta(ge=1, le=10**9)] | None = None
     save_error: Text | None = None
+    # No further report will come for this step.
+    complete: bool = False
+    # The trainer said that it ends at this step.
+    last: bool = False
 
 
 class Exited(Message):

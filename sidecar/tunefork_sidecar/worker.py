@@ -10,6 +10,7 @@ from msgspec import Struct
 from tunefork_sidecar import requests, wire
 from tunefork_sidecar.attempt import Attempt, AttemptState, Signal
 from tunefork_sidecar.requests import Answer
+from tunefork_sidecar.saving import Saver
 
 Respond = Callable[[Answer], None]
 
@@ -73,7 +74,7 @@ class Worker:
             self._start()
 
     def _fresh(self, assignment: wire.Assignment) -> AttemptState:
-        return AttemptState(assignment, self._clock(), assignment.step)
+        return AttemptState(assignment, self._clock(), Saver.of(assignment))
 
     def _start(self) -> None:
         self.state.process, self.state.replacing = self._attempt.job, False
@@ -225,7 +226,7 @@ class Worker:
             "number": job.number,
             "seed": job.seed,
             "params": job.params,
-            "step": int(job.step),
+            "step": int(job.step) if job.step == int(job.step) else job.step,
             "checkpoint": job.checkpoint and f"{self._host.checkpoints}/{job.checkpoint}",
             "checkpointParams": job.forked_from or job.params,
             "saving": job.saving is not None,

@@ -45,7 +45,7 @@ def _saving(spec: StudySpec, scheduler: Scheduler, run: Run) -> wire.Saving | No
     if spec.checkpoints is None:
         return None
     curve = run.replicate.curve
-    by_best = [objective for objective in spec.objectives if objective.score == "best"]
+    by_best = [objective for objective in spec.objectives if objective.score == "best"][:1]
     return wire.Saving(
         steps=scheduler.checkpoint_steps,
         interval=seconds(spec.checkpoints.interval),

@@ -163,7 +163,7 @@ class _Simulator:
 
     def _program(self, job: wire.Assignment) -> Iterator[float | wire.AnyMessage]:
         """One trainer and its sidecar. It yields seconds to let pass, and messages to send."""
-        seq, began, saver, step = count(1), self._now, Saver(), int(job.step)
+        seq, began, saver, step = count(1), self._now, Saver.of(job), int(job.step)
         if job.run not in self._engine.state.live:
             return
         weights = self._weights[job.checkpoint] if job.checkpoint else None
@@ -179,13 +179,23 @@ class _Simulator:
                 step, elapsed, saved = step + 1, self._now - began, None
                 finite = wire.finite(metrics)
                 halting = self._engine.state.runs[job.run].order == "halt"
-                if halting or saver.wants(job, step - 1, step, finite, elapsed):
-                    saved = saver.saved(job, finite, elapsed)
-                    self._weights[wire.checkpoint_name(job.run, saved)] = reached
+                is_wanted = halting or saver.wants(job, step, finite, elapsed)
+                saver.note(job, step, finite)
+                if is_wanted:
+                    saved = self._save(job, saver, elapsed, reached)
                 self._result.reports.append(SimulatedReport(self._now, job.number, step, metrics))
-                yield wire.Report(job.run, next(seq), elapsed, step, finite, saved)
+                yield wire.Report(job.run, next(seq), elapsed, step, finite, saved, complete=True)
                 if interrupted := self._engine.state.runs[job.run].order == "stop" or halting:
                     break
+            if job.saving and step > job.step and not (interrupted or saver.is_point_saved):
+                # It ended before `resource.max`, where a trainer passes `last=True`.
+                saved = self._save(job, saver, elapsed, reached)
+                yield wire.Report(job.run, next(seq), elapsed, step, {}, saved, complete=True, last=True)
         except Exception as error:
             code, tail = 1, f"{type(error).__name__}: {error}"
         yield wire.Exited(job.run, next(seq), self._now - began, code, tail, interrupted, used_client=True)
+
+    def _save(self, job: wire.Assignment, saver: Saver, elapsed: float, weights: Any) -> int:
+        number = saver.saved(elapsed)
+        self._weights[wire.checkpoint_name(job.run, number)] = weights
+        return number

@@ -116,3 +116,25 @@ def test_a_copy_that_is_stopped_leaves_no_pod_and_no_draft(team, cluster, tmp_pa
         eventually(lambda: not helpers(), "the helper Pod to go", 30)
         assert copying.returncode == 128 + stop
         assert list(tmp_path.iterdir()) == []
+
+
+def test_what_is_left_of_a_study_that_lost_a_checkpoint_or_its_claim_is_exported(team, tmp_path):
+    team.claim("models")
+    script = SAVES_ONCE.replace('"loss": trial.params["x"]', '"loss": trial.params["x"], "size": -trial.params["x"]')
+    both = [{"metric": metric, "direction": "minimize"} for metric in ("loss", "size")]
+    team.python("lossy", script, objectives=both, budget={"trials": 2}, checkpoints={"claimName": "models"})
+    team.ended("lossy")
+    team.on_claim("models", f"rm -r {team.uid('lossy')}/run-0.1")
+
+    download = ("best", "lossy", "--trial", 0, "--download", tmp_path / "model")
+    assert "run-0.1 is missing from the claim models" in team.tunefork(*download, check=False).stderr
+    exported = team.tunefork("export", "lossy", tmp_path / "some.zip")
+    assert "2 trials and 1 checkpoint" in exported.stdout and "run-0.1 (trial 0)" in exported.stderr
+    team.tunefork("restore", tmp_path / "some.zip", "--name", "again")
+    team.ended("again")
+    team.tunefork("best", "again", "--trial", 1, "--download", tmp_path / "other")
+    assert float((tmp_path / "other/x").read_text()) == team.json("trials", "again")[1]["params"]["x"]
+
+    team.kubectl("delete", "pvc", "models")
+    assert "claim models has been deleted" in team.tunefork(*download, check=False).stderr
+    assert "2 trials and 0 checkpoints" in team.tunefork("export", "lossy", tmp_path / "none.zip").stdout

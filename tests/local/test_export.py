@@ -1,6 +1,9 @@
 """`export` and `restore` between folders, and what they refuse."""
 
 import json
+import shutil
+import struct
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -26,6 +29,12 @@ for step in range(trial.step + 1, 4):
         open("killed", "w")
         os.kill(os.getppid(), signal.SIGKILL)
         break
+"""
+TRADES_OFF = """
+from tunefork_trial import current_trial
+trial = current_trial()
+x = trial.params["x"]
+trial.report(1, {"loss": x, "size": -x}, save=lambda folder: (folder / "step").write_text("1"))
 """
 
 
@@ -89,6 +98,8 @@ def skipping_an_entry(members):
         (lambda members: members | {"/output/escaped": b"x"}, "outside the study"),
         (lambda members: members | {"study.json": json.dumps({"version": 2})}, "a newer one"),
         (lambda members: members | {"study.json": b"\xff"}, "damaged"),
+        (lambda members: members | {"study.json": b"[" * 10**6}, "damaged"),
+        (lambda members: members | {"study.json": json.dumps({"study": [0] * 10**6})}, "more than 200000 values"),
         (without("checkpoints"), "lacks the checkpoint"),
         (without("log"), "has no log.jsonl"),
         (skipping_an_entry, "log is damaged"),
@@ -106,6 +117,71 @@ def test_a_file_that_was_cut_short_or_changed_on_the_way_is_refused(tmp_path, da
     with pytest.raises(TuneforkError, match="damaged"):
         restored(tmp_path / "bad.zip", tmp_path)
     assert not list(tmp_path.glob("study/*"))
+
+
+@pytest.mark.parametrize("gone", ["run-0.1", ""])
+def test_a_study_that_lost_checkpoints_is_exported_and_restored_without_them(laptop, gone):
+    both = [{"metric": metric, "direction": "minimize"} for metric in ("loss", "size")]
+    laptop.write(TRADES_OFF, objectives=both, budget={"trials": 2}, checkpoints={"size": "1Gi"})
+    laptop.run()
+    study = LocalStudy(laptop.folder / ".tunefork", "study")
+    held, kept = {"run-0.1", "run-1.1"}, {"run-1.1"} if gone else set()
+    shutil.rmtree(study.checkpoints / gone)
+    for command in (["export", "study"], ["restore", "study.zip", "--dir", "other"]):
+        with laptop.start(*command) as process:
+            out, warning = process.communicate()
+        assert process.returncode == 0 and f"2 trials and {len(kept)} checkpoint" in out
+        assert {name for name in held if name in warning} == held - kept
+        assert "run-0.1 (trial 0)" in warning
+    moved = LocalStudy(laptop.folder / "other", "study")
+    assert {path.parent.name for path in moved.checkpoints.glob("*/step")} == kept
+    assert [each.values for each in moved.read().trials] == [each.values for each in study.read().trials]
+
+
+def inflating(path, member, piece, *, declared=None, method=zipfile.ZIP_DEFLATED):
+    """The stored export with one member replaced by 60 MB of `piece`, and perhaps with a false size."""
+    rewritten(path, without(member))
+    with zipfile.ZipFile(path, "a", method, compresslevel=1) as new, new.open(member, "w") as content:
+        for _ in range(60):
+            content.write(piece * (10**6 // len(piece)))
+    if declared is not None:
+        whole = bytearray(path.read_bytes())
+        struct.pack_into("<I", whole, whole.rindex(b"PK\1\2") + 24, declared)
+        path.write_bytes(whole)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("member", "piece", "options", "complaint"),
+    [
+        ("log.jsonl", b" ", {"declared": 2_500_000_000}, "log is 2500 MB, and the limit is 64 MB"),
+        ("log.jsonl", b" ", {}, "a line of its log is over 8 MB"),
+        ("log.jsonl", b"\n", {}, "cannot read the study's log"),
+        ("log.jsonl", b" ", {"declared": 1000}, "damaged"),
+        ("log.jsonl", b" ", {"declared": 1000, "method": zipfile.ZIP_BZIP2}, "other than deflate"),
+        ("study.json", b" ", {}, "over the limit of 4 MiB"),
+        ("study.json", b" ", {"declared": 1000}, "damaged"),
+        ("checkpoints/run-1.1/step", b" ", {"declared": 1000}, "damaged"),
+    ],
+)
+def test_a_small_file_that_inflates_is_refused_in_little_memory(tmp_path, member, piece, options, complaint):
+    file = inflating(tmp_path / "vast.zip", member, piece, **options)
+    tracemalloc.start()
+    try:
+        with pytest.raises(TuneforkError, match=complaint), archive.reading(file, 64) as opened:
+            Restore.checked(opened, None, None).into_folder(tmp_path)
+        assert tracemalloc.get_traced_memory()[1] < 30e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_log_over_the_limit_is_restored_once_the_limit_is_raised(laptop):
+    def padded(members):
+        return members | {"log.jsonl": members["log.jsonl"].replace(b"\n", b" " * 200_000 + b"\n")}
+
+    file = rewritten(laptop.folder / "long.zip", padded)
+    assert "--max-log-megabytes" in laptop.tunefork("restore", file, "--max-log-megabytes", 1, code=1)
+    assert "2 trials" in laptop.tunefork("restore", file, "--max-log-megabytes", 10)
 
 
 def test_a_manifest_that_would_change_what_the_trials_mean_is_refused(tmp_path):

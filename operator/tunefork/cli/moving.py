@@ -8,10 +8,10 @@ from shlex import quote
 from tunefork import sources
 from tunefork.cli import terminal
 from tunefork.cli.stopping import unwind_when_stopped
-from tunefork.engine.state import StudyState
 from tunefork.errors import TuneforkError
 from tunefork.local import DEFAULT_DIR
 from tunefork.moving import archive
+from tunefork.moving.contents import Contents
 from tunefork.moving.export import export as write_export
 from tunefork.moving.restore import Restore
 from tunefork.results.source import Source
@@ -21,19 +21,25 @@ from tunefork.spec.manifest import read_study
 
 def export(source: Source, file: Path) -> None:
     unwind_when_stopped()
-    with _file_errors():
-        state = write_export(source, file)
-    terminal.say(f"Exported {source.name} to {file}: {_contents(state)}.")
-    if state.live:
+    with _system_errors():
+        contents = write_export(source, file)
+    _warn_of_missing(contents)
+    terminal.say(f"Exported {source.name} to {file}: {_counts(contents)}.")
+    if contents.is_running:
         terminal.say("It has not been stopped where it is, and what it does from now on is not in the file.")
 
 
-def restore(file: Path, dir: Path | None, namespace: str | None, manifest: Path | None, name: str | None) -> None:
+def restore(
+    file: Path, dir: Path | None, namespace: str | None, manifest: Path | None, name: str | None, max_log_megabytes: int
+) -> None:
     unwind_when_stopped()
     sources.check_place(dir, namespace)
-    with _file_errors(), archive.reading(file) as opened:
-        restoring = Restore.checked(opened, read_study(manifest) if manifest else None, name)
-        name, contents = restoring.manifest.name, _contents(restoring.state)
+    with _system_errors(), archive.reading(file, max_log_megabytes) as opened:
+        restoring = Restore.checked(
+            opened, read_study(manifest) if manifest else None, name, to_cluster=bool(namespace)
+        )
+        _warn_of_missing(restoring.contents)
+        name, contents = restoring.manifest.name, _counts(restoring.contents)
         if namespace:
             restoring.into_namespace(namespace)
             terminal.say(
@@ -42,7 +48,7 @@ def restore(file: Path, dir: Path | None, namespace: str | None, manifest: Path 
             return
         left = restoring.into_folder(dir or DEFAULT_DIR)
     terminal.say(f"Restored {name} to {left.parent}: {contents}.")
-    if not restoring.state.scripted:
+    if not restoring.contents.is_scripted:
         command = f"tunefork run {quote(str(manifest or f'{name}.yaml'))}" + (
             f" --dir {quote(str(dir))}" if dir else ""
         )
@@ -50,13 +56,24 @@ def restore(file: Path, dir: Path | None, namespace: str | None, manifest: Path 
         terminal.say(f"To go on{copy}: {command}")
 
 
-def _contents(state: StudyState) -> str:
-    return f"{counted(len(state.trials), 'trial')} and {counted(len(state.checkpoints), 'checkpoint')}"
+def _counts(contents: Contents) -> str:
+    return f"{counted(contents.trials, 'trial')} and {counted(len(contents.checkpoints), 'checkpoint')}"
+
+
+def _warn_of_missing(contents: Contents) -> None:
+    if contents.missing:
+        names = ", ".join(f"{name} (trial {trial})" for name, trial in contents.missing.items())
+        terminal.remark(
+            f"warning: the export lacks {counted(len(contents.missing), 'checkpoint')} that had gone missing from "
+            f"the study's folder or claim: {names}. Every trial's results are kept."
+        )
 
 
 @contextmanager
-def _file_errors() -> Iterator[None]:
+def _system_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise TuneforkError(str(error)) from None
+    except MemoryError:
+        raise TuneforkError("the study's log does not fit in memory; use a machine that has more") from None

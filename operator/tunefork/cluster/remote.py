@@ -16,11 +16,16 @@ from tunefork.engine.fold import replay
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 from tunefork.errors import SpecError, TuneforkError, Unavailable, suggestion
+from tunefork.results.missing import missing_checkpoint
 from tunefork.results.source import Overview
 from tunefork.results.words import as_shown
 from tunefork.spec.model import parse
 from tunefork.spec.study import StudySpec
 from tunefork_sidecar.pod.launcher import banner
+
+
+class ClaimMissing(TuneforkError):
+    """The claim that held a study's checkpoints no longer exists."""
 
 
 def overviews(api: UserApi, namespace: str | None) -> list[Overview]:
@@ -144,11 +149,19 @@ class RemoteStudy:
 
     def download(self, checkpoint: str, destination: Path) -> None:
         with self.volume() as volume:
+            if checkpoint not in volume.checkpoints():
+                raise missing_checkpoint(checkpoint, f"the claim {self._ref.claim(self.read().spec)}")
             volume.download(checkpoint, destination)
 
     def volume(self, spec: StudySpec | None = None) -> AbstractContextManager[Volume]:
         """`spec` is for a study that has no log yet."""
         ref, spec, results = self._ref, spec or self.read().spec, self.status["results"]
-        claim = self._api.json("GET", f"{ref.collection('persistentvolumeclaims')}/{ref.claim(spec)}")
+        try:
+            claim = self._api.json("GET", f"{ref.collection('persistentvolumeclaims')}/{ref.claim(spec)}")
+        except Refused as error:
+            if error.status != 404:
+                raise
+            message = f"{ref.name}'s checkpoints are missing, because their claim {ref.claim(spec)} has been deleted"
+            raise ClaimMissing(f"{message}; `tunefork best` still shows the best parameters") from None
         defaults = parse(PodDefaults, results.get("podDefaults", {}), "status.results.podDefaults")
         return mounted(self._api, PodPlan(ref, spec, results["image"], one_node=is_one_node(claim), defaults=defaults))

@@ -14,6 +14,7 @@ from tunefork.engine.transplant import transplanted
 from tunefork.errors import TuneforkError
 
 SEND_SECONDS = 300
+MIN_ENTRY_BYTES = 32
 
 
 async def accept_log(services: Services, task: StudyTask | None, request: web.Request) -> None:
@@ -36,7 +37,7 @@ async def _accept(services: Services, task: StudyTask, request: web.Request) -> 
         raise web.HTTPBadRequest(text="this is not the log that the Study waits for")
     try:
         spec = await admission.admit(services, study, None)
-        entries = await asyncio.to_thread(transplanted, log.splitlines(), metadata["name"], spec, scripted=False)
+        entries = await asyncio.to_thread(lambda: transplanted(_entries(log), metadata["name"], spec, scripted=False))
         await services.store(metadata["uid"]).begin_with(entries)
     except TuneforkError as error:
         raise web.HTTPBadRequest(text=str(error)) from None
@@ -44,3 +45,10 @@ async def _accept(services: Services, task: StudyTask, request: web.Request) -> 
         raise web.HTTPServiceUnavailable(text=str(error)) from None
     except Fenced:
         raise web.HTTPConflict(text="this Study has a log already") from None
+
+
+def _entries(log: bytes) -> list[bytes]:
+    # A list of very short lines would take many times the memory of the log itself.
+    if log.count(b"\n") * MIN_ENTRY_BYTES > len(log):
+        raise TuneforkError("the study's log is damaged: its lines are too short to be entries")
+    return log.removesuffix(b"\n").split(b"\n")

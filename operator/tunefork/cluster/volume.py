@@ -28,6 +28,7 @@ STALL_SECONDS = 300
 CHUNK = 1024 * 1024
 _BROKEN = (WebSocketException, ConnectionError, TimeoutError, ssl.SSLError)
 _PACK = f'{BUSYBOX} tar -c -h -C "$1" .'
+_LIST = f'{BUSYBOX} ls -1 "$1"'
 _MAKE = f'{BUSYBOX} mkdir -p "$1"'
 # The connection cannot say where its input ends, so the size is given. It is all read even after a failure,
 # or the sender would be left waiting.
@@ -42,6 +43,12 @@ class Volume:
         self._api = api
         self._namespace = namespace
         self._pod = pod
+
+    def checkpoints(self) -> set[str]:
+        """The names in the study's folder on the claim."""
+        listing = io.BytesIO()
+        self._run(_LIST, CHECKPOINTS, output=listing)
+        return set(listing.getvalue().decode(errors="replace").splitlines()[:-1])  # The last line is the seal.
 
     def download(self, checkpoint: str, destination: Path) -> None:
         destination.mkdir(parents=True, exist_ok=True)

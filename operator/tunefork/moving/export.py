@@ -2,24 +2,26 @@
 
 import shutil
 import tempfile
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from tunefork.cluster.remote import RemoteStudy
+from tunefork.cluster.remote import ClaimMissing, RemoteStudy
 from tunefork.engine.state import StudyState
 from tunefork.engine.transplant import folded
 from tunefork.errors import SpecError, TuneforkError
-from tunefork.local.folder import StudyFolder
+from tunefork.local.reader import LocalStudy
 from tunefork.moving import archive
+from tunefork.moving.contents import Contents
 from tunefork.results.source import Source
 from tunefork.spec.manifest import parse_stored_manifest, read_study
 from tunefork.spec.study import API_VERSION, EDITABLE
 
 
-def export(source: Source, path: Path) -> StudyState:
-    """Writes the file whole or not at all, and returns the state that it holds."""
-    assert isinstance(source, RemoteStudy | StudyFolder)
+def export(source: Source, path: Path) -> Contents:
+    """Writes the file whole or not at all, and returns what it holds."""
+    assert isinstance(source, RemoteStudy | LocalStudy)
     if path.exists():
         raise TuneforkError(f"{path} exists; give another file")
     source.read()  # It refuses a log that is not whole.
@@ -28,22 +30,27 @@ def export(source: Source, path: Path) -> StudyState:
     # Beside the file, where there is room for a checkpoint.
     with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".tunefork-") as scratch:
         with archive.writing(Path(scratch, "draft")) as writer:
-            writer.add_study(_as_written(source, state), entries)
-            if state.checkpoints:
-                _add_checkpoints(writer, source, state, Path(scratch, "checkpoint"))
-            if isinstance(source, StudyFolder) and source.outputs.exists():
+            missing = _add_checkpoints(writer, source, state, Path(scratch, "checkpoint")) if state.checkpoints else []
+            writer.add_study(_as_written(source, state), entries, missing)
+            if isinstance(source, LocalStudy) and source.outputs.exists():
                 writer.add_folder("output", source.outputs)
         Path(scratch, "draft").rename(path)
-    return state
+    return Contents.of(state, missing)
 
 
-def _add_checkpoints(writer: archive.ArchiveWriter, source: Source, state: StudyState, scratch: Path) -> None:
+def _add_checkpoints(
+    writer: archive.ArchiveWriter, source: RemoteStudy | LocalStudy, state: StudyState, scratch: Path
+) -> list[str]:
+    """Returns those that have gone from the disk or the claim."""
     try:
-        with source.volume() if isinstance(source, RemoteStudy) else nullcontext(source) as volume:
-            for name in state.checkpoints:
-                volume.download(name, scratch)
+        with _stored_checkpoints(source) as (stored, download):
+            for name in (each for each in state.checkpoints if each in stored):
+                download(name, scratch)
                 writer.add_folder(f"checkpoints/{name}", scratch)
                 shutil.rmtree(scratch)
+        return [name for name in state.checkpoints if name not in stored]
+    except ClaimMissing:
+        return list(state.checkpoints)
     finally:
         # A checkpoint is deleted only after the log has let go of it, so those that it still holds were whole.
         if not state.checkpoints.keys() <= source.read().checkpoints.keys():
@@ -53,7 +60,18 @@ def _add_checkpoints(writer: archive.ArchiveWriter, source: Source, state: Study
             )
 
 
-def _as_written(source: RemoteStudy | StudyFolder, state: StudyState) -> dict[str, Any]:
+@contextmanager
+def _stored_checkpoints(source: RemoteStudy | LocalStudy) -> Iterator[tuple[set[str], Callable[[str, Path], None]]]:
+    """The names of those that exist, and the way to copy one."""
+    if isinstance(source, RemoteStudy):
+        with source.volume() as volume:
+            yield volume.checkpoints(), volume.download
+    else:
+        paths = source.checkpoints.iterdir() if source.checkpoints.exists() else ()
+        yield {path.name for path in paths if path.is_dir()}, source.download
+
+
+def _as_written(source: RemoteStudy | LocalStudy, state: StudyState) -> dict[str, Any]:
     """The API server compares fixed fields as they are spelt, so the author's file applies only over the same."""
     metadata = {"name": source.name}
     spec = state.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)

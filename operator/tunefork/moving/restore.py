@@ -1,24 +1,26 @@
 """`tunefork restore`. The log goes in last, so a study never goes on without its checkpoints."""
 
+import gc
 import os
 import shutil
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tunefork.cluster import names, status
 from tunefork.cluster.remote import RemoteStudy, apply_study, overviews
 from tunefork.cluster.user_api import UserApi
-from tunefork.engine.state import StudyState
 from tunefork.engine.transplant import check_move, folded, transplanted
 from tunefork.errors import SpecError, TuneforkError
 from tunefork.local.folder import StudyFolder
 from tunefork.local.log import SqliteLog
 from tunefork.moving.archive import Archive
+from tunefork.moving.contents import Contents
 from tunefork.spec.kubectl_yaml import to_yaml
 from tunefork.spec.manifest import Manifest, parse_stored_manifest
 
@@ -30,31 +32,34 @@ REFUSED_SECONDS = 5
 @dataclass(frozen=True)
 class Restore:
     archive: Archive
-    state: StudyState
+    contents: Contents
     document: dict[str, Any]
     manifest: Manifest
 
     @classmethod
-    def checked(cls, archive: Archive, document: dict[str, Any] | None, name: str | None) -> Restore:
+    def checked(
+        cls, archive: Archive, document: dict[str, Any] | None, name: str | None, *, to_cluster: bool = False
+    ) -> Restore:
         """`document` is the Study as it is to go on. Unset, it is the exported one, no longer suspended."""
-        state, given = folded(archive.log.splitlines()), document or archive.study
+        given = document or archive.study
         parse_stored_manifest(given)
         spec = {field: value for field, value in given["spec"].items() if document or field != "suspend"}
         given = given | {"metadata": given["metadata"] | ({"name": name} if name else {}), "spec": spec}
-        for missing in (each for each in state.checkpoints if not archive.has(f"checkpoints/{each}")):
-            raise TuneforkError(f"the export lacks the checkpoint {missing}, which its log holds")
-        return cls(archive, state, given, parse_stored_manifest(given))
+        manifest = parse_stored_manifest(given)
+        contents = _read_contents(archive, manifest, to_cluster=to_cluster)
+        gc.collect()  # A state has cycles, and must be freed before `into_folder` folds the log again.
+        return cls(archive, contents, given, manifest)
 
     def into_folder(self, root: Path) -> Path:
         """Returns where the Study's manifest has been left."""
         name, folder = self.manifest.name, StudyFolder(root, self.manifest.name)
-        entries = transplanted(self.archive.log.splitlines(), name, self.manifest.spec, scripted=True)
+        entries = transplanted(list(self.archive.log_entries()), name, self.manifest.spec, scripted=True)
         with folder.locked(wait=False), tempfile.TemporaryDirectory(dir=folder.root, prefix=".restoring-") as scratch:
             if any(folder.path.iterdir()):
                 raise TuneforkError(f"{folder.root} has a study named {name} already; give another with --name")
             draft = StudyFolder(Path(scratch), name)
             draft.path.mkdir()
-            for checkpoint in self.state.checkpoints:
+            for checkpoint in self.contents.checkpoints:
                 self.archive.extract(f"checkpoints/{checkpoint}", draft.checkpoints / checkpoint)
             if self.archive.has("output"):
                 self.archive.extract("output", draft.outputs)
@@ -67,23 +72,23 @@ class Restore:
 
     def into_namespace(self, namespace: str) -> None:
         """It can be run again if it broke off."""
-        check_move(self.state, self.manifest.spec, scripted=False)
-        study = self._waiting_study(namespace)
-        if len(self.archive.log) > (limit := study.status["results"]["maxLogMegabytes"]) * 1e6:
+        log = self.archive.read_log()
+        study = self._waiting_study(namespace, sha256(log).hexdigest())
+        if len(log) > (limit := study.status["results"]["maxLogMegabytes"]) * 1e6:
             raise TuneforkError(f"the log is over {namespace}'s limit of {limit:g} MB; have maxLogMegabytes raised")
-        if self.state.checkpoints:
+        if self.contents.checkpoints:
             with tempfile.TemporaryDirectory() as scratch, study.volume(self.manifest.spec) as volume:
-                for checkpoint in self.state.checkpoints:
+                for checkpoint in self.contents.checkpoints:
                     self.archive.extract(f"checkpoints/{checkpoint}", Path(scratch, checkpoint))
                     volume.upload(checkpoint, Path(scratch, checkpoint))
                     shutil.rmtree(Path(scratch, checkpoint))
-        study.ask_operator("log", send=self.archive.log)
+        study.ask_operator("log", send=log)
         deadline = time.monotonic() + OPERATOR_SECONDS
         while "logLength" not in study.refresh()["status"] and time.monotonic() < deadline:
             time.sleep(0.2)
 
-    def _waiting_study(self, namespace: str) -> RemoteStudy:
-        name, digest = self.manifest.name, sha256(self.archive.log).hexdigest()
+    def _waiting_study(self, namespace: str, digest: str) -> RemoteStudy:
+        name = self.manifest.name
         if name in (each.name for each in overviews(UserApi(), namespace)):
             earlier = RemoteStudy(name, namespace)
             if (
@@ -108,3 +113,14 @@ class Restore:
             if time.monotonic() - began > (REFUSED_SECONDS if waits_for == "Refused" else OPERATOR_SECONDS):
                 raise TuneforkError(f"{name} is not ready for its log: {now.message}; restore again once it is")
             time.sleep(0.2)
+
+
+def _read_contents(archive: Archive, manifest: Manifest, *, to_cluster: bool) -> Contents:
+    """Folds the log as it is read, so a damaged one is refused before it is all in memory."""
+    state = folded(cast(Sequence[bytes], archive.log_entries()))  # It only iterates.
+    check_move(state, manifest.spec, scripted=not to_cluster)
+    manifest.spec.check_submitted(state.spec)
+    contents = Contents.of(state, archive.missing_checkpoints)
+    for name in (each for each in contents.checkpoints if not archive.has(f"checkpoints/{each}")):
+        raise TuneforkError(f"the export lacks the checkpoint {name}, which its log holds")
+    return contents

@@ -96,14 +96,14 @@ def parse_documents(content: bytes, path: str) -> list[dict[str, Any]]:
         raise SpecError(f"{path} is not valid YAML in UTF-8: {str(error).splitlines()[0]}") from None
     except RecursionError:
         raise SpecError(f"{path} nests more than {MAX_DEPTH} levels deep") from None
-    _check_size(documents, path)
+    check_size(documents, path)
     found = [each for each in documents if isinstance(each, dict)]
     lists = [each["items"] for each in found if each.get("kind") == "List" and isinstance(each.get("items"), list)]
     listed = [item for items in lists for item in items]
     return found + [each for each in listed if isinstance(each, dict)]
 
 
-def _check_size(documents: list[Any], path: str) -> None:
+def check_size(documents: list[Any], path: str) -> None:
     """Anchors let a small file stand for a huge or endless one."""
     level, nodes = documents, 0
     for _ in range(MAX_DEPTH):

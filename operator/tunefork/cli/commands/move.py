@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from tunefork.cli.options import Dir, Name, Namespace, explained
+from tunefork.moving import MAX_LOG_MEGABYTES
 
 app = typer.Typer()
 
@@ -37,9 +38,12 @@ def restore(
         typer.Option("--manifest", "-f", help="The Study as it is to go on, with its image or volume there."),
     ] = None,
     name: Annotated[str | None, typer.Option(help="Give it another name.")] = None,
+    max_log_megabytes: Annotated[
+        int, typer.Option(min=1, help="Refuse a larger log. Restoring takes about 8 times its size in memory.")
+    ] = MAX_LOG_MEGABYTES,
 ) -> None:
     """Put an exported study in a folder or on a cluster."""
     from tunefork.cli import moving
 
     with explained():
-        moving.restore(file, dir, namespace, manifest, name)
+        moving.restore(file, dir, namespace, manifest, name, max_log_megabytes)

@@ -1,0 +1,22 @@
+"""What an export holds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tunefork.engine.state import StudyState
+
+
+@dataclass(frozen=True)
+class Contents:
+    trials: int
+    checkpoints: list[str]
+    # The checkpoints that the log holds and the export does not, each with its trial's number.
+    missing: dict[str, int]
+    is_scripted: bool
+    is_running: bool
+
+    @classmethod
+    def of(cls, state: StudyState, missing: Iterable[str]) -> Contents:
+        owners = {name: state.checkpoints[name].trial.number for name in missing if name in state.checkpoints}
+        present = [name for name in state.checkpoints if name not in owners]
+        return cls(len(state.trials), present, owners, state.scripted, bool(state.live))

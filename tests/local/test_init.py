@@ -110,6 +110,8 @@ OWN = "${study.name}-${trial.number}"
         ("OUTPUT_DIR out project=runs/x", f"OUTPUT_DIR out/{OWN} project=runs/x/{OWN}"),
         ("--save model.pt --log-file a/log", f"--save model-{OWN}.pt --log-file a/log-{OWN}"),
         ("--checkpoint_path new/best.pth.tar", f"--checkpoint_path new/best-{OWN}.pth.tar"),
+        ("--model_dir . --log logs", f"--model_dir ./{OWN} --log logs/{OWN}"),
+        ("--model_dir . --save checkpoints", f"--model_dir . --save checkpoints/{OWN}"),
         ("--save ck --out ck --load ck --data ck", f"--save ck --out ck/{OWN} --load ck/{OWN} --data ck"),
     ],
 )
@@ -122,7 +124,7 @@ def test_each_trial_gets_its_own_output_path(written, given, expected):
     [
         "--data_dir a/b --cache_dir c --model_name_or_path org/bert --config out/a.yaml --train_file a.json",
         "--resume_from_checkpoint runs/a --init_checkpoint a.pt --load_checkpoint_dir a --pretrained_ckpt_dir b",
-        "--model_path org/bert --checkpoint t5-small --ckpt_path here.ckpt --model_dir /models/base",
+        "--model_path org/bert --checkpoint t5-small --ckpt_path here.ckpt --weights_dir /models/base",
         "--log info -o sgd --output json --project vision --log_file /dev/null --save_dir None --log_to wandb",
         "--overwrite_output_dir a.yaml --save --amp --out key=a/b --with_out",
     ],
@@ -130,6 +132,12 @@ def test_each_trial_gets_its_own_output_path(written, given, expected):
 def test_an_input_or_a_word_that_is_no_path_is_left_alone(written, tmp_path, given):
     (tmp_path / "here.ckpt").touch()
     assert written("train", *given.split()).trainer_container["command"] == ["train", *given.split()]
+
+
+def test_the_flags_in_a_shells_script_are_read_too(written):
+    script = 'cd src && train --lr {} \\\n --out "my runs{}" --log_dir {}; ls --output && true'
+    command = written("/bin/bash", "-ec", script.format("0.1", "", "logs")).trainer_container["command"]
+    assert command == ["/bin/bash", "-ec", script.format("${params.lr}", f"/{OWN}", f"logs/{OWN}")]
 
 
 def test_two_studies_of_one_command_keep_every_trials_files_and_score_the_best_epoch(laptop):

@@ -6,7 +6,11 @@ from dataclasses import dataclass, field
 from tunefork.cli.arguments import Flag, read_flags
 from tunefork.cli.output_paths import Outputs, find_outputs
 
+# A longer flag would not fit in a parameter's name.
 MAX_NAME = 51
+_SHELL_CALL = re.compile(r"(\S*/)?(ba|da|z)?sh( -\S+| pipefail)* -[a-z]*c[a-z]*")
+# Operators are words too, so that none is taken for a gap between a flag and its value.
+_SHELL_WORD = re.compile(r"""((?:\$\([^()]*\)|'[^']*'|"[^"]*"|[^\s;&|<>()\\])+|[;&|<>()]+)""")
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
 _NUMBER = re.compile(r"-?(\d{1,12}(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
 _LENGTH = re.compile(r"(?:(?:n|num|max|total)_?)?(?:train_)?epochs?")
@@ -41,6 +45,20 @@ class Guess:
 
 
 def guess(words: list[str]) -> Guess:
+    if len(words) >= 3 and _SHELL_CALL.fullmatch(" ".join(words[:-1])):
+        pieces = _SHELL_WORD.split(words[-1])
+        found = _read(pieces[1::2])
+        pieces[1::2] = found.command
+        found.command = [*words[:-1], "".join(pieces)]
+    else:
+        found = _read(words)
+    found.command = [word.replace("$(", "$$(") for word in found.command]
+    while len(found.command) > 1 and _VARIABLE.match(found.command[0]):
+        name, _, found.env[name] = found.command.pop(0).partition("=")
+    return found
+
+
+def _read(words: list[str]) -> Guess:
     # Each evaluation is then a step, and how many there are depends on the size of a batch.
     evaluates_by_steps = re.search(r"eval(uation)?[_-]strategy[ =]steps", " ".join(words))
     flags = list(read_flags(words))
@@ -58,9 +76,6 @@ def guess(words: list[str]) -> Guess:
             values[flag] = f"${{params.{flag.name}}}"
     for flag, text in values.items():
         found.command[flag.place] = words[flag.place].removesuffix(flag.value) + text
-    found.command = [word.replace("$(", "$$(") for word in found.command]
-    while len(found.command) > 1 and _VARIABLE.match(found.command[0]):
-        name, _, found.env[name] = found.command.pop(0).partition("=")
     return found
 
 

@@ -16,6 +16,7 @@ _OUTPUT = re.compile(
     rf"""(^|_) ( {_WRITTEN} _? ((model|base|root|checkpoints?|ckpt)_)? {_PLACE}
       | (checkpoints?|ckpts?|chkpt|snapshots?|work|runs?|exp|experiments?|job|artifacts?|project|sweep|serialization
           |summaries) _? {_FOLDER}
+      | (runs?|exp|experiments?|artifacts?) _? path
       | default_root_dir | dirpath | outputs? | out | outf | tensorboard_log ) $""",
     re.VERBOSE,
 )
@@ -23,6 +24,7 @@ _OUTPUT = re.compile(
 _OUTPUT_IF_PATH = re.compile(
     rf"(^|_){_WRITTEN}(_(model|checkpoint|ckpt|to))?$|^(o|project|checkpoints)$|(^|_)metrics_?{_PLACE}$"
 )
+_LOOKS_LIKE_A_PATH = re.compile(r"/|\.[A-Za-z]|^(log|run|check|ckpt|out|result|save|model|exp|weights)")
 # Some trainers write to these, and others start from them.
 _INPUT_OR_OUTPUT = re.compile(rf"(^|_)((checkpoint|ckpt)(_?{_PLACE})?|(model|weights)_?{_PLACE})$")
 _RESUMES = re.compile(r"(^|_)(load|resume|restore)(_|$)")
@@ -30,8 +32,8 @@ _NO_OUTPUT = re.compile(
     r"(^|_)(init(?!_args)|pretrained|pretrain|teacher|from|input|cache|overwrite|no|use|or|config)(_|$)"
 )
 _NO_PATH = re.compile(
-    r"|-|-?[.\d]*\d|/dev/(null|std\w+|fd/\d+)|true|false|none|null|auto|last|best|all|json|csv|text|stdout|stderr|[\[{].*"
-    r"|(?!(s3|gs|file)://)\w+://.*",
+    r"|-|-?[.\d]*\d|/dev/(null|std\w+|fd/\d+)|true|false|none|null|auto|last|best|all|json|csv|text|stdout|stderr"
+    r"|['\"]{2}|[\[{;&|<>()].*|(?!(s3|gs|file)://)\w+://.*",
     re.IGNORECASE,
 )
 _EXTENSION = re.compile(r"(?<=[^/.])(\.[A-Za-z][A-Za-z\d]{0,10}){1,2}$")
@@ -49,17 +51,20 @@ class Outputs:
 def find_outputs(flags: list[Flag]) -> Outputs:
     outputs = Outputs()
     paths = [flag for flag in flags if not (_NO_PATH.fullmatch(flag.value) or _NO_OUTPUT.search(flag.snake_name))]
+    paths = [flag for flag in paths if not _RESUMES.search(flag.snake_name)]
     for flag in paths:
         name = flag.snake_name
-        if _RESUMES.search(name):
-            continue
-        if _OUTPUT.search(name) or (_OUTPUT_IF_PATH.search(name) and re.search(r"/|\.[A-Za-z]", flag.value)):
+        if _OUTPUT.search(name) or (_OUTPUT_IF_PATH.search(name) and _LOOKS_LIKE_A_PATH.search(flag.value)):
             outputs.own[flag] = _own_path(flag)
-        elif _INPUT_OR_OUTPUT.search(name):
-            if _is_still_to_be_written(flag):
-                outputs.own[flag] = _own_path(flag)
-            else:
-                outputs.doubtful.append(flag)
+    saves_elsewhere = any(not re.search(r"log|tensorboard", flag.snake_name) for flag in outputs.own)
+    for flag in paths:
+        if flag in outputs.own or not _INPUT_OR_OUTPUT.search(flag.snake_name):
+            continue
+        # TensorFlow's --model_dir is the output, and exists once the user has trained.
+        if _is_still_to_be_written(flag) or (flag.snake_name == "model_dir" and not saves_elsewhere):
+            outputs.own[flag] = _own_path(flag)
+        else:
+            outputs.doubtful.append(flag)
     # With `--save runs/a --load runs/a`, a trial must not start from the weights of the user's own run.
     renamed = {flag.value: path for flag, path in outputs.own.items()}
     outputs.own |= {

@@ -7,7 +7,7 @@ from tunefork.cli.arguments import Flag, read_flags
 from tunefork.cli.output_paths import Outputs, find_outputs
 
 # A longer flag would not fit in a parameter's name.
-MAX_NAME = 51
+MAX_NAME = 63
 _SHELL_CALL = re.compile(r"(\S*/)?(ba|da|z)?sh( -\S+| pipefail)* -[a-z]*c[a-z]*")
 # Operators are words too, so that none is taken for a gap between a flag and its value.
 _SHELL_WORD = re.compile(r"""((?:\$\([^()]*\)|'[^']*'|"[^"]*"|[^\s;&|<>()\\])+|[;&|<>()]+)""")

@@ -1,6 +1,6 @@
 # One image runs the operator, the sidecar and the chart's Redis.
-# BASE is any Debian image with Python 3.11 or later and its venv module.
-ARG BASE=python:3.13-slim
+# BASE is any Debian image with Python 3.14 or later and its venv module.
+ARG BASE=python:3.15-slim
 
 # A stage of its own, so that only an edit to the dependencies themselves reinstalls them.
 FROM ${BASE} AS requirements

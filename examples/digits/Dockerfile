@@ -1,4 +1,4 @@
-ARG BASE=python:3.13-slim
+ARG BASE=python:3.15-slim
 FROM ${BASE}
 RUN python3 -m venv /venv && /venv/bin/pip install --no-cache-dir scikit-learn
 ENV PATH=/venv/bin:$PATH

@@ -32,21 +32,23 @@ class OneNode:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:
                 if not keep or run_program(ONENODE, "running", check=False).returncode:
-                    environment = os.environ | {"TUNEFORK_TEST_PYTHON": sys.executable}
-                    run_program(ONENODE, "up", env=environment, timeout=BUILD_SECONDS)
-                run_program(ONENODE, "load-python", timeout=BUILD_SECONDS)
+                    self._run("up")
+                self._run("load-python")
                 yield
             finally:
                 if not keep:
                     run_program(ONENODE, "down")
 
     def build(self, tag: str, context_dir: Path, dockerfile: Path) -> str:
-        run_program(ONENODE, "build", tag, "--file", dockerfile, context_dir, timeout=BUILD_SECONDS)
+        self._run("build", tag, "--file", dockerfile, context_dir)
         return f"localhost/{tag}"
+
+    def _run(self, *args: Argument) -> None:
+        run_program(ONENODE, *args, env=os.environ | {"TUNEFORK_TEST_PYTHON": sys.executable}, timeout=BUILD_SECONDS)
 
 
 class Kind:
-    python_image = "python:3.13-slim"
+    python_image = f"python:{tools.IMAGE_PYTHON}-slim"
     busybox_image = "busybox:1.37"
     command_prefix: tuple[Argument, ...]
 

@@ -3,13 +3,15 @@
 import asyncio
 import fcntl
 import os
+import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
-import rattler
-
 TOOLS = Path(os.environ.get("TUNEFORK_TEST_TOOLS") or Path.home() / ".cache/tunefork-tests").absolute()
+# The version that the product's image starts from, such as 3.15.
+[IMAGE_PYTHON] = re.findall(r"ARG BASE=python:(.+)-slim", (Path(__file__).parents[2] / "Dockerfile").read_text())
 
 TOOLSETS = {
     "redis": ["redis-server"],
@@ -18,33 +20,55 @@ TOOLSETS = {
     "prometheus": ["prometheus"],
     "clients": ["kubernetes-client 1.34.*", "kubernetes-helm 4.*"],
     "node": ["kubernetes-server 1.34.*", "kubernetes-node 1.34.*", "etcd", "coredns", "cni-plugins"],
+    "image-python": [f"python {IMAGE_PYTHON}.* *_cp{IMAGE_PYTHON.replace('.', '')}", "pip"],
 }
+# The path at which a toolset runs, if it is copied into an image.
+PATH_IN_IMAGE = {"image-python": "/opt/python"}
 
 
 def fetch(toolset: str) -> Path:
     """Returns the folder that holds a toolset's programs."""
+    if not _is_installed(toolset):
+        subprocess.run([sys.executable, __file__, toolset], check=True)
+    return TOOLS / toolset / "bin"
+
+
+def _receipt(toolset: str) -> Path:
+    return TOOLS / toolset / "installed-specs"
+
+
+def _is_installed(toolset: str) -> bool:
+    return _receipt(toolset).exists() and _receipt(toolset).read_text().splitlines() == TOOLSETS[toolset]
+
+
+async def _install(toolset: str) -> None:
+    import rattler
+
     prefix, specs = TOOLS / toolset, TOOLSETS[toolset]
-    receipt = prefix / "installed-specs"
-    TOOLS.mkdir(parents=True, exist_ok=True)
-    with (TOOLS / f"{toolset}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not receipt.exists() or receipt.read_text().splitlines() != specs:
-            shutil.rmtree(prefix, ignore_errors=True)
-            asyncio.run(_install(specs, prefix))
-            receipt.write_text("\n".join(specs))
-    return prefix / "bin"
-
-
-async def _install(specs: list[str], prefix: Path) -> None:
+    shutil.rmtree(prefix, ignore_errors=True)
     records = await rattler.solve(
         ["conda-forge"],
         specs,
         gateway=rattler.Gateway(cache_dir=TOOLS / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    await rattler.install(records, prefix, cache_dir=TOOLS / "packages", show_progress=False)
+    await rattler.install(
+        records,
+        prefix,
+        cache_dir=TOOLS / "packages",
+        show_progress=False,
+        alternative_target_prefix=PATH_IN_IMAGE.get(toolset),
+    )
+    _receipt(toolset).write_text("\n".join(specs))
 
 
 if __name__ == "__main__":
+    TOOLS.mkdir(parents=True, exist_ok=True)
     for name in sys.argv[1:]:
-        fetch(name)
+        with (TOOLS / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not _is_installed(name):
+                asyncio.run(_install(name))
+    # rattler's threads outlive its calls, and abort the process if they use Python while it shuts down.
+    # So only this script imports rattler, and it exits without that shutdown.
+    os._exit(0)

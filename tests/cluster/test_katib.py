@@ -9,7 +9,9 @@ printf '<val-acc %s>' ${trialParameters.lr} >>/katib/log; test ${trialParameters
 
 
 def test_an_imported_experiment_reads_its_file_as_a_user_who_is_not_root(team, cluster, tmp_path):
-    trial = job("sh", "-c", TRAINER + team.namespace, image=cluster.busybox_image, securityContext={"runAsUser": 7})
+    trial = job(
+        "/bin/sh", "-c", TRAINER + team.namespace, image=cluster.busybox_image, securityContext={"runAsUser": 7}
+    )
     collector = file_collector(r"<(\S+) ([\d.]+)>", path="/katib/log")
     given = experiment(trial, references={"space": "${trialSpec.Namespace}"}, metricsCollectorSpec=collector)
     katib, study = tmp_path / "katib.json", tmp_path / "study.yaml"

@@ -32,7 +32,10 @@ def steps_across_streams(*writes):
         ("93.5%", 93.5),
         ("0.3.", 0.3),
         ("0.3, then more", 0.3),
-        ("0.3 (0.4)", 0.3),
+        ("0.3 (30%)", 0.3),
+        ("0.3 (-0.01)", 0.3),
+        ("0.3 (best 0.2)", 0.3),
+        ("93% | done", 93),
         ("0.3 +/- 0.1", 0.3),
         ("0.3±0.1", 0.3),
         ("1,234.5", 1234.5),
@@ -74,6 +77,15 @@ def test_number_is_read_exactly(printed, value):
         *["5k", "1.2 M", "0.35s", "93/100", "93 / 100", "01:30", "2024-01-01", "1.5 x 10^-3", "0.5 -> 0.4"],
         *[
             "[0.5, 0.6]",
+            "62.5 (71.2)",
+            "62.5( 71.2)",
+            "62.5% (71.2%)",
+            "-0.5 (-0.4)",
+            "62.5 [71.2]",
+            "62.5 (avg: 71.2, best: 80)",
+            "100%|##########| 3/3",
+            " 50%|\u2588\u2588   | 1/2",
+            "100% \u2501\u2501\u2501 1/1",
             "tensor([0.5, 0.6])",
             "log(0.5)",
             "'0.3 or so'",
@@ -266,6 +278,11 @@ def test_crowded_line_keeps_the_watched_metrics():
     [
         *[(form, 3) for form in ["epoch=3", "epoch: 3,", "Epoch 3/27", "Epoch [3/27]", "[EPOCH 003]", "Epoch 3:"]],
         *[(form, 3) for form in ["Train Epoch: 3 [64/600]", "Epoch: [3][10/99]", "'epoch': np.int64(3),"]],
+        *[(form, 3) for form in ["Epoch(val) [3][50/50]", "Epoch(train)  [3][ 5/50]", "Epoch [eval] 3", "[Epoch][3]"]],
+        *[
+            (form, 3)
+            for form in ["Epoch(train) [  3/100]", "Epoch <3>", "[Epoch] 3", "Epoch(ema) [3]", "Epoch (val) 3/27"]
+        ],
         ("epoch=0", 0),
         ("'epoch': 0.25,", 0.25),
         ("epoch 1,000", 1000),
@@ -283,6 +300,9 @@ def test_unit_gives_the_step_and_is_no_metric(before, step):
         "(best at epoch 9)",
         "seconds per epoch: 9",
         "epoch 9s",
+        "epoch (ms): 9",
+        "Epoch:  30%|###   | 3/10",
+        "Epoch(val) [50/50]",
         "epoch=-9",
         "epoch=9e999",
     ],
@@ -312,12 +332,12 @@ def test_closing_line_belongs_to_the_latest_given_step():
 
 
 def test_plateau_echoed_by_a_logger_is_one_step_a_report():
-    assert steps_across_streams(*[(STDOUT, 0.5), (STDERR, 0.5)] * 3) == [1, 1, 2, 2, 3, 3]
+    assert steps_across_streams(*[(STDOUT, 0.5), (STDERR, 0.5)] * 3) == [1, 2, 3]
 
 
 def test_echo_from_a_buffered_stream_adds_no_steps():
     writes = [(stream, loss) for stream in (STDERR, STDOUT) for loss in (0.5, 0.4, 0.3)]
-    assert steps_across_streams(*writes) == [1, 2, 3, 1, 2, 3]
+    assert steps_across_streams(*writes) == [1, 2, 3]
 
 
 def test_new_report_on_the_other_stream_is_a_new_step():

@@ -55,3 +55,9 @@ def test_any_bytes_in_any_chunks_give_one_result(lines, size, pattern):
     results = [each for at in range(0, len(output), size) for each in chunked.feed(STDOUT, output[at : at + size])]
     assert repr(results + chunked.close()) == repr(whole.feed(STDOUT, output) + whole.close())
     assert chunked.names_seen() == whole.names_seen()
+
+
+def test_batch_groups_keep_only_the_last_batch():
+    output = "[ 0/12] 9 (9)\n[12/12] 8 (0.5)\n[ 0/12] 7 (7)\n[12/12] 6 (0.4)"
+    found = read(output, r"(?P<batch>\d+)/(?P<last_batch>\d+).*\((\S+)\)")
+    assert found == [Printed(1, {"loss": 0.5}), Printed(2, {"loss": 0.4})]

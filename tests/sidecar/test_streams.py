@@ -39,7 +39,7 @@ def test_report_after_50_mb_of_progress_bars_is_read_in_bounded_memory():
     bars = ("\r\x1b[32m 42%|████\x1b[0m| loss=0.9 ".encode() + b"\xe2\x96") * 1500
     for _ in range(50_000_000 // len(bars)):
         assert parser.feed(STDOUT, bars) == []
-    assert len(json.dumps(parser.snapshot())) < 300
+    assert len(json.dumps(parser.snapshot())) < 1000
     assert parser.feed(STDOUT, b"\rloss=0.5\n") == [Printed(1, {"loss": 0.5})]
     assert parser.tail() == "starting\nloss=0.5\n"
 

@@ -11,10 +11,21 @@ def missing_metric(spec: StudySpec, replicate: Replicate, exited: wire.Exited) -
     missing = next((name for name in wanted if name not in replicate.latest), None)
     if missing is None:
         return None if replicate.curve else "it never reported every objective at one step"
-    seen = list(dict.fromkeys([*replicate.latest, *exited.names_seen]))[:20]
+    # The reader has tried each of its names as the metric. A name that was only recorded may not work as one.
+    seen = list(replicate.latest if exited.used_client else exited.names_seen)[:20]
     if seen:
         guess = suggestion(missing, seen)
-        return f"it never reported {missing}; it reported {', '.join(seen)}" + (f"; {guess}" * ("?" in guess))
+        problem = f"it never reported {missing}; it reported {', '.join(seen)}" + (f"; {guess}" * ("?" in guess))
+    else:
+        problem = f"it never reported {missing}" + ("" if replicate.latest else ", or any metric")
     if exited.used_client:
-        return f"it never reported {missing}; a program that uses tunefork_trial must call trial.report()"
-    return f"it never reported {missing}, or any metric; print a line like {missing}=0.93"
+        return problem if seen else f"{problem}; a program that uses tunefork_trial must call trial.report()"
+
+    advice = exited.advice.get(missing, "")
+    if "metricsFrom.patterns" in advice:
+        remedy = ""
+    elif spec.metrics_from and spec.metrics_from.patterns:
+        remedy = f"Change metricsFrom.patterns so that one captures {missing}."
+    else:
+        remedy = f"Print a line like {missing}=0.93, or use metricsFrom.patterns to read another form."
+    return " ".join(filter(None, [problem if problem.endswith("?") else f"{problem}.", advice, remedy]))

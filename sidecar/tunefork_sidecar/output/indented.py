@@ -16,7 +16,8 @@ class IndentedJson:
 
     def feed(self, lines: bytes) -> bytes:
         """Takes and returns whole lines, each ending in a newline."""
-        if not self.unfinished and b"{\n" not in lines:
+        # Looking for one byte is many times quicker than looking for two.
+        if not self.unfinished and (b"{" not in lines or b"{\n" not in lines):
             return lines
         return b"".join(map(self._add, lines.splitlines(keepends=True)))
 

@@ -3,10 +3,13 @@
 import math
 import re
 from collections.abc import Collection, Iterator
+from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from tunefork_sidecar.output import qualifiers
-from tunefork_sidecar.output.values import STEP, VALUE, number_in
+from tunefork_sidecar.output.splits import TEST, TRAINING, UNSAID, VALIDATION, Split, named_split, splits_of
+from tunefork_sidecar.output.values import SPACED_VALUE, STEP, VALUE
 
 MAX_NAME_LENGTH = 128
 _MAX_DEPTH = 8
@@ -19,13 +22,44 @@ _BARE_NAME = r"""
 """
 # Source locations and devices look like pairs.
 _NOT_A_PAIR = r"\w++ \.py : [0-9]++ | cuda : [0-9]++ | (?<= \|\  ) [\w.]++ : [\w<>]++ : [0-9]++ \ -\ "
+# The `(val)` of `Epoch(val) [3]`. Another word needs that second bracket, or it may be a unit: `step (ms): 12`.
+_TAG = r"""
+    (?: \ ? [(\[]
+        (?P<tag> (?i: (?: train | val | eval | test | dev ) [a-z]{0,8} ) | [A-Za-z]{1,16}+ (?= . \ *+ \[ ) )
+    [)\]] )?
+"""
+_TOTAL = re.compile(r"/\s*+([0-9]++)")
 
 
 class Pair(NamedTuple):
     name: str
-    value: float
+    # The number as printed, without its thousands separators.
+    number: str
     text: str
     is_step: bool = False
+    # Where on the line the pair starts, and where its number starts and ends.
+    start: int = 0
+    span: tuple[int, int] = (0, 0)
+    split: Split = UNSAID
+    # Only a space ties the number to the name, as in `val loss 2.31`.
+    is_spaced: bool = False
+    # For a step: the 27 of `3/27`, and whether it may count batches instead, as in MMEngine's `Iter(val) [50/50]`.
+    total: str | None = None
+    may_be_batch: bool = False
+
+    @property
+    def value(self) -> float:
+        return float(self.number)
+
+    @property
+    def is_held_out(self) -> bool:
+        """Whether its name or its line says that it is about validation or test data."""
+        return (self.split.data or named_split(self.name).data) not in ("", TRAINING)
+
+    @property
+    def full_name(self) -> str:
+        """The name with the split that its line is about, such as `val Acc`."""
+        return f"{self.split.word} {self.name}" if self.split.word else self.name
 
 
 class PairReader:
@@ -34,22 +68,40 @@ class PairReader:
         self._unit = unit.casefold() if unit else None
         # Watched names are also tried as they are spelled, so they may hold any character.
         spelled = "".join(f"{re.escape(name)} | " for name in sorted(watched, key=len, reverse=True) if name)
+        name = rf"{_NAME_START} (?P<name> {spelled} {_BARE_NAME} )"
         unit_pattern = re.escape(unit) if unit else "(?!)"
         self._token = re.compile(
             rf"""
               {_NAME_START} (?: {_NOT_A_PAIR} )
-            | (?: {_NAME_START} | ["'] ) (?P<unit> (?i: {unit_pattern} ) ) ["']? [\s:=\#\[("']*+ {STEP}
-            | (?: (?P<quote> ["'] ) (?P<key> (?: (?! (?P=quote) ) . ){{1,{MAX_NAME_LENGTH}}}+ ) (?P=quote)
-                | {_NAME_START} (?P<name> {spelled} {_BARE_NAME} )
-              )
+            | (?: {_NAME_START} | ["'] ) (?P<unit> (?i: {unit_pattern} ) ) ["'\]]?
+              {_TAG} [\s:=\#\[(<"']*+ {STEP}
+            | (?: (?P<quote> ["'] ) (?P<key> (?: (?! (?P=quote) ) . ){{1,{MAX_NAME_LENGTH}}}+ ) (?P=quote) | {name} )
               \s*+ [=:] \s*+ (?: {VALUE} | (?P<open> \{{ ) )
             | (?P<brace> [{{}}] )
             """,
             re.VERBOSE,
         )
+        self._spaced = re.compile(rf"{name} [\ \t]++ {SPACED_VALUE}", re.VERBOSE)
 
-    def read(self, line: str) -> Iterator[Pair]:
-        """Yield each pair under its full name, such as `train loss` or, in nested JSON, `train.loss`."""
+    def read(self, line: str, *, spaced: bool = False) -> list[Pair]:
+        """Each pair under its name, such as `train loss` or, in nested JSON, `train.loss`.
+
+        With `spaced`, those that only a space joins are included.
+        """
+        pairs = list(self._tied(line))
+        if spaced:
+            pairs = sorted([*pairs, *self._spaced_between(line, pairs)], key=attrgetter("start"))
+        steps, values = [pair for pair in pairs if pair.is_step], [pair for pair in pairs if not pair.is_step]
+        if not values:
+            return steps
+        if best := qualifiers.best(line[: values[0].start][-_CONTEXT_LENGTH:]):
+            values = _as_records(line, values, best, has_step=bool(steps))
+        splits = splits_of(line, [pair.name for pair in values], [pair.span[0] for pair in values])
+        return steps + [
+            pair._replace(split=split) if split.data else pair for pair, split in zip(values, splits, strict=True)
+        ]
+
+    def _tied(self, line: str) -> Iterator[Pair]:
         enclosing: list[str | None] = []
         phrase_start = 0
         for token in self._token.finditer(line):
@@ -70,20 +122,59 @@ class PairReader:
                     continue  # The phrase goes on: in `best epoch=3 loss=0.2` the loss is the best one too.
                 if not is_unit and not token["key"]:
                     name = qualifiers.qualified(before, name)
-                name = self._nested(name, [key for key in enclosing if key])
-                value = number_in(token)
-                if name.casefold() != self._unit:
-                    yield Pair(name, value, token[0])
-                elif 0 <= value < math.inf:
-                    yield Pair(name, value, token[0], is_step=True)
+                pair = _pair(self._nested(name, [key for key in enclosing if key]), token)
+                if pair.name.casefold() != self._unit:
+                    yield pair
+                elif 0 <= pair.value < math.inf:
+                    yield _as_step(pair, token)
             phrase_start = token.end()
+
+    def _spaced_between(self, line: str, tied: list[Pair]) -> Iterator[Pair]:
+        phrase_start = 0
+        for end, resume in [*((pair.start, pair.span[1]) for pair in tied), (len(line), len(line))]:
+            # The search runs a little past the gap, since what follows a number decides whether it is read.
+            for token in self._spaced.finditer(line, phrase_start, end + 2 * MAX_NAME_LENGTH):
+                if token.end() > end:
+                    break
+                before = line[max(phrase_start, token.start() - _CONTEXT_LENGTH) : token.start()]
+                if token["name"].casefold() != self._unit:
+                    yield _pair(qualifiers.qualified(before, token["name"]), token)._replace(is_spaced=True)
+                    phrase_start = token.end()
+            phrase_start = resume
 
     def _nested(self, name: str, keys: list[str]) -> str:
         if not keys:
             return name
         qualifying = [key for key in keys if qualifiers.qualifies(key, name)]
         for path in (keys, qualifying):
-            for separator in "./":
+            for separator in "./ ":
                 if (joined := separator.join([*path, name])) in self._watched:
                     return joined
         return ".".join([*qualifying, name])
+
+
+def _pair(name: str, token: re.Match[str]) -> Pair:
+    group = token.lastgroup or 0
+    return Pair(name, token[group].replace(",", ""), token[0], start=token.start(), span=token.span(group))
+
+
+def _as_step(pair: Pair, token: re.Match[str]) -> Pair:
+    total = found[1] if (found := _TOTAL.match(token.string, token.end())) else None
+    is_evaluating = named_split(token["tag"] or "").data in (VALIDATION, TEST)
+    return pair._replace(is_step=True, total=total, may_be_batch=is_evaluating and total == pair.number)
+
+
+def _as_records(line: str, pairs: list[Pair], best: str, *, has_step: bool) -> list[Pair]:
+    """Extends the `best` that opens a line to its later names: `New best: loss=0.2 acc=0.9` is no new report."""
+    first = pairs[0]
+    # `epoch=3 best loss=0.2 acc=0.9` and `Best so far: 0.2, acc=0.9` give one record among current values.
+    is_attached = line[: first.start].rstrip().endswith(best)
+    if (has_step and is_attached) or first.name.endswith(" far"):
+        return pairs
+    records = list(pairs)
+    for index, (previous, pair) in enumerate(pairwise(pairs), 1):
+        if first.name.endswith(f" {pair.name}") or qualifiers.is_current_value(line[previous.span[1] : pair.start]):
+            break
+        if pair.text[0] not in "'\"" and not qualifiers.best(pair.name):
+            records[index] = pair._replace(name=f"{best} {pair.name}")
+    return records

@@ -30,11 +30,15 @@ class Pattern:
         self.pair: tuple[int, int] | None = None
         if repeated := [name for name in self.named if source.count(f"<{name}>") > 1]:
             raise ValueError(f"has two groups named {repeated[0]}; write a pattern for each")
+        # RE2 cannot compare two groups, so these two names do it for a trainer that prints a running average.
+        has_batches = {"batch", "last_batch"} <= self.named.keys()
+        self._batches = (self.named.pop("batch"), self.named.pop("last_batch")) if has_batches else ()
+        self._plain = [group for group in range(1, self._regex.groups + 1) if group not in self._batches]
         if {"name", "value"} <= self.named.keys():
             self.pair = self.named.pop("name"), self.named.pop("value")
-        elif not self.named and self._regex.groups > 1:
-            self.pair = 1, 2
-        elif not self._regex.groups:
+        elif not self.named and len(self._plain) > 1:
+            self.pair = self._plain[0], self._plain[1]
+        elif not self._plain:
             raise ValueError(r"has no group; put the number in brackets, as in 'accuracy is (\S+)'")
 
     @property
@@ -44,8 +48,10 @@ class Pattern:
 
     def captures(self, line: bytes, objective: str) -> Iterator[tuple[str, str, str]]:
         """Each name, the text of its value, and the text of its match."""
-        groups = {objective: 1} if self.is_unnamed else self.named
+        groups = {objective: self._plain[0]} if self.is_unnamed else self.named
         for match in islice(self._regex.finditer(line), _MAX_MATCHES):
+            if len({_text(match, group).lstrip("0") for group in self._batches}) > 1:
+                continue
             whole = _text(match, 0)
             if self.pair:
                 yield _text(match, self.pair[0]), _text(match, self.pair[1]), whole
@@ -63,14 +69,18 @@ class PatternReader:
         self._objective = objective
         self._unit = unit.casefold() if unit else None
 
-    def read(self, line: str) -> Iterator[Pair]:
+    def read(self, line: str) -> list[Pair]:
+        return list(self._pairs(line))
+
+    def _pairs(self, line: str) -> Iterator[Pair]:
         encoded = line.removeprefix("\ufeff").encode()
         for pattern in self._patterns:
-            for name, number, text in pattern.captures(encoded, self._objective):
+            for name, captured, text in pattern.captures(encoded, self._objective):
+                number = captured.rstrip(".,;%")  # `(\S+)` takes the punctuation too.
                 try:
-                    value = float(number.rstrip(".,;%"))  # `(\S+)` takes the punctuation too.
+                    value = float(number)
                 except ValueError:
                     continue
                 is_step = name.casefold() == self._unit
                 if name and (not is_step or 0 <= value < math.inf):
-                    yield Pair(name, value, text, is_step)
+                    yield Pair(name, number, text, is_step=is_step)

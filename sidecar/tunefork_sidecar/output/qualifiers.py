@@ -6,10 +6,10 @@ harmless. A name such as `val_loss` already says what it measures, so only a kno
 
 import re
 
-_LOG_LEVELS = "trace|debug|info|notice|success|warn|warning|error|critical"
+LOG_LEVELS = "trace|debug|info|notice|success|warn|warning|error|critical"
 _HARMLESS = re.compile(
     rf"""
-      {_LOG_LEVELS} | root | main | trainer | __\w+__ | \w+ (?: \. \w+ )+ | am | pm | utc
+      {LOG_LEVELS} | root | main | trainer | __\w+__ | \w+ (?: \. \w+ )+ | am | pm | utc
     | final | current | latest | done | finished | completed? | ended | achieved | reached | got
     | report (?: ed | ing )? | results? | metrics? | scores | stats | summary | objectives?
     | logs | data | extra | fields | values | payload | record | message | msg | outputs?
@@ -31,7 +31,8 @@ _NAMES_ITS_DATA = re.compile(r"(?:val|valid|validation|eval|test|dev|train|train
 _LAST_WORD = re.compile(r"(?<![\w/.=-]) ( (?i:top) \ [0-9]+ | [^\W\d] (?: [-/.']? \w )*+ \.? ) \s++ \Z", re.VERBOSE)
 _BEST = re.compile(r"(?<![\w/.=-]) best (?! [\w/)=-] | \.\w )", re.VERBOSE | re.IGNORECASE)
 _TRAIN_LABEL = re.compile(r"(?<![\w/.=-]) (train (?:ing)?) [\s:|\])>-]++ \Z", re.VERBOSE | re.IGNORECASE)
-_LOGGER_PREFIX = re.compile(rf"\b(?:{_LOG_LEVELS.upper()})\b")
+_LOGGER_PREFIX = re.compile(rf"\b(?:{LOG_LEVELS.upper()})\b")
+_PRESENT = re.compile(r"\b(?:current|latest|now|this)\b", re.IGNORECASE)
 _ANOTHER_STEP = re.compile(
     r"\b (?: per | max | total | next | previous | prev | since | until | from | every ) \s++ \Z",
     re.VERBOSE | re.IGNORECASE,
@@ -45,10 +46,16 @@ def qualifies(word: str, name: str) -> bool:
     return not _HARMLESS.fullmatch(word)
 
 
+def best(before: str) -> str | None:
+    """The word `best` as this text spells it, if it is there."""
+    found = _BEST.search(before)
+    return found[0] if found else None
+
+
 def label(before: str) -> str | None:
     """The `best` of `New best model:` or the `train` of `[train]`, which hold across punctuation."""
-    if best := _BEST.search(before):
-        return best[0]
+    if record := best(before):
+        return record
     # After a log level, `train:` is the name of the logger.
     if (train := _TRAIN_LABEL.search(before)) and not _LOGGER_PREFIX.search(before):
         return train[1]
@@ -62,9 +69,15 @@ def qualified(before: str, name: str) -> str:
         # A full stop ends a sentence, unless it ends an abbreviation such as `Avg.` or `Val.`
         ends_sentence = word.endswith(".") and len(word) > len("valid.")
         if not ends_sentence and qualifies(word.rstrip("."), name):
-            return f"{word} {name}"
+            record = best(before[: last.start()])
+            return f"{record} {word} {name}" if record else f"{word} {name}"
     heading = label(before)
     return f"{heading} {name}" if heading and qualifies(heading, name) else name
+
+
+def is_current_value(before: str) -> bool:
+    """Whether this text turns from a record to the present, as in `best loss=0.2, current loss=0.3`."""
+    return bool(_PRESENT.search(before))
 
 
 def is_current_step(before: str) -> bool:

@@ -1,44 +1,44 @@
 """Gives a step to each report, whether or not its line names one."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-_ECHOES_AWAITED = 64
+from tunefork_sidecar.output.pairs import Pair
 
 
 @dataclass
 class StepCounter:
-    """Every field is plain JSON, so `dataclasses.asdict` is a snapshot."""
-
     step: float = 1.0
     program_gives_steps: bool = False
     seen_at_step: list[str] = field(default_factory=list)
-    # The stream, values and step of counted reports that the other stream has not repeated yet.
-    unechoed: list[tuple[int, str, float]] = field(default_factory=list)
+    # The 27 of the last `epoch 3/27`.
+    total: str | None = None
+    # Whether a line without the unit has reported an objective since the last line with it.
+    last_had_no_step: bool = False
 
-    def place(self, stream: int, objectives: dict[str, float], given: float | None) -> float:
-        """The step of a line that has these objectives, and that names the step `given`."""
-        if given is not None:
-            if objectives:
-                self.step, self.program_gives_steps = given, True
-            return given
-        if self.program_gives_steps or not objectives:
-            return self.step
-        values = repr(sorted(objectives.items()))
-        if (echoed_step := self._take_echoed(stream, values)) is not None:
-            return echoed_step
-        if any(name in self.seen_at_step for name in objectives):
-            self.step += 1
-            self.seen_at_step = []
-        self.seen_at_step += objectives
-        self.unechoed.append((stream, values, self.step))
-        del self.unechoed[:-_ECHOES_AWAITED]
+    def given(self, printed: Pair | None) -> float | None:
+        """The step that a line names. `Epoch(val) [27/27]` is one only if earlier lines counted up to 27."""
+        if printed is None or (printed.may_be_batch and printed.total != self.total):
+            return None
+        return printed.value
+
+    def mixes_series(self, given: float | None) -> bool:
+        """Whether a line at step `given` shows that the counted lines were another series, such as the batches'."""
+        if given is None or not self.seen_at_step:
+            return False
+        return self.last_had_no_step if self.program_gives_steps else given < self.step > 1
+
+    def place(self, objectives: Collection[str], printed: Pair | None) -> float:
+        """The step of a line that has these objectives."""
+        given = self.given(printed)
+        if not objectives:
+            return self.step if given is None else given
+        self.last_had_no_step = given is None
+        if printed and given is not None:
+            self.step, self.total, self.program_gives_steps = given, printed.total, True
+        elif not self.program_gives_steps:
+            if any(name in self.seen_at_step for name in objectives):
+                self.step += 1
+                self.seen_at_step = []
+            self.seen_at_step += objectives
         return self.step
-
-    def _take_echoed(self, stream: int, values: str) -> float | None:
-        for index, (first_stream, first_values, step) in enumerate(self.unechoed):
-            # A buffered stream lags but keeps its order, so an equal value from mid-run is a coincidence.
-            in_turn = index == 0 or step == self.step
-            if in_turn and first_stream != stream and first_values == values:
-                del self.unechoed[: index + 1]
-                return step
-        return None

@@ -18,22 +18,52 @@ _INVISIBLE = re.compile(
 )
 
 
-class LineBuffer:
-    """Holds the unfinished line of one stream, in bounded memory."""
+# An invisible mark on a draw that was kept although the bar then drew over it.
+FINISHED_BAR = b"\x1e"
+_BAR_TITLE_BYTES = 160
 
-    def __init__(self, unfinished: bytes = b"") -> None:
+
+class LineBuffer:
+    """Holds the unfinished line of one stream, in bounded memory.
+
+    Lightning draws every epoch on one bar, and shows an epoch's validation result only in its last draw. So a full
+    bar that is titled with `unit` is kept as a line of its own when it starts again from 0%.
+    """
+
+    def __init__(self, unfinished: bytes = b"", unit: str | None = None) -> None:
         self.unfinished = unfinished
+        title = rb"(?i:%b) [0-9]{1,9}: {1,3}" % re.escape(unit.encode()) if unit else rb"(?!)"
+        self._full_bar = re.compile(title + rb"100%\|")
+        self._restart = re.compile(rb"\r(?=%b0%%\|)" % title)
 
     def feed(self, data: bytes) -> bytes:
         """Return the lines that `data` finishes, each cut to its last draw and ending in a newline."""
-        finished, newline, rest = (self.unfinished + data).rpartition(b"\n")
+        text = self.unfinished + data
+        if b"\r" in text and b" 0%|" in text:
+            text = self._restart.sub(self._keep_full_bar, text)
+        finished, newline, rest = text.rpartition(b"\n")
         # One byte over the limit is kept so that an overlong line still measures as overlong.
         self.unfinished = _last_draw(rest)[-(MAX_LINE_BYTES + 1) :]
         if rest.endswith(b"\r"):
             self.unfinished += b"\r"
+        else:
+            self.unfinished = self._undecided_bar(rest) + self.unfinished
         if b"\r" in finished:
             finished = b"\n".join(map(_last_draw, finished.split(b"\n")))
         return finished + newline
+
+    def _keep_full_bar(self, restart: re.Match[bytes]) -> bytes:
+        text, end = restart.string, restart.start()
+        start = text.rfind(b"\r", 0, end) + 1
+        start = max(start, text.rfind(b"\n", start, end) + 1)
+        return FINISHED_BAR + b"\n" if self._full_bar.match(text, start) else b"\r"
+
+    def _undecided_bar(self, line: bytes) -> bytes:
+        """The draw before the last, if it is a full bar and the last may yet turn out to start it again."""
+        earlier, _, last = line.rpartition(b"\r")
+        previous = earlier.rpartition(b"\r")[2]
+        is_undecided = len(last) < _BAR_TITLE_BYTES and len(previous) <= MAX_LINE_BYTES
+        return previous + b"\r" if is_undecided and self._full_bar.match(previous) else b""
 
 
 def shown(line: bytes) -> str:

@@ -14,14 +14,22 @@ class Transcript:
     def __init__(self) -> None:
         self._head = bytearray()
         self._tail = bytearray()
+        self._length = 0
 
     def add(self, lines: bytes) -> None:
+        self._length += len(lines)
         self._head += lines[: _HEAD_BYTES - len(self._head)]
         self._tail += lines[-_RAW_TAIL_BYTES:]
         del self._tail[:-_RAW_TAIL_BYTES]
 
-    def head(self) -> str:
-        return _render(bytes(self._head))
+    def ends(self, unfinished: Iterable[bytes]) -> str:
+        """The whole lines at the start and at the end of the output, each once."""
+        beyond_head = self._length - len(self._head)
+        if beyond_head <= len(self._tail):
+            lines = self._head + self._tail[len(self._tail) - beyond_head :]
+        else:
+            lines = self._head[: self._head.rfind(b"\n") + 1] + self._tail.partition(b"\n")[2]
+        return _render(bytes(lines) + b"\n".join(filter(None, unfinished)))
 
     def tail(self, unfinished: Iterable[bytes]) -> str:
         text = _render(bytes(self._tail) + b"\n".join(filter(None, unfinished)))

@@ -5,21 +5,51 @@ from __future__ import annotations
 import functools
 import json
 import os
+import re
+import weakref
 from pathlib import Path
 from typing import Any, Callable, Mapping, Sequence, Tuple
 
 from tunefork_trial.learning_rate import Settings, apply_fork, settings_of
 from tunefork_trial.ranks import rank_and_count
 from tunefork_trial.saving import Save
-from tunefork_trial.trial import current_trial
+from tunefork_trial.trial import Trial, current_trial
+from tunefork_trial.units import EVALUATIONS, Progress, choose_scale, step_at
 
 SETTINGS_FILE = "optimizer-settings.json"
+SCALE_FILE = "step-scale.txt"
 # Each optimiser, with its schedules.
 Optimizers = Sequence[Tuple[Any, Sequence[Any]]]
+
+_trained: weakref.WeakSet[Trial] = weakref.WeakSet()
 
 
 def is_in_study() -> bool:
     return "TUNEFORK_SOCKET" in os.environ
+
+
+def check_version(package: str, version: str, oldest: str) -> None:
+    def numbers(text: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", text)[:2]]
+
+    if numbers(version) < numbers(oldest):
+        raise RuntimeError(
+            f"attach() needs {package} {oldest} or later, but this is {version}. "
+            "Upgrade it, or remove attach() and let Tunefork read the printed metrics"
+        )
+
+
+def check_members(package: str, version: str, trainer: Any, paths: Sequence[str]) -> None:
+    """A later release may drop a private member. That should show now, and not at the first save or resume."""
+    for path in paths:
+        owner = trainer
+        for name in path.split("."):
+            if name not in dir(owner):
+                raise RuntimeError(
+                    f"attach() cannot work with {package} {version}, whose Trainer has no {path}. "
+                    f"Upgrade Tunefork, or install a version of {package} that its docs list"
+                )
+            owner = vars(owner).get(name)
 
 
 def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
@@ -28,12 +58,25 @@ def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
 
 
 class Evaluations:
-    """Reports each evaluation as a step, from every rank."""
+    """Reports each evaluation, from every rank."""
 
     def __init__(self) -> None:
         self.trial = current_trial()
-        self._step = self.trial.step
+        self._step: float = self.trial.step
         self._built: list[Settings] = []
+        self._scale: str | None = None
+        if self.trial.checkpoint:
+            saved = self.trial.checkpoint / SCALE_FILE
+            self._scale = saved.read_text() if saved.exists() else EVALUATIONS
+
+    def begin_training(self) -> None:
+        if self.trial in _trained:
+            raise RuntimeError(
+                "this trial has already trained once, and a second training would replace its steps and weights. "
+                "Call attach() on the last Trainer alone. For cross-validation, leave attach() out and report the "
+                "mean of the folds with current_trial().report()"
+            )
+        _trained.add(self.trial)
 
     def note_built(self, optimizers: Optimizers) -> None:
         """Call before a checkpoint is loaded into them. Only the first call counts."""
@@ -46,16 +89,22 @@ class Evaluations:
             for (optimizer, schedulers), old, new in zip(optimizers, saved, self._built):
                 apply_fork(optimizer, schedulers, old, new)
 
-    def report(self, metrics: Mapping[str, Any], save: Save, last: bool) -> None:
+    def report(self, progress: Progress, metrics: Mapping[str, float], save: Save, last: bool) -> None:
+        scale = self._scale = self._scale or choose_scale(self.trial.unit, self.trial.max_step, progress)
+
         def save_with_settings(folder: Path) -> None:
             save(folder)
             if rank_and_count()[0] == 0:
                 (folder / SETTINGS_FILE).write_text(json.dumps(self._built))
+                (folder / SCALE_FILE).write_text(scale)
 
-        self._step += 1
-        numbers = {name: value for name, value in metrics.items() if _is_number(value)}
-        self.trial.report(self._step, numbers, save_with_settings, last=last, all_ranks=True)
+        self._step = step_at(progress, scale, self._step)
+        self.trial.report(self._step, metrics, save_with_settings, last=last, all_ranks=True)
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, (int, float)) or getattr(value, "ndim", None) == 0
+def numbers_in(metrics: Mapping[str, Any]) -> dict[str, float]:
+    return {
+        name: float(value)
+        for name, value in metrics.items()
+        if isinstance(value, (int, float)) or getattr(value, "ndim", None) == 0
+    }

@@ -30,7 +30,7 @@ def apply_fork(optimizer: Any, schedulers: Sequence[Any], old: Settings, new: Se
     _scale(optimizer, schedulers, factors[: len(optimizer.param_groups)])
     for part, before, after in zip(_parts(optimizer, schedulers), old, new):
         for name, value in after.items():
-            if name not in _GROUP_RATES and value != before.get(name):
+            if name not in _GROUP_RATES and value != before.get(name, value):
                 part[name] = tuple(value) if isinstance(value, list) else value
 
 
@@ -49,14 +49,17 @@ def _factor(old: float, new: float) -> float:
 
 
 def _scale(optimizer: Any, schedulers: Sequence[Any], factors: list[float]) -> None:
-    if all(factor == 1 for factor in factors):
-        return
-    for group, factor in zip(optimizer.param_groups, factors):
+    is_changed = any(factor != 1 for factor in factors)
+    for group, factor in zip(optimizer.param_groups, factors if is_changed else ()):
         for key in group.keys() & _GROUP_RATES:
             group[key] *= factor
     for schedule in _nested(schedulers):
-        for name in vars(schedule).keys() & _SCHEDULE_RATES:
-            setattr(schedule, name, [rate * factor for rate, factor in zip(getattr(schedule, name), factors)])
+        if hasattr(schedule, "last_batch_iteration"):
+            # DeepSpeed's own schedules load only their position, so they still have the fork's rates.
+            schedule.step(schedule.last_batch_iteration)
+        elif is_changed:
+            for name in vars(schedule).keys() & _SCHEDULE_RATES:
+                setattr(schedule, name, [rate * factor for rate, factor in zip(getattr(schedule, name), factors)])
 
 
 def _parts(optimizer: Any, schedulers: Sequence[Any]) -> list[dict[str, Any]]:
@@ -67,6 +70,7 @@ def _nested(schedulers: Sequence[Any]) -> Iterator[Any]:
     for each in filter(None, schedulers):
         yield each
         yield from _nested(getattr(each, "_schedulers", []))  # SequentialLR and ChainedScheduler
+        yield from _nested([getattr(each, "scheduler", None)])  # Accelerate's wrappers
 
 
 def _plain(value: Any) -> Any:

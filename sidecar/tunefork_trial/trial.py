@@ -31,7 +31,12 @@ class Trial:
         self.number: int = answer["number"]
         self.seed: int = answer["seed"]
         self.params: dict[str, Any] = answer["params"]
-        self.step: int = answer["step"]
+        # An int, unless the checkpoint was saved at a fraction. It is Any so that `range(trial.step)` type-checks.
+        self.step: Any = answer["step"]
+        # The Study's `resource.unit` and `resource.max`.
+        self.unit: str | None = answer.get("unit")
+        self.max_step: int | None = answer.get("maxStep")
+        self.has_checkpoints: bool = answer["saving"]
         self.checkpoint: Path | None = Path(answer["checkpoint"]) if answer["checkpoint"] else None
         self.checkpoint_params: dict[str, Any] = answer["checkpointParams"]
         self._channel = channel
@@ -40,7 +45,7 @@ class Trial:
         self._is_stopped = False
         self._follow(answer)
         # The study has a volume, and the sidecar has yet to hear that this program can save.
-        self._owes_offer: bool = answer["saving"]
+        self._owes_offer = self.has_checkpoints
 
     def report(
         self,

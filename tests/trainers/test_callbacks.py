@@ -46,6 +46,8 @@ def test_paused_and_forked_trials_on_two_ranks_train_as_if_they_had_never_stoppe
     assert any(trial["parent"] is not None and trial["step"] > trial["forkStep"] for trial in trials)
     for trial in trials:
         assert trial["values"][metric] == pytest.approx(unbroken[trial["number"]]["losses"][trial["step"] - 1]), trial
+        # Lightning's is logged without `sync_dist`.
+        assert program == "hugging_face.py" or trial["values"]["rank"] == 0.5
     saved = {name: weights.sum().item() for name, weights in load(Path(best["checkpoint"])).items()}
     assert saved == pytest.approx(unbroken[best["number"]]["weights"], abs=1e-5)
 

@@ -20,6 +20,7 @@ class Module(lightning.LightningModule):
 
     def validation_step(self, batch):
         self.log("val_loss", self.training_step(batch), sync_dist=True)
+        self.log("rank", float(self.global_rank))
 
     def on_train_epoch_start(self):
         before, params = self.schedule[max(self.current_epoch - 1, 0)], self.schedule[self.current_epoch]

@@ -20,7 +20,7 @@ SPLIT_FORMS = [
     "Loss: 1.5 Acc: {value} ({split})",
     "Acc: {value} on the {split} set",
     "{split} set: Average loss: 1.5, Acc: {value}",
-    '{{"epoch": {epoch}, "Acc": {value}, "split": "{split}"}}',
+    '{{"epoch": {epoch}, "Acc": {value}, "split": "{split}", "n": 9}}',
     "INFO:root:{split} Loss: 1.5 Acc: {value}",
     "2026-03-01 12:00:00 - train - INFO - [{split}] Acc={value}",
     "2026-03-01 12:00:00 | INFO | train | Acc={value} ({split})",
@@ -107,6 +107,9 @@ def test_averaged_weights_are_not_the_model():
     [
         "[train] loss=9\n[val] loss=0.5\n[train] loss=9\n[val] loss=0.4\n",
         "epoch=1 loss=0.5\nepoch=2 loss=0.4 val_loss=9\n",
+        "epoch=1 loss=0.5\nepoch=2 loss=0.4 | val | acc=0.9\n",
+        "epoch=1 loss=0.5\nepoch=2 loss=0.4 val 0.9\n",
+        "loss=0.5\nloss=0.4\nloaded the checkpoint of epoch 1, loss=0.5\n",
         "epoch=1 loss=0.5\nepoch=2 eval time: 3 loss=0.4\n",
         "epoch=1 loss=0.5\nepoch=2 loss=0.4 saved to runs/val/test.pt\n",
         "loss=0.5\nAfter training, loss=0.4\n",
@@ -224,6 +227,12 @@ def test_echo_may_add_a_constraint_and_leave_out_the_split():
     writes = [(STDOUT, "[val] epoch=1 loss=0.5"), (STDERR, "epoch=1 loss=0.5 memory=7"), (STDERR, "epoch=2 loss=0.4")]
     reports = [each for stream, line in writes for each in parser.feed(stream, f"{line}\n".encode())]
     assert reports == [Printed(1, {"loss": 0.5}), Printed(1, {"memory": 7}), Printed(2, {"loss": 0.4})]
+
+
+def test_echo_of_a_constraint_is_no_report_either():
+    parser = parser_for(also=["memory"])
+    line = b"epoch=1 loss=0.5 memory=7\n"
+    assert parser.feed(STDERR, line) + parser.feed(STDOUT, line) == [Printed(1, {"loss": 0.5, "memory": 7})]
 
 
 def test_only_a_counted_objective_is_marked_as_counted():

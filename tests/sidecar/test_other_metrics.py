@@ -35,6 +35,14 @@ def test_closing_lines_belong_to_the_last_step():
     assert read(output)[-1] == Printed(2, {"test_acc": 0.91, "weights": 1200})
 
 
+def test_closing_value_follows_one_from_before_the_training():
+    assert by_step("test_acc=0.1\nloss=2\nloss=1\ntest_acc=0.9\n")[2] == {"loss": 1, "test_acc": 0.9}
+
+
+def test_start_of_a_step_that_never_ended_is_left_out():
+    assert by_step("f1=0.1\nloss=2\nf1=0.2\nloss=1\nf1=0.3\n")[2] == {"loss": 1, "f1": 0.2}
+
+
 def test_line_on_the_other_stream_is_recorded_too():
     parser = parser_for()
     assert parser.feed(STDOUT, b"epoch=1 loss=0.5\n") + parser.feed(

@@ -23,7 +23,7 @@ _MAX_NAMES, _MAX_TRIED = 20, 40
 _ALIKE = 0.8
 _MAX_LINES, _MAX_LINE_LENGTH = 400, 4096
 _NUMBER = re.compile(NUMBER, re.VERBOSE)
-_BAR = re.compile(rf":? \s*+ [0-9]++ {BAR} .*", re.VERBOSE)
+_BAR = re.compile(rf"(?<! \s ) :? \s*+ [0-9]++ {BAR} .*", re.VERBOSE)
 # From a name to its number: punctuation and a few short words, as in `| loss | 0.3 |` and `accuracy is 0.9`.
 _TO_NUMBER = re.compile(
     rf"""

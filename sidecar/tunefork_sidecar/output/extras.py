@@ -102,6 +102,8 @@ class Extras:
     """Decides which step each belongs to."""
 
     recorded: list[str] = field(default_factory=list)
+    # Those that have come between two reports, and so belong to every step.
+    recurring: list[str] = field(default_factory=list)
     # The names that the trainer prints before a step's objective, and those that it prints on the objective's line.
     leading: list[str] = field(default_factory=list)
     taken: list[str] = field(default_factory=list)
@@ -128,16 +130,21 @@ class Extras:
                 earlier.append(each)
             elif previous < each.step <= step:
                 later.append(each)
-        return self._record(earlier), self._record(later)
+        with_previous, with_new = self._record(earlier), self._record(later)
+        self.recurring = list(dict.fromkeys([*self.recurring, *with_previous, *with_new]))
+        return with_previous, with_new
 
     def after_last(self, extras: list[Extra], step: float | None) -> dict[str, float]:
-        """What belongs to the last report: not the start of a step that never ended, nor the settings once more."""
-        return self._record(
-            each
-            for each in extras
-            if (each.step == step is not None)
-            or (each.name not in self.leading and not (each.name in self.recorded and _is_past(each, step)))
-        )
+        """What belongs to the last report."""
+        return self._record(each for each in extras if self._is_closing(each, step))
+
+    def _is_closing(self, extra: Extra, step: float | None) -> bool:
+        """It is not, if it begins a step that never ended, or is one of the settings once more."""
+        if extra.name not in self.recurring:
+            return extra.name not in self.leading or extra.name in self.recorded
+        if extra.step is None or step is None:
+            return extra.name not in self.leading
+        return extra.step <= step
 
     def _record(self, extras: Iterable[Extra]) -> dict[str, float]:
         metrics = {}

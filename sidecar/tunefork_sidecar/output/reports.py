@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tunefork_sidecar.output import refusals
 from tunefork_sidecar.output.bars import Bars, Line, is_bar
-from tunefork_sidecar.output.echoes import Echoes
+from tunefork_sidecar.output.echoes import Echoes, Report
 from tunefork_sidecar.output.extras import MAX_METRICS, Extras, Unread, extras_in
 from tunefork_sidecar.output.pairs import MAX_NAME_LENGTH, Pair, PairReader
 from tunefork_sidecar.output.pattern_writer import PatternWriter
@@ -157,15 +157,22 @@ class ReportReader:
             self._accept(reading)
             return [Printed(state.steps.place((), reading.step), metrics)] if metrics else []
         counting = not state.steps.program_gives_steps
-        if (step := state.echoes.step_repeated(stream, given, reading.numbers, counting=counting)) is not None:
-            return self._echo(reading, step, metrics)
+        if repeated := state.echoes.repeated(stream, given, reading.numbers, counting=counting):
+            return self._echo(reading, repeated, metrics)
+        if (
+            counting
+            and given is not None
+            and state.steps.mixes_series(given)
+            and state.echoes.quotes(given, reading.numbers)
+        ):
+            return []
 
         unread = self._take_unread()
         self._check_step(reading, given, unread)
         self._accept(reading)
         is_first, previous, printed_before = not state.echoes.reports, state.steps.step, self._printed_step
         step = state.steps.place(reading.numbers, reading.step)
-        state.echoes.add(stream, step, reading.numbers)
+        state.echoes.add(stream, step, {name: pair.number for name, pair in reading.watched.items()})
 
         extras = extras_in(unread, self._pairs)
         state.extras.reserve([*self._watched, *metrics])
@@ -179,18 +186,22 @@ class ReportReader:
         report = Printed(step, metrics | beside, counted=not state.steps.program_gives_steps)
         return [Printed(previous, earlier), report] if earlier else [report]
 
-    def _echo(self, reading: _Reading, step: float, metrics: dict[str, float]) -> list[Result]:
+    def _echo(self, reading: _Reading, repeated: Report, metrics: dict[str, float]) -> list[Result]:
         """Only what the first line did not have."""
         state = self.state
         for name, pair in reading.watched.items():
             source = state.sources.get(name)
             if source and pair.split.data not in source.data and "" in (pair.split.data, *source.data):
                 source.data.append(pair.split.data)
-        known = {*self._objectives, *(name for name in state.extras.taken if name not in self._watched)}
+        known = {
+            *self._objectives,
+            *repeated.numbers,
+            *(name for name in state.extras.taken if name not in self._watched),
+        }
         new = {name: value for name, value in metrics.items() if name not in known}
         constraints = {name: pair for name, pair in reading.watched.items() if name in new}
         self._accept(_Reading(reading.line, [], None, constraints, {}))
-        return [Printed(step, new)] if new else []
+        return [Printed(repeated.step, new)] if new else []
 
     def _check_step(self, reading: _Reading, given: float | None, unread: list[str]) -> None:
         state, name = self.state, next(iter(reading.numbers))

@@ -43,9 +43,12 @@ _AFTER_PROGRAM = re.compile(
 )
 _LEVEL = re.compile(rf"\b(?:{LOG_LEVELS.upper()})\b")
 _FIELD = re.compile(
-    r"""(?: = | \b (?: phase | split | mode | stage | set | subset | dataset ) : | \b on ) \ ? \Z""", re.X
+    r"""(?: = | ["'] : | \b (?: phase | split | mode | stage | set | subset | dataset ) : | \b on (?: \ the )? | \( )
+        \ ? ["']? \Z
+    """,
+    re.VERBOSE,
 )
-_INTRODUCES = re.compile(r":|\s++(?:->|[^\W\d])")
+_INTRODUCES = re.compile(r":|\s++(?:->|\w)")
 _QUALITY = rf"""
     (?<! [^\W_] )
     (?: loss | acc (?: uracy )? | err (?: or )? | f1 | precision | recall | (?: roc_? )? auc | auroc | m?ap | m?iou
@@ -71,8 +74,10 @@ UNSAID = Split()
 class _Label(NamedTuple):
     start: int
     split: Split
-    # Like `(val)` or `split=val`, and unlike `val:`, it is also about what came before it.
-    looks_back: bool
+    # Like `split=val` or `(val)`, it is about the whole line even from its middle.
+    is_field: bool
+    # Like `val:`, it is only about what follows.
+    introduces: bool
 
 
 @lru_cache(maxsize=1024)
@@ -117,13 +122,14 @@ def _labels(line: str, starts: Sequence[int]) -> list[_Label]:
         before = line[max(0, match.start() - 16) : match.start()]
         if data == TRAINING and (_BEFORE_PROGRAM.search(before) or _AFTER_PROGRAM.match(line, match.end())):
             continue
-        looks_back = bool(_FIELD.search(before)) or not _INTRODUCES.match(line, match.end())
+        is_field = bool(_FIELD.search(before))
+        introduces = not is_field and bool(_INTRODUCES.match(line, match.end()))
         if match["ema"]:
             data, word = f"{data} (EMA)", f"{word} {match['ema'][-3:]}"
-        labels.append(_Label(match.start(), Split(data, word), looks_back))
+        labels.append(_Label(match.start(), Split(data, word), is_field, introduces))
     # In `INFO - train - acc=0.9 (val)`, the first is the logger's name after all.
     is_overruled = len(labels) == 2 and labels[0].start < starts[0] <= starts[-1] < labels[1].start
-    if is_overruled and labels[1].looks_back and _LEVEL.search(line, 0, labels[0].start):
+    if is_overruled and not labels[1].introduces and _LEVEL.search(line, 0, labels[0].start):
         return labels[1:]
     return labels
 
@@ -131,12 +137,12 @@ def _labels(line: str, starts: Sequence[int]) -> list[_Label]:
 def _labelled(labels: list[_Label], starts: Sequence[int]) -> list[Split]:
     """Labels stand before their numbers, or after them as in `acc=0.9 (train), acc=0.8 (val)`."""
     positions = [label.start for label in labels]
-    is_one_split = len({label.split.data for label in labels}) == 1
-    may_follow = positions[0] > starts[0] and (is_one_split or positions[-1] > starts[-1])
+    is_one_field = len({label.split.data for label in labels}) == 1 and labels[0].is_field
+    may_follow = positions[0] > starts[0] and (is_one_field or positions[-1] > starts[-1])
     splits = []
     for start in starts:
         place = bisect_right(positions, start)
-        if may_follow and place < len(labels) and labels[place].looks_back:
+        if may_follow and place < len(labels) and not labels[place].introduces:
             splits.append(labels[place].split)
         else:
             splits.append(labels[place - 1].split if place else UNSAID)

@@ -1,31 +1,41 @@
-PYTHON ?= python3
+# Your own python3. It is asked from outside the checkout, where pyenv would insist on the benchmarks' .python-version.
+PYTHON ?= $(shell cd / && python3 -c 'import sys; print(sys.executable)')
+VENV ?= .venv
 # A Study's `python` must be the one that has the example's libraries.
-IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
+IN_VENV := PATH="$(abspath $(VENV))/bin:$$PATH"
+PYTEST := $(IN_VENV) pytest -n 2 --dist loadgroup
+# A little of every part, with no server, browser or torch.
+QUICK_TESTS := tests/spec tests/katib tests/engine tests/analysis tests/cluster tests/sidecar tests/test_generated.py \
+	tests/algorithms/test_contract.py tests/local/test_run.py tests/page/test_data.py \
+	--ignore tests/sidecar/test_learning_rate.py -m "not cluster and not redis"
 
-.PHONY: demo test lint generate
+.PHONY: demo test test-quick lint generate
 
-demo: .venv/installed-demo
+demo: $(VENV)/installed-demo
 	$(IN_VENV) tunefork run examples/digits/study.yaml
 
-test: .venv/installed-test .venv/installed-trainers
-	$(IN_VENV) pytest -n 2 --dist loadgroup $(PYTEST_ARGS)
+test: $(VENV)/installed-test $(VENV)/installed-trainers
+	$(PYTEST) $(PYTEST_ARGS)
 
-lint: .venv/installed-lint
-	.venv/bin/ruff check .
-	.venv/bin/ruff format --check .
-	.venv/bin/mypy
-	.venv/bin/lint-imports
+test-quick: $(VENV)/installed-test
+	$(PYTEST) $(QUICK_TESTS) $(PYTEST_ARGS)
 
-generate: .venv/installed-lint
-	.venv/bin/python -m tunefork.generate
+lint: $(VENV)/installed-lint
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+generate: $(VENV)/installed-lint
+	$(VENV)/bin/python -m tunefork.generate
 
 # pip is the last thing that venv writes, so a failed attempt is tried again.
-.venv/bin/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit( \
-		"Tunefork needs Python 3.11 or later, not %d.%d. Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.13" \
+$(VENV)/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or sys.exit( \
+		"Tunefork needs Python 3.14 or later, not %d.%d. Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.15" \
 		% sys.version_info[:2])'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/installed-%: pyproject.toml | .venv/bin/pip
-	.venv/bin/pip install --quiet -e '.[$*]'
+$(VENV)/installed-%: pyproject.toml | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --quiet -e '.[$*]'
 	@touch $@

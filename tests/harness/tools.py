@@ -1,4 +1,4 @@
-"""Programs from conda-forge, fetched on first use. As a script: `tools.py TOOLSET...`."""
+"""Programs from conda-forge, fetched on first use. `tools.py TOOLSET...` prints the folder of each."""
 
 import asyncio
 import fcntl
@@ -20,6 +20,7 @@ TOOLSETS = {
     "prometheus": ["prometheus"],
     "clients": ["kubernetes-client 1.34.*", "kubernetes-helm 4.*"],
     "node": ["kubernetes-server 1.34.*", "kubernetes-node 1.34.*", "etcd", "coredns", "cni-plugins"],
+    "oldest-python": ["python 3.14.* *_cp314", "pip"],
     "image-python": [f"python {IMAGE_PYTHON}.* *_cp{IMAGE_PYTHON.replace('.', '')}", "pip"],
 }
 # The path at which a toolset runs, if it is copied into an image.
@@ -29,7 +30,7 @@ PATH_IN_IMAGE = {"image-python": "/opt/python"}
 def fetch(toolset: str) -> Path:
     """Returns the folder that holds a toolset's programs."""
     if not _is_installed(toolset):
-        subprocess.run([sys.executable, __file__, toolset], check=True)
+        subprocess.run([sys.executable, __file__, toolset], check=True, stdout=subprocess.DEVNULL)
     return TOOLS / toolset / "bin"
 
 
@@ -69,6 +70,7 @@ if __name__ == "__main__":
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not _is_installed(name):
                 asyncio.run(_install(name))
+        print(TOOLS / name / "bin", flush=True)
     # rattler's threads outlive its calls, and abort the process if they use Python while it shuts down.
     # So only this script imports rattler, and it exits without that shutdown.
     os._exit(0)

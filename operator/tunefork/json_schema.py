@@ -12,8 +12,8 @@ from tunefork.seams.registry import Role, installed
 from tunefork.spec.model import UNTYPED, Model
 from tunefork.spec.study import API_VERSION, NAME_PATTERN, StudySpec
 
-Schema = dict[str, Any]
-Catalogue = Callable[[Role], Mapping[str, type[Algorithm]]]
+type Schema = dict[str, Any]
+type Catalogue = Callable[[Role], Mapping[str, type[Algorithm]]]
 
 _ROLES: tuple[Role, ...] = ("sampler", "scheduler")
 # Some YAML readers take 1e-4 for a string.

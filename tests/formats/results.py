@@ -31,3 +31,13 @@ def _files(checkpoint):
 
 def read_files(folder):
     return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+
+def includes(found, stored):
+    """Whether JSON has all that was stored. A later release may add keys at any depth."""
+    match stored:
+        case dict():
+            return all(key in found and includes(found[key], value) for key, value in stored.items())
+        case list():
+            return len(found) == len(stored) and all(map(includes, found, stored, strict=True))
+    return found == stored

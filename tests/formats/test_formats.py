@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.formats.results import read_files, read_results
+from tests.formats.results import includes, read_files, read_results
 from tests.local.conftest import Laptop
 from tunefork import Study, TuneforkError
 from tunefork_sidecar import wire
@@ -42,7 +42,7 @@ def recorded(name):
 def assert_same_results(name, root):
     found, expected = read_results(name, root), recorded(name)
     for trial, stored in zip(found["trials"], expected["trials"], strict=True):
-        if stored["state"] == "Running":  # The release went on saying that after `tunefork run` was killed.
+        if (name, stored["state"]) == ("mid-killed", "Running"):  # The release still said so after the kill.
             stored |= {"state": trial["state"], "reason": trial["reason"]}
         assert trial == stored
     assert (found["best"], found["front"]) == (expected["best"], expected["front"])
@@ -91,6 +91,13 @@ def test_a_stored_folder_keeps_its_trials_output(laptop):
     assert laptop.tunefork("logs", "failures", 3) == "trial 3 starts at step 0\n"
 
 
+def test_a_stored_study_of_ask_and_tell_takes_the_result_that_it_waited_for(laptop):
+    root = unpack("asked", laptop)
+    laptop.tunefork("tell", "asked", 1, "loss=0.25")
+    best = Study("asked", dir=root).best()
+    assert (best.number, best.state, best.values) == (1, "Completed", {"loss": 0.25})
+
+
 def test_an_export_made_in_mid_study_is_restored_whole_and_goes_on(laptop):
     laptop.tunefork("restore", HERE / "export-v1-mid-auto.zip")
     assert_same_results("mid-auto", laptop.folder / ".tunefork")
@@ -103,16 +110,6 @@ def folder_with_log(root, entries):
         database.execute("CREATE TABLE log (position INTEGER PRIMARY KEY, entry BLOB NOT NULL)")
         database.executemany("INSERT INTO log VALUES (?, ?)", enumerate(entries))
     return root
-
-
-def includes(found, stored):
-    """A later release may add keys at any depth."""
-    match stored:
-        case dict():
-            return all(key in found and includes(found[key], value) for key, value in stored.items())
-        case list():
-            return len(found) == len(stored) and all(map(includes, found, stored, strict=True))
-    return found == stored
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("log-*.jsonl")), ids=lambda path: path.stem)

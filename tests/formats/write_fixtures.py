@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from tests.formats.results import read_results
@@ -29,10 +30,19 @@ PAUSING = {"scheduler": {"asha": {"reduction": 2, "minSteps": 2, "promote": True
 XY = [{"name": name, "float": {"low": 0, "high": 1}} for name in ("x", "z")]
 
 
+@dataclass
+class Case:
+    spec: dict
+    stop_at: str = "never"
+    snapshot: bool = False
+    export: bool = False
+    commands: tuple[str, ...] = ("run study.yaml",)
+
+
 def study(habit="tidy", *, printed=False, trials=6, stop_at="never", snapshot=False, export=False, **spec):
     arguments = [habit, "${params.x}", "${trial.number}"] if printed else [habit]
     spec = {"resource": {"unit": "epoch", "max": 8}, "budget": {"trials": trials}} | spec
-    return spec | {"template": template("python", "train.py", *arguments)}, stop_at, snapshot, export
+    return Case(spec | {"template": template("python", "train.py", *arguments)}, stop_at, snapshot, export)
 
 
 STUDIES = {
@@ -83,6 +93,10 @@ STUDIES = {
     "mid-repeats": study("repeats", trials=3, stop_at="SIGINT 1 7", **SAVING),
     "mid-printed": study(printed=True, trials=3, stop_at="SIGINT 1 4"),
     "mid-killed": study(stop_at="SIGKILL 3 3", **PAUSING, **SAVING),
+    "asked": Case(
+        {"resource": {"max": 8}, "budget": {"trials": 3}},
+        commands=("ask study.yaml", "ask study.yaml", "tell asked 0 loss=0.5", "tell asked 1 loss=0.9 --step 2"),
+    ),
 }
 # Their samplers' next point follows from the saved state, so the release's own next point is recorded too.
 EVOLVING = ("mid-cmaes", "mid-dehb", "mid-nsga2", "mid-nsga3")
@@ -92,20 +106,26 @@ def tunefork(work, *args, stop_at="never", snapshot=False):
     # A snapshot is otherwise kept only of a long log.
     setup = "from tunefork.engine import snapshot; snapshot.MIN_EVENTS = 1; " if snapshot else ""
     command = [sys.executable, "-P", "-c", f"{setup}from tunefork.cli import app; app()", *args]
-    code = subprocess.run(command, cwd=work, env=os.environ | {"STOP_AT": stop_at}, stdout=subprocess.DEVNULL)
-    assert (code.returncode == 0) == (stop_at == "never"), code
+    done = subprocess.run(command, cwd=work, env=os.environ | {"STOP_AT": stop_at}, stdout=subprocess.DEVNULL)
+    assert (done.returncode == 0) == (stop_at == "never"), done
 
 
-def write(name, spec, stop_at, snapshot, export, work):
-    root = work / ".tunefork"
+def run(name, case, work):
+    """Leaves the study in `work` as it is to be stored."""
+    (work / "study.yaml").write_text(json.dumps(manifest(name, **case.spec)))
     shutil.copy(HERE / "train.py", work)
-    (work / "study.yaml").write_text(json.dumps(manifest(name, **spec)))
-    tunefork(work, "run", "study.yaml", stop_at=stop_at, snapshot=snapshot)
+    for command in case.commands:
+        tunefork(work, *command.split(), stop_at=case.stop_at, snapshot=case.snapshot)
+
+
+def write(name, case, work):
+    run(name, case, work)
+    root = work / ".tunefork"
     # Packed before anything reads it, so that a killed run's write-ahead log is still there.
     with tarfile.open(FOLDERS / f"{name}.tar.xz", "w:xz") as archive:
         archive.add(root / name, name)
     expected = read_results(name, root)
-    if export:
+    if case.export:
         tunefork(work, "export", name, str(HERE / f"export-v1-{name}.zip"))
     if name in EVOLVING:
         tunefork(work, "run", "study.yaml")
@@ -120,4 +140,4 @@ if __name__ == "__main__":
         if not (FOLDERS / f"{name}.json").exists():
             print(name, flush=True)
             with tempfile.TemporaryDirectory() as work:
-                write(name, *case, Path(work))
+                write(name, case, Path(work))

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-Argument = str | Path
+type Argument = str | Path
 
 
 class ProgramFailed(subprocess.CalledProcessError):

@@ -75,7 +75,7 @@ class Kind:
         return image
 
 
-Provider = OneNode | Kind
+type Provider = OneNode | Kind
 
 
 def chosen_provider() -> Provider:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from tunefork.cluster.status_schema import StudyStatus
 from tunefork.engine.lifecycle import diagram
-from tunefork.generate.schema import Schema, structural
+from tunefork.generate.schema import structural
+from tunefork.json_schema import Schema
 from tunefork.spec.study import EDITABLE, StudySpec
 
 

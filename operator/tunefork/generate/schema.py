@@ -1,13 +1,11 @@
 """From a model to the structural schema that the API server accepts."""
 
 import json
-from typing import Any
 
+from tunefork.json_schema import Schema
 from tunefork.seams.algorithm import Algorithm
 from tunefork.seams.registry import Role, installed
 from tunefork.spec.model import UNTYPED, Model
-
-Schema = dict[str, Any]
 
 _KEPT = {
     *("type", "enum", "pattern", "required", "minimum", "maximum"),

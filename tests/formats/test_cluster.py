@@ -36,7 +36,7 @@ def put_back(team, study):
     team.kubectl("patch", "study", "stored", "--subresource=status", "--type=merge", "-p", status)
 
     entries = enumerate((STORED / "log.jsonl").read_text().splitlines(), start=1)
-    commands = "".join(f"XADD tunefork:{uid}:log {position}-0 entry {json.dumps(entry)}\n" for position, entry in entries)
+    commands = "".join(f"XADD tunefork:{uid}:log {number}-0 entry {json.dumps(entry)}\n" for number, entry in entries)
     team.cluster.kubectl("exec", "-i", release.REDIS, "-n", release.NAMESPACE, "--", "redis-cli", input=commands)
 
     files = b64encode((STORED / "claim.tar.gz").read_bytes()).decode()
@@ -60,7 +60,9 @@ def test_a_study_stored_on_a_cluster_reads_the_same_and_resumes_from_its_checkpo
     weights = json.loads((tmp_path / "best/model/weights.json").read_text())
     assert (weights["trial"], weights["loss"]) == (best["number"], best["values"]["loss"])
 
-    team.patch("stored", budget={"trials": 8})
+    # Four poor trials lift the paused ones above the cut.
+    poor = [{"x": 1, "width": width, "optimizer": "adam"} for width in (16, 32, 48, 64)]
+    team.patch("stored", budget={"trials": 8}, enqueue=study["spec"]["enqueue"] + poor)
     assert team.ended("stored")["trials"]["total"] == 8
     after = team.json("trials", "stored")
     resumed = [old for old, new in zip(before, after, strict=False) if new["step"] > old["step"]]

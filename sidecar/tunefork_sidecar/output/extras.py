@@ -16,7 +16,7 @@ from tunefork_sidecar.output.terminal import shown
 MAX_METRICS = 64
 _KEPT_BYTES, _KEPT_LINES, _RECENT_BYTES = 8 * 1024, 32, 256
 # Digits that are part of a name, as in `top5`, stay.
-_NUMBER = re.compile(rb"[ =:\[(/'\"\t][ -]*+[0-9][-+0-9.:e]*+")
+_NUMBER = re.compile(rb"[ =:\[(/'\"\t][ -]{0,12}+[0-9][-+0-9.:e]*+")
 _SETTINGS = re.compile(
     r"\b(?:namespace|args|arguments|config|configuration|settings|options|(?:h|hyper)param\w*)\b", re.I
 )

@@ -1,6 +1,7 @@
 """Serves the line protocol to the training program, on a Unix socket."""
 
 import asyncio
+import socket
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,6 +10,14 @@ import msgspec
 from tunefork_sidecar import requests, wire
 from tunefork_sidecar.meetings import Meetings
 from tunefork_sidecar.worker import Worker
+
+
+def listening_socket(path: Path) -> socket.socket:
+    """A program can connect from now on, and is answered once the socket is served."""
+    path.unlink(missing_ok=True)  # A restarted sidecar finds its old one.
+    listener = socket.create_server(str(path), family=socket.AF_UNIX)
+    path.chmod(0o666)  # In a Pod the trainer may be any user. Locally, the folder is private.
+    return listener
 
 
 class ClientServer:
@@ -24,8 +33,10 @@ class ClientServer:
         self._answers: list[tuple[asyncio.Transport, bytes]] = []
 
     async def listen(self, path: Path) -> None:
-        self._server = await asyncio.get_running_loop().create_unix_server(lambda: _Connection(self), path)
-        path.chmod(0o666)  # In a Pod the trainer may be any user. Locally, the folder is private.
+        await self.serve(listening_socket(path))
+
+    async def serve(self, listener: socket.socket) -> None:
+        self._server = await asyncio.get_running_loop().create_unix_server(lambda: _Connection(self), sock=listener)
 
     def close(self) -> None:
         for connection in list(self._connections):
@@ -44,9 +55,9 @@ class ClientServer:
     def drain(self) -> None:
         """Takes in what a program wrote just before it exited, and makes way for the next."""
         for connection in list(self._connections):
-            with connection.transport.get_extra_info("socket").dup() as socket:
+            with connection.transport.get_extra_info("socket").dup() as duplicate:
                 try:
-                    while data := socket.recv(requests.MAX_LINE):
+                    while data := duplicate.recv(requests.MAX_LINE):
                         connection.data_received(data)
                 except OSError:
                     continue

@@ -1,14 +1,17 @@
 """`run` and `validate`."""
 
+import os
+import sys
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from tunefork.cli import terminal, text
 from tunefork.cli.progress import Progress
-from tunefork.errors import SpecError
+from tunefork.errors import SpecError, TuneforkError
 from tunefork.local import DEFAULT_DIR
 from tunefork.local.driver import run_study
+from tunefork.local.environment import env_from_sources, trainer_environment
 from tunefork.local.folder import StudyFolder
 from tunefork.results import summary
 from tunefork.results.words import clock
@@ -35,15 +38,23 @@ def _without_shared_file(manifest: Manifest) -> Manifest:
 
 
 def run(file: Path, dir: Path, restart: bool) -> int:
+    if sys.platform != "linux":
+        raise TuneforkError("`run` needs Linux, to keep track of a trial's processes; use a container, or a cluster")
     manifest = _without_shared_file(load(file))
     folder = StudyFolder(dir, manifest.name)
+    env = trainer_environment(manifest.spec, os.environ)
+    if sources := env_from_sources(manifest.spec):
+        terminal.remark(
+            f"warning: a local run cannot read envFrom ({', '.join(sources)}), so trials have those variables only "
+            "if they are set in your environment."
+        )
     # The cores are for the trainers.
-    with folder.locked(wait=False), threadpool_limits(1), Progress() as progress:
+    with folder.locked(wait=False), folder.trials_locked() as lock, threadpool_limits(1), Progress() as progress:
         if restart and (moved := folder.set_aside()):
             terminal.say(f"The study so far is now named {moved.name}.")
         if not any(folder.entries()):
             folder.manifest_path.write_text(to_yaml(read_study(file)), encoding="utf-8")
-        state = run_study(folder, manifest, file.absolute().parent, progress)
+        state = run_study(folder, manifest, file.absolute().parent, env, lock, progress)
     if state.outcome is None:
         if state.spec.suspend:
             terminal.say("Suspended, because spec.suspend is true.")

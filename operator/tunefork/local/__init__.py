@@ -3,3 +3,7 @@
 from pathlib import Path
 
 DEFAULT_DIR = Path(".tunefork")
+
+
+def output_name(run: int) -> str:
+    return f"run-{run}.log"

@@ -15,8 +15,11 @@ from tunefork.engine.inputs import Edit, Input
 from tunefork.engine.priors import priors_from
 from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError, TuneforkError, suggestion, trying_to
+from tunefork.local import output_name
 from tunefork.local.log import SqliteLog
 from tunefork.spec.manifest import Manifest
+
+RUN_KILLED = "interrupted, because tunefork run was killed"
 
 
 def studies_in(root: Path) -> list[str]:
@@ -37,7 +40,7 @@ class StudyFolder:
         self._known: dict[str, tuple[StudyState, int]] = {}
 
     def output_path(self, run: int) -> Path:
-        return self.outputs / f"run-{run}.log"
+        return self.outputs / output_name(run)
 
     @contextmanager
     def locked(self, *, wait: bool) -> Iterator[None]:
@@ -56,6 +59,15 @@ class StudyFolder:
                 raise TuneforkError(f"another process is running {self.name} in {self.root}")
             self.path.mkdir(exist_ok=True)
             yield
+
+    @contextmanager
+    def trials_locked(self) -> Iterator[int]:
+        """A descriptor for the supervisors to inherit. This waits until a killed run's trials have gone."""
+        with trying_to(f"write in {self.root}"):
+            lock = self.lock_path.with_suffix(".trials-lock").open("a")
+        with lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield lock.fileno()
 
     def set_aside(self) -> Path | None:
         """Makes way for a fresh start. The old study stays readable under the name returned."""

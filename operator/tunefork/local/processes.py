@@ -1,4 +1,4 @@
-"""Running a trainer as a local process, which cannot outlive `tunefork run`."""
+"""Running a trainer as local processes. It is used inside a supervisor, whose other descendants are all the trial's."""
 
 import asyncio
 import contextlib
@@ -7,143 +7,155 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
+import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from tunefork.local.folder import StudyFolder
+from tunefork.local import descendants, output_name
 from tunefork_sidecar import wire
 from tunefork_sidecar.attempt import FILE_STREAM, Signal
 from tunefork_sidecar.pod.launcher import FOLLOW_SCRIPT
+from tunefork_sidecar.teardown import Teardown
 
-# torchrun gives each rank a session of its own, and cannot pass a KILL on. They are known by their worker's socket.
-_KILL_STRAYS = """
-kill -s KILL $(grep -lszxF "TUNEFORK_SOCKET=$0" /proc/[0-9]*/environ | cut -d / -f 3) 2>/dev/null
-"""
-# It is told each trainer's process group, and ends the last one when its input closes, as it does even on kill -9.
-_WATCHDOG = f"""
-while read line; do group=$line; done
-[ -n "$group" ] || exit
-kill -s TERM -- "-$group" && sleep 1 && kill -s KILL -- "-$group"
-{_KILL_STRAYS}
-"""
-CHUNK = 256 * 1024
+CHUNK = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where and with what variables a study's trainers run."""
+
+    workdir: Path
+    env: Mapping[str, str]
+    checkpoints: Path
+    outputs: Path
+    # A private folder for sockets. Its folder `python` holds the trial client.
+    scratch: Path
 
 
 class Processes:
     """A `Host` on this machine."""
 
-    def __init__(self, folder: StudyFolder, workdir: Path, env: Mapping[str, str], client_path: Path) -> None:
-        self.checkpoints = str(folder.checkpoints)
+    teardown: Teardown
+
+    def __init__(self, workspace: Workspace, socket: Path) -> None:
+        self.checkpoints = str(workspace.checkpoints)
         self.on_output: Callable[[int, bytes], None] = lambda stream, data: None
-        self.on_exit: Callable[[int], None] = lambda code: None
-        self._folder = folder
-        self._workdir = workdir
-        self._env = env
-        self._client_path = client_path
+        # Called when something has happened that `exit_code` may depend on.
+        self.on_change: Callable[[], None] = lambda: None
+        self._workspace = workspace
+        self._socket = socket
         self._loop = asyncio.get_running_loop()
-        self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, env["TUNEFORK_SOCKET"]],
-            stdin=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        self._group: int | None = None
         self._pipes: dict[int, int] = {}
+        self._is_paused = False
         self._output_path = Path()
-        self._output: BinaryIO | None = None
+        self._command: subprocess.Popen[bytes] | None = None
+        self._follower: subprocess.Popen[bytes] | None = None
+        self._code: int | None = None
+        self._has_leftovers = False
+        descendants.adopt_orphans()
+        self._loop.add_signal_handler(signal.SIGCHLD, self._reap)
 
     def begin(self, assignment: wire.Assignment) -> None:
-        self._close_output()
-        self._output_path = self._folder.output_path(assignment.run)
+        self._output_path = self._workspace.outputs / output_name(assignment.run)
 
     def start(self, assignment: wire.Assignment) -> None:
-        env = dict(self._env)
+        workdir, env = self._workspace.workdir, {**self._workspace.env, "TUNEFORK_SOCKET": str(self._socket)}
         for name, value in assignment.env.items():
             env[name] = _expanded(value, env)
         argv = [_expanded(argument, env) for argument in assignment.argv]
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self._client_path), env.get("PYTHONPATH")]))
+        client = str(self._workspace.scratch / "python")
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [client, env.get("PYTHONPATH")]))
         # Last, so that it only stands in where the user has no `python` of their own.
         env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(Path(sys.executable).parent)])
+        self.teardown = Teardown(self, assignment, time.monotonic)
+        self._command = self._follower = self._code = None
         out, err = self._pipe(1), self._pipe(2)
-        follower = None
         try:
-            follower = self._follow(assignment.metrics_file, assignment.run, err) if assignment.metrics_file else None
-            trainer = subprocess.Popen(
-                argv,
-                cwd=self._workdir,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=out,
-                stderr=err,
-                start_new_session=True,
+            if assignment.metrics_file:
+                self._follower = self._follow(assignment.metrics_file, assignment.run, err)
+            self._command = subprocess.Popen(
+                argv, cwd=workdir, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
             )
-            self._watch(trainer.pid)
-            threading.Thread(target=self._wait, args=(trainer, follower), daemon=True).start()
         except subprocess.CalledProcessError:
-            self._loop.call_soon(self._exited, 1)
+            self._code = 1
         except OSError as error:
-            if follower:
-                follower.communicate()
-            os.write(err, f"tunefork: cannot run {argv[0]!r} in {self._workdir}: {error.strerror}\n".encode())
-            self._loop.call_soon(self._exited, 127)
+            os.write(err, f"tunefork: cannot run {argv[0]!r} in {workdir}: {error.strerror}\n".encode())
+            self._code = 127
         finally:
             os.close(out)
             os.close(err)
 
     def _follow(self, file: str, run: int, err: int) -> subprocess.Popen[bytes]:
-        script, scratch = ["/bin/sh", str(FOLLOW_SCRIPT)], str(self._client_path.with_name(f"following-{run}"))
-        options: dict[str, Any] = {"cwd": self._workdir, "stderr": err, "start_new_session": True}
+        script, scratch = ["/bin/sh", str(FOLLOW_SCRIPT)], str(self._workspace.scratch / f"following-{run}")
+        options: dict[str, Any] = {"cwd": self._workspace.workdir, "start_new_session": True}
         options["env"] = os.environ | {"BUSYBOX": ""}
-        subprocess.run([*script, "clear", file, str(run)], stdin=subprocess.DEVNULL, check=True, **options)
+        subprocess.run([*script, "clear", file, str(run)], stdin=subprocess.DEVNULL, stderr=err, check=True, **options)
         with os.fdopen(self._pipe(FILE_STREAM), "wb") as out:
             return subprocess.Popen([*script, "print", file, scratch], stdin=subprocess.PIPE, stdout=out, **options)
+
+    def _reap(self) -> None:
+        codes = descendants.reap()
+        for child in (self._command, self._follower):
+            if child and child.pid in codes:
+                child.returncode = codes[child.pid]
+        if self._command and (code := self._command.returncode) is not None:
+            self._code = 128 - code if code < 0 else code
+            self._has_leftovers = bool(self._processes())
+        self.on_change()
+
+    def _processes(self) -> list[int]:
+        return descendants.descendants([self._follower.pid] if self._follower else [])
+
+    def exit_code(self) -> int | None:
+        """The command's exit code, once all the run's processes have gone and all their output has been passed on."""
+        if self._code is None:
+            return None
+        if self._is_paused:
+            self.teardown.postpone()
+            return None
+        if self._has_leftovers and not self.teardown.has_given_up():
+            self.teardown.advance(is_output_closed=not self._pipes.keys() & {1, 2})
+            return None
+        if self._follower and self._follower.stdin:
+            self._follower.stdin.close()  # It prints the file's last lines, and exits.
+        if FILE_STREAM in self._pipes:
+            return None
+        self.drain()
+        for stream in list(self._pipes):
+            self._close(stream)
+        code, self._code, self._command, self._has_leftovers = self._code, None, None, False
+        return code
+
+    def signal(self, name: Signal, *, spare_filters: bool = False) -> None:
+        if not spare_filters:
+            self.teardown.on_signal(name)
+        pids = [pid for pid in self._processes() if not (spare_filters and descendants.reads_a_pipe(pid))]
+        descendants.signal_all(pids, signal.Signals[f"SIG{name}"])
 
     def _pipe(self, stream: int) -> int:
         self._pipes[stream], writer = os.pipe()
         os.set_blocking(self._pipes[stream], False)
-        self._loop.add_reader(self._pipes[stream], self._read, stream)
+        self._watch(stream)
         return writer
 
-    def _wait(self, trainer: subprocess.Popen[bytes], follower: subprocess.Popen[bytes] | None) -> None:
-        code = trainer.wait()
-        if code == -signal.SIGKILL:
-            self._kill_strays()
-        if follower:
-            follower.communicate()
-        with contextlib.suppress(RuntimeError):  # The loop has closed.
-            self._loop.call_soon_threadsafe(self._exited, 128 - code if code < 0 else code)
+    def _watch(self, stream: int) -> None:
+        def read() -> None:
+            self._read(stream)
+            self.on_change()
 
-    def _exited(self, code: int) -> None:
-        self.signal("KILL")  # Whatever it left running.
-        self._watch(None)
-        self.drain()
-        for stream in list(self._pipes):
-            self._close(stream)
-        self.on_exit(code)
+        if self._is_paused:
+            self._loop.remove_reader(self._pipes[stream])
+        else:
+            self._loop.add_reader(self._pipes[stream], read)
 
-    def _watch(self, group: int | None) -> None:
-        self._group = group
-        if self._watchdog.stdin and not self._watchdog.stdin.closed:
-            with contextlib.suppress(BrokenPipeError):
-                os.write(self._watchdog.stdin.fileno(), f"{group or ''}\n".encode())
-
-    def _kill_strays(self) -> None:
-        subprocess.run(["/bin/sh", "-c", _KILL_STRAYS, self._env["TUNEFORK_SOCKET"]], check=False)
-
-    def close(self) -> None:
-        if self._group:
-            self.signal("KILL")
-            self._kill_strays()
-        self._watch(None)
-        self._watchdog.communicate()
-        self._close_output()
-
-    def signal(self, name: Signal) -> None:
-        if self._group:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._group, signal.Signals[f"SIG{name}"])
+    def pause_reading(self, is_paused: bool) -> None:
+        """While the output is not read, a trainer that prints is made to wait."""
+        if is_paused != self._is_paused:
+            self._is_paused = is_paused
+            for stream in self._pipes:
+                self._watch(stream)
 
     def drain(self) -> None:
         for stream in list(self._pipes):
@@ -157,29 +169,27 @@ class Processes:
         if not data:
             self._close(stream)
             return
+        if stream != FILE_STREAM:
+            self._keep(data)
         self.on_output(stream, data)
-        if stream == FILE_STREAM:
-            return
-        # Losing the copy of the output, to a full disk say, must not cost the trial.
-        with contextlib.suppress(OSError):
-            if self._output is None:
-                self._output_path.parent.mkdir(exist_ok=True)
-                self._output = self._output_path.open("ab", buffering=0)
-            self._output.write(data)
 
     def _close(self, stream: int) -> None:
         pipe = self._pipes.pop(stream)
         self._loop.remove_reader(pipe)
         os.close(pipe)
 
-    def _close_output(self) -> None:
-        if self._output:
-            self._output.close()
-            self._output = None
+    def say(self, line: str) -> None:
+        self._keep(f"{line}\n".encode())
+
+    def _keep(self, data: bytes) -> None:
+        # Losing the copy of the output, to a full disk say, must not cost the trial.
+        with contextlib.suppress(OSError):
+            self._output_path.parent.mkdir(exist_ok=True)
+            with self._output_path.open("ab") as output:
+                output.write(data)
 
     def discard(self, name: str) -> None:
-        if (path := self._folder.checkpoints / name).exists():
-            shutil.rmtree(path, ignore_errors=True)
+        shutil.rmtree(self._workspace.checkpoints / name, ignore_errors=True)
 
 
 def _expanded(text: str, variables: Mapping[str, str]) -> str:

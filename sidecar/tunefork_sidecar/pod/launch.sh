@@ -29,55 +29,73 @@ tf_resolve() {
   exit 127
 }
 
-# torchrun gives each rank a session of its own, and cannot pass a KILL on. They are known by the socket's variable.
-tf_kill_strays() {
-  for tf_process in /proc/[0-9]*; do
-    "$tf_bb" tr '\0' '\n' <"$tf_process/environ" | "$tf_bb" grep -qxF "TUNEFORK_SOCKET=$tf_home/socket" &&
-      kill -KILL "${tf_process##*/}"
+# A run's processes are marked by their limit on file locks, which Linux does not enforce and shows to every user.
+# The mark survives setsid, a double fork and a cleared environment. Other containers do not have it, even where
+# their processes are visible (hostPID, shareProcessNamespace), and nor do probes or `kubectl exec`.
+tf_processes() {
+  for tf_limits in $("$tf_bb" grep -lsE "^Max file locks +[0-9]+ +$tf_mark " /proc/[0-9]*/limits); do
+    tf_process=${tf_limits%/limits}
+    # A zombie has ended, unless it has other threads.
+    [ "$("$tf_bb" grep -cE '^(State:.Z.*|Threads:.1)$' "$tf_process/status")" = 2 ] || echo "${tf_process#/proc/}"
+  done
+} 2>/dev/null
+
+tf_signal() {
+  tf_pids=$(tf_processes)
+  # A sandbox such as gVisor may not show limits. The command's process group is then all that is known.
+  [ -z "$tf_pids" ] && read -r tf_pid <"$tf_run/pid" && tf_pids=-$tf_pid
+  for tf_pid in $tf_pids; do
+    [ "$2" = spare-filters ] && [ -p "/proc/$tf_pid/fd/0" ] || kill "-$1" "$tf_pid"
   done
 } 2>/dev/null
 
 tf_job() {
   # The job adds this run's variables, program and arguments to "$@".
-  (. "$tf_run/job-$tf_current" && exec "$tf_bb" setsid "$tf_bb" env -i "$@") 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- &
+  (
+    ulimit -x "$tf_mark" 2>/dev/null
+    . "$tf_run/job-$tf_current" && exec "$tf_bb" setsid "$tf_bb" env -i "$@"
+  ) 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- &
   echo $! >"$tf_run/pid"
   wait $! 2>/dev/null
-  tf_code=$?
-  kill -KILL -$! 2>/dev/null
-  [ $tf_code = 137 ] && tf_kill_strays
-  return $tf_code
-}
-
-tf_follow() { BUSYBOX=$tf_bb "$tf_bb" sh "$tf_run/follow.sh" "$1" "$("$tf_bb" cat "$tf_run/file-$tf_current")" "$2"; }
-
-# The follower reads for as long as the pipe from the job is open, so a code is written only after the file's last line.
-tf_followed_job() (
-  set -o pipefail
-  tf_follow clear "$tf_current" || exit
-  { tf_job "$@"; } 7>&1 >&8 | tf_follow print "$tf_run/following" >>"$tf_run/output-3"
-) 8>&1
-
-tf_train() {
-  if [ -e "$tf_run/file-$tf_current" ]; then tf_followed_job "$@"; else tf_job "$@"; fi
   echo $? >"$tf_run/code-$tf_current"
 }
 
-tf_tee() {
-  { tf_train "$@" 2>&5 | "$tf_bb" tee -a "$tf_run/output-1" >&6 5>&-; } 5>&1 | "$tf_bb" tee -a "$tf_run/output-2" >&2
+# Returns when every process of the run has gone. The sidecar sends the signals that bring that about.
+tf_train() {
+  { tf_job "$@" 2>&5 | "$tf_bb" tee -a "$tf_run/output-1" >&6 5>&-; } 5>&1 | "$tf_bb" tee -a "$tf_run/output-2" >&2
   : >"$tf_run/drained-$tf_current"
-  echo >&4
+  while [ -n "$(tf_processes)" ]; do "$tf_bb" sleep 0.05; done
+  : >"$tf_run/pid"
 } 6>&1
+
+tf_follow() { BUSYBOX=$tf_bb "$tf_bb" sh "$tf_run/follow.sh" "$1" "$("$tf_bb" cat "$tf_run/file-$tf_current")" "$2"; }
+
+# The follower reads for as long as the pipe from the job is open, so it sees the file's last line.
+tf_train_with_file() {
+  if tf_error=$(tf_follow clear "$tf_current" 2>&1); then
+    { tf_train "$@"; } 7>&1 >&8 | tf_follow print "$tf_run/following" >>"$tf_run/output-3"
+  else
+    echo "$tf_error" | "$tf_bb" tee -a "$tf_run/output-2" >&2
+    echo 1 >"$tf_run/code-$tf_current"
+  fi
+} 8>&1
+
+tf_start() {
+  if [ -e "$tf_run/file-$tf_current" ]; then tf_train_with_file "$@"; else tf_train "$@"; fi
+  : >"$tf_run/gone-$tf_current"
+  echo >&4
+}
 
 while :; do
   read -r tf_verb tf_argument <&3 || continue
   case $tf_verb in
     start)
-      [ "$tf_argument" = "$tf_current" ] && continue
-      tf_current=$tf_argument
+      [ "${tf_argument% *}" = "$tf_current" ] && continue
+      tf_current=${tf_argument% *} tf_mark=${tf_argument#* }
       : >"$tf_run/pid"
-      tf_tee "$@" &
+      tf_start "$@" &
       ;;
-    signal) read -r tf_pid <"$tf_run/pid" && kill "-$tf_argument" "-$tf_pid" 2>/dev/null ;;
+    signal) tf_signal $tf_argument ;;
     discard) [ -e "$tf_checkpoints/$tf_argument" ] && { "$tf_bb" rm -rf "$tf_checkpoints/$tf_argument" 2>/dev/null & } ;;
     say) echo "$tf_argument" ;;
     quit) exit "$tf_argument" ;;

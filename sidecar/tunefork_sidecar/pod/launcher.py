@@ -4,6 +4,7 @@ import contextlib
 import mmap
 import os
 import re
+import secrets
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,12 +12,11 @@ from shlex import quote
 
 from tunefork_sidecar import wire
 from tunefork_sidecar.attempt import Signal
+from tunefork_sidecar.teardown import Teardown
 
 CHUNK = 256 * 1024
 # Output that has been read is given back to the disk in blocks of this size.
 BLOCK = 4 * 1024 * 1024
-# A daemon that the trainer left behind may hold its output open. It is waited for this many seconds.
-DRAIN_SECONDS = 2
 FOLLOW_SCRIPT = Path(__file__).with_name("follow.sh")
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -28,6 +28,8 @@ def banner(number: int) -> str:
 
 class Launcher:
     """A `Host` whose processes run in another container."""
+
+    teardown: Teardown
 
     def __init__(self, home: Path, checkpoints: str, offsets: list[int]) -> None:
         self.checkpoints = checkpoints
@@ -42,19 +44,22 @@ class Launcher:
         os.fchmod(self._outputs[-1], 0o666)
         self._freed = [offset - offset % BLOCK for offset in offsets]
         self._unsent: list[str] = []
-        self._exit_seen_at: float | None = None
 
     def begin(self, assignment: wire.Assignment) -> None:
         if assignment.reuse:
-            self._unsent.append(f"say {banner(assignment.number)}")
+            self.say(banner(assignment.number))
+
+    def say(self, line: str) -> None:
+        self._unsent.append(f"say {line}")
 
     def start(self, assignment: wire.Assignment) -> None:
         if assignment.metrics_file:
             self._put("follow.sh", FOLLOW_SCRIPT.read_text())
             self._put(f"file-{assignment.run}", assignment.metrics_file)
         self._put(f"job-{assignment.run}", job_script(assignment, self._home))
-        self._unsent.append(f"start {assignment.run}")
-        self._exit_seen_at = None
+        # The launcher marks the run's processes with this number, which no other run on the node has.
+        self._unsent.append(f"start {assignment.run} {2**62 + secrets.randbits(61)}")
+        self.teardown = Teardown(self, assignment, time.monotonic)
 
     def _put(self, name: str, text: str) -> None:
         draft = self._run / "draft"
@@ -62,8 +67,10 @@ class Launcher:
         draft.chmod(0o644)
         draft.replace(self._run / name)
 
-    def signal(self, name: Signal) -> None:
-        self._unsent.append(f"signal {name}")
+    def signal(self, name: Signal, *, spare_filters: bool = False) -> None:
+        if not spare_filters:
+            self.teardown.on_signal(name)
+        self._unsent.append(f"signal {name} {'spare-filters' if spare_filters else 'all'}")
 
     def discard(self, name: str) -> None:
         if re.fullmatch(r"run-\d+\.\d+", name):
@@ -87,16 +94,17 @@ class Launcher:
         return (self._run / "terminated").exists()
 
     def exit_code(self, run: int) -> int | None:
-        """The program's exit code, once its output is all in the files."""
+        """The program's exit code, once all the run's processes have gone and their output is in the files."""
         path = self._run / f"code-{run}"
         if not (path.exists() and (code := path.read_text())):
             return None
-        self._exit_seen_at = self._exit_seen_at or time.monotonic()
-        is_drained = (self._run / f"drained-{run}").exists() or time.monotonic() - self._exit_seen_at > DRAIN_SECONDS
-        return int(code) if is_drained else None
+        if (self._run / f"gone-{run}").exists() or self.teardown.has_given_up():
+            return int(code)
+        self.teardown.advance(is_output_closed=(self._run / f"drained-{run}").exists())
+        return None
 
     def forget(self, run: int) -> None:
-        for kind in ("job", "file", "code", "drained"):
+        for kind in ("job", "file", "code", "drained", "gone"):
             (self._run / f"{kind}-{run}").unlink(missing_ok=True)
 
     def read_output(self) -> bool:

@@ -78,12 +78,14 @@ class Sidecar:
             worker.terminate()
             self._is_dirty = True
         process = worker.state.process
+        if process and worker.is_backed_up:
+            launcher.teardown.postpone()
         code = launcher.exit_code(process.run) if process else None
         is_busy = not worker.is_backed_up and launcher.read_output()
         if process and code is not None and not (is_busy or worker.is_backed_up):
             self._server.drain()
             self._code = code
-            worker.on_exit(code)
+            launcher.teardown.finish(worker, code)
             self._changed()
             launcher.forget(process.run)
         self._settle()
@@ -91,6 +93,8 @@ class Sidecar:
 
     def _keep(self, message: wire.AnyMessage) -> None:
         self._new.append(self._outbox.add(message))
+        if isinstance(message, wire.Report):
+            self._launcher.teardown.on_report(message)
 
     def _on_reply(self, reply: wire.Reply) -> None:
         self._outbox.acknowledge(reply)

@@ -1,0 +1,106 @@
+"""A local worker's sidecar: one process that runs the sidecar's core, and is the ancestor of all the trial's processes.
+
+It costs `tunefork run` one open file, however many the trial needs. It also outlives `tunefork run`, even after
+`kill -9`, for as long as it takes to stop the trial.
+"""
+
+import asyncio
+import contextlib
+import signal
+import socket
+import time
+from dataclasses import dataclass
+
+from tunefork.local.channel import Channel, Kill, Update
+from tunefork.local.processes import Processes, Workspace
+from tunefork_sidecar import wire
+from tunefork_sidecar.server import ClientServer, listening_socket
+from tunefork_sidecar.worker import Worker
+
+TICK_SECONDS = 0.25
+# When `tunefork run` has died, the trainer has this long between SIGTERM and SIGKILL.
+ORPHAN_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Start:
+    """The first thing that a supervisor receives."""
+
+    workspace: Workspace
+    assignment: wire.Assignment
+
+
+Command = Start | wire.Reply | Kill
+
+
+async def supervise(connection: socket.socket) -> None:
+    channel = await Channel[Update, Command].open(connection)
+    match await anext(aiter(channel), None):
+        case Start() as start:
+            await _Supervisor(channel, start).run()
+
+
+class _Supervisor:
+    def __init__(self, channel: Channel[Update, Command], start: Start) -> None:
+        self._channel = channel
+        self._unsent: list[wire.AnyMessage] = []
+        self._changed = asyncio.Event()
+        self._is_disconnected = False
+        path = start.workspace.scratch / str(start.assignment.run)
+        self._listener = listening_socket(path)  # Before the trainer starts.
+        self._host = Processes(start.workspace, path)
+        self._worker = Worker(self._host, time.monotonic, start.assignment, self._keep)
+        self._server = ClientServer(self._worker, self._changed.set)
+        self._host.on_output, self._host.on_change = self._worker.on_output, self._changed.set
+
+    async def run(self) -> None:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._worker.terminate)
+        await self._server.serve(self._listener)
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._obey())
+            while not self._is_disconnected:
+                self._settle()
+                await self._next_change()
+        # The driver closes the channel when the worker is done, so a process is only left if the driver has died.
+        if self._worker.state.process:
+            await self._stop_trainer()
+
+    async def _obey(self) -> None:
+        async for command in self._channel:
+            if isinstance(command, wire.Reply):
+                self._worker.on_reply(command)
+            elif self._worker.state.process:
+                self._host.signal("KILL")
+            self._changed.set()
+        self._is_disconnected = True
+        self._changed.set()
+
+    def _settle(self) -> None:
+        worker, host = self._worker, self._host
+        if (code := host.exit_code()) is not None:
+            self._server.drain()
+            host.teardown.finish(worker, code)
+            self._changed.set()  # The next process may have failed to start.
+        worker.tick()
+        host.pause_reading(worker.is_backed_up)
+        messages, self._unsent = self._unsent, []
+        if messages or worker.is_done:
+            self._channel.send(Update(messages, worker.is_waiting, worker.is_done))
+        self._server.send_answers()
+
+    def _keep(self, message: wire.AnyMessage) -> None:
+        self._unsent.append(message)
+        if isinstance(message, wire.Report):
+            self._host.teardown.on_report(message)
+
+    async def _stop_trainer(self) -> None:
+        self._host.pause_reading(False)
+        self._host.signal("TERM")
+        asyncio.get_running_loop().call_later(ORPHAN_SECONDS, self._host.signal, "KILL")
+        while self._host.exit_code() is None:
+            await self._next_change()
+
+    async def _next_change(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._changed.wait(), TICK_SECONDS)
+        self._changed.clear()

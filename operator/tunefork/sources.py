@@ -16,7 +16,7 @@ def find(name: str, dir: Path | None, namespace: str | None) -> Source:
     check_place(dir, namespace)
     _check_name(name)
     folder = LocalStudy(dir or DEFAULT_DIR, name)
-    if dir or (namespace is None and folder.log_path.exists()):
+    if dir or (namespace is None and folder.exists()):
         return folder
     from tunefork.cluster.remote import RemoteStudy
 

@@ -52,6 +52,7 @@ def run(file: Path, dir: Path, restart: bool) -> int:
     with folder.locked(wait=False), folder.trials_locked() as lock, threadpool_limits(1), Progress() as progress:
         if restart and (moved := folder.set_aside()):
             terminal.say(f"The study so far is now named {moved.name}.")
+        folder.check()
         if not any(folder.entries()):
             folder.manifest_path.write_text(to_yaml(read_study(file)), encoding="utf-8")
         state = run_study(folder, manifest, file.absolute().parent, env, lock, progress)

@@ -1,6 +1,7 @@
 """Where a local study keeps its log, its trials' output and its checkpoints."""
 
 import fcntl
+import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -16,14 +17,28 @@ from tunefork.engine.priors import priors_from
 from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError, TuneforkError, suggestion, trying_to
 from tunefork.local import output_name
-from tunefork.local.log import SqliteLog
+from tunefork.local.log import SqliteLog, write_ahead_log
+from tunefork.results.words import counted
 from tunefork.spec.manifest import Manifest
+from tunefork_sidecar.wire import checkpoint_name
 
 RUN_KILLED = "interrupted, because tunefork run was killed"
 
 
 def studies_in(root: Path) -> list[str]:
     return sorted(path.parent.name for path in root.glob("*/log.sqlite"))
+
+
+def _is_newer_than_log(path: Path, state: StudyState) -> bool:
+    """A run is logged before it starts, and a checkpoint is logged before the one that it replaces is deleted."""
+    if not (found := re.fullmatch(r"run-(\d+)\.(log|\d+)", path.name)):
+        return False
+    if int(found[1]) >= len(state.runs):
+        return True
+    run = state.runs[int(found[1])]
+    latest = checkpoint_name(run.number, run.saves)
+    is_later_save = found[2] != "log" and int(found[2]) > run.saves
+    return is_later_save and latest in state.checkpoints and not path.with_name(latest).exists()
 
 
 class StudyFolder:
@@ -41,6 +56,39 @@ class StudyFolder:
 
     def output_path(self, run: int) -> Path:
         return self.outputs / output_name(run)
+
+    def exists(self) -> bool:
+        """Whether a study has begun here, even if its log has been lost."""
+        return self.log_path.exists() or write_ahead_log(self.log_path).exists() or bool(self._work())
+
+    def _work(self) -> list[Path]:
+        """The checkpoints and the output that trials have left."""
+        return sorted([*self.checkpoints.glob("*"), *self.outputs.glob("*")])
+
+    def check(self) -> None:
+        """Refuses a log that does not account for the work beside it, which `sweep` would take for garbage."""
+        state, problem = None, ""
+        try:
+            if self.log_path.exists() or write_ahead_log(self.log_path).exists():
+                with closing(SqliteLog(self.log_path, read_only=True)) as log:
+                    log.verify()
+                    state = log.load()
+        except Exception as error:  # Damage can break the replay in any way.
+            problem = str(error) if isinstance(error, TuneforkError) else f"{self.log_path} is damaged ({error!r})"
+        work = self._work()
+        if state is None and work:
+            problem = problem or f"{self.log_path} is {'empty' if self.log_path.exists() else 'missing'}"
+        elif state and (unknown := next((path for path in work if _is_newer_than_log(path, state)), None)):
+            problem = f"{self.log_path} has lost its latest entries, since it has no record of {unknown.name}"
+        if problem:
+            checkpoints = sum(path.parent == self.checkpoints for path in work)
+            raise TuneforkError(
+                f"{problem}.\n"
+                f"The folder holds {counted(checkpoints, 'checkpoint')} and the output of "
+                f"{counted(len(work) - checkpoints, 'run')}. Nothing has been deleted.\n"
+                "To resume, put back log.sqlite from a backup, with log.sqlite-wal if it has one. To start afresh, "
+                "use `tunefork run --restart`, which keeps this folder under another name."
+            )
 
     @contextmanager
     def locked(self, *, wait: bool) -> Iterator[None]:
@@ -71,7 +119,7 @@ class StudyFolder:
 
     def set_aside(self) -> Path | None:
         """Makes way for a fresh start. The old study stays readable under the name returned."""
-        if not self.log_path.exists():
+        if not self.exists():
             return None
         names = (self.root / f"{self.name}.{index}" for index in count(1))
         moved = self.path.rename(next(path for path in names if not path.exists()))
@@ -102,7 +150,7 @@ class StudyFolder:
         identity = self.identity()
         # Forgotten meanwhile, so that an error leaves no half-folded state behind.
         state, length = self._known.pop(identity, (None, 0))
-        with closing(SqliteLog(self.log_path, length)) as log:
+        with closing(SqliteLog(self.log_path, length, read_only=True)) as log:
             state = replay(log.read(), state) if state else log.load()
             assert state is not None
             self._known = {identity: (state, log.length)}
@@ -112,13 +160,14 @@ class StudyFolder:
         """From the first entry, which has the time at which the study began."""
         for first in self.entries():
             return sha256(first).hexdigest()
+        self.check()
         others = [name for name in studies_in(self.root) if name != self.name]
         hint = suggestion(self.name, others) if others else "it holds none"
         raise TuneforkError(f"no study named {self.name!r} in {self.root}; {hint}")
 
     def entries(self, start: int = 0) -> Iterator[bytes]:
         if self.log_path.exists():
-            with closing(SqliteLog(self.log_path, start)) as log:
+            with closing(SqliteLog(self.log_path, start, read_only=True)) as log:
                 yield from log.read()
 
     def sweep(self, state: StudyState) -> None:

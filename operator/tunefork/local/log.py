@@ -1,5 +1,6 @@
 """A study's log in SQLite."""
 
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,13 +11,55 @@ from tunefork.engine.fold import replay
 from tunefork.engine.state import StudyState
 from tunefork.errors import TuneforkError
 
+_SMALLEST_PAGE = 512
+# With exclusive locking, SQLite indexes the write-ahead log in memory. This file system layer takes no real lock.
+_PRIVATE_INDEX = "mode=ro&vfs=unix-none"
+
+
+def write_ahead_log(path: Path) -> Path:
+    """It holds the latest entries while a study runs, and after its run is killed."""
+    return path.with_name(f"{path.name}-wal")
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
+
+
+def _reading_options(path: Path) -> str:
+    """SQLite normally makes two files beside a database that it reads, which a read-only folder does not allow."""
+    is_writable = os.access(path.parent, os.W_OK) and os.access(path, os.W_OK)
+    if not write_ahead_log(path).exists():
+        # Only a connection that may write removes the two files again. `immutable` would ignore a write-ahead log.
+        return "mode=rw" if is_writable else "immutable=1"
+    return "mode=ro" if is_writable or path.with_name(f"{path.name}-shm").exists() else _PRIVATE_INDEX
+
 
 class SqliteLog:
-    def __init__(self, path: Path, position: int = 0) -> None:
+    def __init__(self, path: Path, position: int = 0, *, read_only: bool = False) -> None:
         self._path = path
         self.length = position
+        # SQLite would take the database for a new one, and delete its write-ahead log.
+        if _size(write_ahead_log(path)) and _size(path) < _SMALLEST_PAGE:
+            raise TuneforkError(f"cannot use {path}: it is empty or missing, but its write-ahead log is not")
+        options = _reading_options(path) if read_only else "mode=rwc"
         with self._explained():
-            self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+            uri = f"{path.absolute().as_uri()}?{options}"
+            self._db = sqlite3.connect(uri, uri=True, timeout=60, isolation_level=None, check_same_thread=False)
+            if options == _PRIVATE_INDEX:
+                self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
+
+    def verify(self) -> None:
+        """Looks at the whole file, including the entries that a snapshot would skip."""
+        with self._explained():
+            (finding,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
+            if finding != "ok":
+                raise sqlite3.DatabaseError(finding.splitlines()[-1])
+            has_gaps = "SELECT count(*) <= max(position) FROM log"
+            if self._has_table("log") and self._db.execute(has_gaps).fetchone()[0]:
+                raise sqlite3.DatabaseError("some of its entries are missing")
 
     def load(self) -> StudyState | None:
         """The state after the whole log, from its snapshot on if it has one."""

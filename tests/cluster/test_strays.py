@@ -1,16 +1,69 @@
-# The second trial ignores its prune, and has a process in a session of its own, as each of torchrun's ranks is.
-SCRIPT = """
-case $1 in
-0) echo epoch=1 loss=0; echo epoch=3 loss=0 ;;
-1) trap '' TERM; setsid sleep 600 & echo $! >/tmp/stray; echo epoch=1 loss=9; wait ;;
-2) read stray </tmp/stray || exit; test -e /proc/$stray/cwd; echo epoch=1 loss=-1 gone=$? ;;
-esac
-"""
+"""A run in a Pod ends when its last process has gone and its output is read."""
+
+import pytest
+
+from tests import wrappers
 
 
-def test_a_killed_trial_leaves_no_process_for_the_next_in_its_pod(team):
-    asha = {"scheduler": {"asha": {}}, "resource": {"unit": "epoch", "max": 3}}
-    team.shell("strays", SCRIPT, "${trial.number}", reusePods=True, budget={"trials": 3}, **asha)
-    team.ended("strays")
-    _, killed, after = team.json("trials", "strays")
-    assert (killed["state"], after["values"]["gone"]) == ("Pruned", 1)
+def bash(team, name, script, *args, pod=None, **spec):
+    container = {
+        "image": team.cluster.python_image,
+        "command": ["bash", "-c", script, "bash", *args],
+        "workingDir": "/tmp",
+        "env": [{"name": "PIDS", "value": "/tmp/pids"}],
+    }
+    team.shell(name, "", container=container, pod=pod, **spec)
+
+
+def test_output_that_comes_after_the_exit_is_read(team):
+    studies = {"fresh": False, "reused": True}
+    for name, reuse in studies.items():
+        spec = {"reusePods": reuse, "parallelism": 3, **wrappers.EVERY_SHAPE}
+        bash(team, name, wrappers.LATE_OUTPUT_SCRIPT, "${params.shape}", **spec)
+    for name in studies:
+        team.ended(name)
+        wrappers.assert_all_output_was_read(team.json("trials", name))
+
+
+def test_a_metrics_file_is_read_until_its_writer_has_gone(team):
+    script = "(sleep 1; echo loss=1 >>metrics) >/dev/null 2>&1 &"
+    bash(team, "late", script, metricsFrom={"file": "metrics"}, reusePods=True, budget={"trials": 2})
+    team.ended("late")
+    assert [trial["values"] for trial in team.json("trials", "late")] == [{"loss": 1}] * 2
+
+
+def test_a_trial_leaves_no_process_for_the_next_in_its_pod(team):
+    pods = {"private": {}, "shared": {"shareProcessNamespace": True}, "host": {"hostPID": True}}
+    for name, pod in pods.items():
+        bash(team, name, wrappers.ONE_AFTER_ANOTHER, "${trial.number}", pod=pod, reusePods=True, **wrappers.PRUNING)
+    for name in pods:
+        team.ended(name)
+        wrappers.assert_nothing_was_left(team.json("trials", name))
+
+
+@pytest.mark.parametrize("sharing", ["hostPID", "shareProcessNamespace"])
+def test_killing_a_trials_processes_spares_those_that_it_can_see(team, sharing):
+    """The bystanders are another trial's processes, and a helper container beside each trainer."""
+    helper = {"name": "helper", "image": team.cluster.busybox_image, "command": ["sleep", "777"]}
+    pod = {sharing: True, "terminationGracePeriodSeconds": 1, "initContainers": [helper | {"restartPolicy": "Always"}]}
+    waits = f"{wrappers.STRAYS}\nleave; echo loss=2; until [ -e done ]; do sleep 0.1; done; echo loss=1 found=$(alive)"
+    bash(team, "bystander", waits, pod=pod, budget={"trials": 1})
+    team.until("bystander", lambda status: status["phase"] == "Running", "the bystander to start")
+
+    killed = f"""{wrappers.STRAYS}
+    helpers() {{ grep -lsx '7[7]7' -z /proc/[0-9]*/cmdline | xargs; }}
+    case $1 in
+    0) leave; until [ -n "$(helpers)" ]; do sleep 0.1; done; helpers >before; echo loss=1 ;;
+    1) ls $(cat before) >/dev/null && leave && kill -KILL $$ ;;
+    esac
+    """
+    bash(team, "killer", killed, "${trial.number}", pod=pod, reusePods=True, budget={"trials": 2})
+    team.ended("killer")
+    first, second = team.json("trials", "killer")
+    assert (first["state"], second["message"]) == ("Completed", "exit code 137 (SIGKILL)")
+
+    (bystander,) = team.pods("bystander")
+    assert [each["restartCount"] for each in bystander["status"]["initContainerStatuses"]] == [0, 0]
+    team.kubectl("exec", bystander["metadata"]["name"], "--", "touch", "/tmp/done")
+    team.ended("bystander")
+    assert team.json("best", "bystander")["values"] == {"loss": 1, "found": 2}

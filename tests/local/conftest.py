@@ -16,6 +16,8 @@ class Laptop:
 
     def __init__(self, folder):
         self.folder = folder
+        # A command that `tunefork` is run under.
+        self.prefix = []
         self.env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
     def write(self, script, *args, name="study", env=(), **spec):
@@ -24,9 +26,15 @@ class Laptop:
         study = manifest(name, template=template("python", "train.py", *args, env=list(env)), **spec)
         (self.folder / "study.yaml").write_text(json.dumps(study))
 
+    def write_wrapper(self, script, *args, env=(), **spec):
+        """Writes a Study whose trainer is a bash script."""
+        (self.folder / "train.sh").write_text(script)
+        study = manifest(template=template("bash", "train.sh", *args, env=list(env)), **spec)
+        (self.folder / "study.yaml").write_text(json.dumps(study))
+
     def start(self, *args):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(["tunefork", *map(str, args)], cwd=self.folder, env=self.env, **pipes)
+        return subprocess.Popen([*self.prefix, "tunefork", *map(str, args)], cwd=self.folder, env=self.env, **pipes)
 
     def tunefork(self, *args, code=0):
         with self.start(*args) as process:

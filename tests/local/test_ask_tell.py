@@ -1,11 +1,12 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 
 from tests.studies import manifest
-from tunefork import ScriptedStudy
+from tunefork import ScriptedStudy, Study
 from tunefork.errors import SpecError, TuneforkError
 
 WORKER = """
@@ -62,3 +63,46 @@ def test_a_suspension_stops_asking_but_takes_results(tmp_path):
     study = ScriptedStudy(manifest(suspend=True), tmp_path)
     assert study.ask() is None
     assert study.tell(trial.number, {"loss": 1}).state == "Completed"
+
+
+def test_tell_and_fail_take_the_trial_itself(laptop):
+    study = ScriptedStudy(manifest(resource={"max": 2}), laptop.folder / ".tunefork")
+    reported = study.tell(study.ask(), {"loss": 2}, step=1)
+    assert study.tell(reported, {"loss": 1}).state == "Completed"
+    assert study.fail(study.ask(), KeyError("data")).message == "KeyError: 'data'"
+    with pytest.raises(TuneforkError, match="what `ask` returned, or its number"):
+        study.tell(None, {"loss": 1})
+    printed = laptop.tunefork("ask", "study")
+    assert json.loads(laptop.tunefork("tell", "study", printed, "loss=3"))["number"] == 2
+    assert "the JSON that `ask` printed" in laptop.tunefork("tell", "study", "{", "loss=3", code=1)
+
+
+def test_a_block_that_ends_without_a_result_fails_its_trial(tmp_path):
+    study = ScriptedStudy(manifest(), tmp_path)
+    with pytest.raises(MemoryError), study.running(study.ask()):
+        raise MemoryError("the batch is too large")
+    with study.running(study.ask()):
+        pass
+    with study.running(trial := study.ask()):
+        study.tell(trial, {"loss": 1})
+    with pytest.raises(OSError), study.running(trial := study.ask()):
+        study.tell(trial, {"loss": 2})
+        raise OSError("the upload failed")
+    raised, forgotten, *told = study.trials()
+    assert (raised.state, raised.message) == ("Failed", "MemoryError: the batch is too large")
+    assert (forgotten.state, "no result" in forgotten.message) == ("Failed", True)
+    assert [trial.state for trial in told] == ["Completed"] * 2
+
+
+def test_a_trial_that_is_never_told_times_out_for_every_reader(tmp_path, monkeypatch):
+    study = ScriptedStudy(manifest(trialTimeout="1h", budget={"trials": 2}), tmp_path)
+    study.tell(study.ask(), {"loss": 1})
+    study.ask()
+    reader = Study("study", dir=tmp_path)
+    assert reader.trials()[1].state == study.trials()[1].state == "Running"
+    later = time.time() + 3601
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert reader.status().phase == "Succeeded"
+    assert reader.why(1)[-1].kind == "failed"
+    assert reader.trials()[1].reason == study.trials()[1].reason == "TimedOut"
+    assert reader.trials() == study.trials()

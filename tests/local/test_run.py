@@ -127,6 +127,24 @@ def test_arguments_and_variables_arrive_unchanged_and_inactive_ones_are_dropped(
     assert seen == [*awkward, "$(A) ${params.c} $$", "--m=1", "a", "$(A)", "atrue", None]
 
 
+def test_variables_from_a_cluster_are_taken_from_the_environment_or_named(laptop):
+    def from_secret(name, **more):
+        return {"name": name, "valueFrom": {"secretKeyRef": {"name": "tracker", "key": "key", **more}}}
+
+    env = [from_secret("API_KEY"), from_secret("EXTRA", optional=True), {"name": "HEADER", "value": "key $(API_KEY)"}]
+    laptop.write("import os; print(os.getenv('HEADER'), os.getenv('EXTRA')); print('loss=1')", env=env)
+    study = json.loads((laptop.folder / "study.yaml").read_text())
+    study["spec"]["template"]["spec"]["containers"][0]["envFrom"] = [{"configMapRef": {"name": "settings"}}]
+    (laptop.folder / "study.yaml").write_text(json.dumps(study))
+    refusal = laptop.run(code=2)
+    assert "API_KEY has a valueFrom (secretKeyRef tracker)" in refusal
+    assert "EXTRA" not in refusal
+    laptop.env["API_KEY"] = "abc"
+    with laptop.start("run", "study.yaml") as running:
+        assert "cannot read envFrom (configMapRef settings)" in running.communicate()[1]
+    assert laptop.tunefork("logs", "study").startswith("key abc None")
+
+
 def test_a_loop_of_trials_gets_a_new_process_when_its_arguments_would_be_stale(laptop):
     script = """
 import os, sys

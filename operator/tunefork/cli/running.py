@@ -48,8 +48,12 @@ def run(file: Path, dir: Path, restart: bool) -> int:
             f"warning: a local run cannot read envFrom ({', '.join(sources)}), so trials have those variables only "
             "if they are set in your environment."
         )
-    # The cores are for the trainers.
-    with folder.locked(wait=False), folder.trials_locked() as lock, threadpool_limits(1), Progress() as progress:
+    with (
+        folder.locked(wait=False),
+        folder.trials_locked(lambda: terminal.remark("Waiting for the trials of a killed run to exit.")) as lock,
+        threadpool_limits(1),  # The cores are for the trainers.
+        Progress() as progress,
+    ):
         if restart and (moved := folder.set_aside()):
             terminal.say(f"The study so far is now named {moved.name}.")
         folder.check()

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import msgspec
+
 from tunefork.cli import terminal
 from tunefork.errors import TuneforkError
 from tunefork.local.folder import StudyFolder
-from tunefork.local.scripted import ScriptedStudy
+from tunefork.local.scripted import Asked, ScriptedStudy
 
 
 def ask(file: Path, dir: Path) -> int:
@@ -17,11 +19,21 @@ def ask(file: Path, dir: Path) -> int:
     return 0
 
 
-def tell(study: str, dir: Path, trial: int, given: list[str], step: float | None, failed: str | None) -> None:
+def tell(study: str, dir: Path, trial: str, given: list[str], step: float | None, failed: str | None) -> None:
     if bool(given) == (failed is not None):
         raise TuneforkError("give either metrics, like loss=0.3, or --failed WHY")
-    scripted = _open(study, dir)
-    terminal.print_json(scripted.tell(trial, _metrics(given), step) if failed is None else scripted.fail(trial, failed))
+    number, scripted = _number(trial), _open(study, dir)
+    result = scripted.tell(number, _metrics(given), step) if failed is None else scripted.fail(number, failed)
+    terminal.print_json(result)
+
+
+def _number(trial: str) -> int:
+    try:
+        return msgspec.json.decode(trial, type=Asked).number if trial.lstrip().startswith("{") else int(trial)
+    except ValueError:
+        raise TuneforkError(
+            f"the trial should be the JSON that `ask` printed, or its number, but is {trial!r:.200}"
+        ) from None
 
 
 def _open(study: str, dir: Path) -> ScriptedStudy:

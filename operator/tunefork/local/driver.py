@@ -13,9 +13,10 @@ from tunefork.engine.events import Retried
 from tunefork.engine.inputs import Hold, Input
 from tunefork.engine.replies import Replies
 from tunefork.engine.state import StudyState
-from tunefork.local.folder import RUN_KILLED, StudyFolder
+from tunefork.local.folder import StudyFolder
 from tunefork.local.log import SqliteLog
 from tunefork.local.processes import Workspace
+from tunefork.local.unlogged import RUN_KILLED
 from tunefork.local.workers import Workers
 from tunefork.spec.manifest import Manifest
 from tunefork_sidecar.pod.install import copy_client

@@ -4,7 +4,7 @@ import fcntl
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
 from itertools import count
@@ -21,8 +21,6 @@ from tunefork.local.log import SqliteLog, write_ahead_log
 from tunefork.results.words import counted
 from tunefork.spec.manifest import Manifest
 from tunefork_sidecar.wire import checkpoint_name
-
-RUN_KILLED = "interrupted, because tunefork run was killed"
 
 
 def studies_in(root: Path) -> list[str]:
@@ -52,7 +50,9 @@ class StudyFolder:
         self.manifest_path = self.path / "study.yaml"
         self.outputs = self.path / "output"
         self.lock_path = self.root / f".{name}.lock"
-        self._known: dict[str, tuple[StudyState, int]] = {}
+        self._known: dict[str, StudyState] = {}
+        # How many entries the last `read` has folded.
+        self.length = 0
 
     def output_path(self, run: int) -> Path:
         return self.outputs / output_name(run)
@@ -109,12 +109,16 @@ class StudyFolder:
             yield
 
     @contextmanager
-    def trials_locked(self) -> Iterator[int]:
+    def trials_locked(self, on_wait: Callable[[], None]) -> Iterator[int]:
         """A descriptor for the supervisors to inherit. This waits until a killed run's trials have gone."""
         with trying_to(f"write in {self.root}"):
             lock = self.lock_path.with_suffix(".trials-lock").open("a")
         with lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                on_wait()
+                fcntl.flock(lock, fcntl.LOCK_EX)
             yield lock.fileno()
 
     def set_aside(self) -> Path | None:
@@ -149,11 +153,11 @@ class StudyFolder:
     def read(self) -> StudyState:
         identity = self.identity()
         # Forgotten meanwhile, so that an error leaves no half-folded state behind.
-        state, length = self._known.pop(identity, (None, 0))
-        with closing(SqliteLog(self.log_path, length, read_only=True)) as log:
+        state = self._known.pop(identity, None)
+        with closing(SqliteLog(self.log_path, self.length if state else 0, read_only=True)) as log:
             state = replay(log.read(), state) if state else log.load()
             assert state is not None
-            self._known = {identity: (state, log.length)}
+            self._known, self.length = {identity: state}, log.length
         return state
 
     def identity(self) -> str:

@@ -2,11 +2,16 @@
 
 import fcntl
 import shutil
+import time
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
+from tunefork.engine import events
+from tunefork.engine.fold import replay
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
+from tunefork.local import unlogged
 from tunefork.local.folder import StudyFolder
 from tunefork.results import summary
 from tunefork.results.source import Overview
@@ -16,6 +21,48 @@ TAIL_BYTES = 16 * 1024
 
 
 class LocalStudy(StudyFolder):
+    """Where nothing is left to log that a run has ended, a reader sees one more entry, which says so."""
+
+    def __init__(self, root: Path, name: str) -> None:
+        super().__init__(root, name)
+        self._stored = StudyFolder(root, name)
+        # As of the last call of `identity`: that entry and its position, if there is one.
+        self._extra: tuple[int, bytes] | None = None
+
+    def read(self) -> StudyState:
+        state, ends = self._read_with_ends()
+        if not ends:
+            return state
+        # The stored state is kept for the next call, so it must not be changed.
+        shown = StudyFolder(self.root, self.name)
+        copy = shown.read()
+        if shown.length == self._stored.length:
+            replay([events.encode(ends)], copy)
+        return copy
+
+    def identity(self) -> str:
+        """It changes with the extra entry, so that a reader who follows `entries` starts again when that goes."""
+        _, ends = self._read_with_ends()
+        self._extra = (self._stored.length, events.encode(ends)) if ends else None
+        return self._stored.identity() + (f"+{self._stored.length}.{len(ends.events)}" if ends else "")
+
+    def entries(self, start: int = 0) -> Iterator[bytes]:
+        if self._extra is None:
+            yield from super().entries(start)
+        elif start <= self._extra[0]:
+            yield from islice(super().entries(start), self._extra[0] - start)
+            yield self._extra[1]
+
+    def _read_with_ends(self) -> tuple[StudyState, events.Entry | None]:
+        was_being_run = self.is_being_run()
+        state = self._stored.read()
+        if state.scripted:
+            is_due = unlogged.has_overdue_trial(state, time.time())
+            return state, unlogged.timeouts(StudyFolder(self.root, self.name).read(), time.time()) if is_due else None
+        # `run` writes the manifest before it starts any trial.
+        was_killed = state.live and self.manifest_path.exists() and not (was_being_run or self.is_being_run())
+        return state, unlogged.interruptions(state) if was_killed else None
+
     def is_being_run(self) -> bool:
         try:
             with self.lock_path.open() as lock:
@@ -33,7 +80,8 @@ class LocalStudy(StudyFolder):
         elif state.outcome:
             phase, message = "Succeeded" if state.outcome.succeeded else "Failed", state.outcome.message
         else:
-            phase, message = "Stopped", "spec.suspend is true" if state.spec.suspend else "run it again to go on"
+            phase = "Stopped"
+            message = "spec.suspend is true" if state.spec.suspend else "it was interrupted; run it again to resume"
         best = state.best.values[state.spec.metrics[0]] if state.best else None
         return Overview(self.name, phase, message, summary.progress(state), best)
 

@@ -3,23 +3,26 @@
 import math
 import os
 import time
+import traceback
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, SupportsIndex
 
 import msgspec
 
 from tunefork.engine import fold
 from tunefork.engine.engine import Engine
 from tunefork.engine.inputs import Ask, Input, Killed
+from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 from tunefork.errors import SpecError, TuneforkError
 from tunefork.local import DEFAULT_DIR
 from tunefork.local.folder import StudyFolder
 from tunefork.local.log import SqliteLog
+from tunefork.local.unlogged import has_overdue_trial
 from tunefork.results.trials import TrialResult, trial_result
 from tunefork.spec.manifest import Manifest, parse_manifest, read_manifest
 from tunefork_sidecar import wire
@@ -34,6 +37,9 @@ class Asked:
     steps: int | None
 
 
+type TrialOrNumber = Asked | TrialResult | int
+
+
 class ScriptedStudy:
     """Any number of processes and threads may use one study at once."""
 
@@ -45,6 +51,8 @@ class ScriptedStudy:
             raise SpecError("spec.seeds, confirmTop: ask and tell run each trial once; aggregate before you tell")
         self._folder = StudyFolder(Path(dir), manifest.name)
         with self._folder.locked(wait=True):
+            if not any(self._folder.entries()):
+                self._folder.check()
             log = self._open_log()
             engine, inputs = self._folder.open(log, manifest, scripted=True)
             self._step(engine, log, inputs)
@@ -75,7 +83,9 @@ class ScriptedStudy:
             steps = trial.step_budget or state.spec.last_step
             return Asked(trial.number, dict(trial.params), trial.replicates[0].seed, steps)
 
-    def tell(self, trial: int, metrics: Mapping[str, SupportsFloat], step: float | None = None) -> TrialResult:
+    def tell(
+        self, trial: TrialOrNumber, metrics: Mapping[str, SupportsFloat], step: float | None = None
+    ) -> TrialResult:
         """Gives a trial's result, which completes it.
 
         With a `step` below `resource.max` it is only a report on the way: go on while the state is Running.
@@ -105,19 +115,42 @@ class ScriptedStudy:
                 raise TuneforkError(f"the report is out of bounds: {error}") from None
             return trial_result(run.trial)
 
-    def fail(self, trial: int, why: str = "the caller said so") -> TrialResult:
+    def fail(self, trial: TrialOrNumber, why: str | BaseException = "the caller said so") -> TrialResult:
         with self._turn() as (engine, log):
             run = self._run_of(engine, trial)
-            self._step(engine, log, [Killed(run.number, why)])
+            self._step(engine, log, [Killed(run.number, _described(why))])
             return trial_result(run.trial)
 
-    def trials(self) -> list[TrialResult]:
+    @contextmanager
+    def running(self, trial: TrialOrNumber) -> Iterator[None]:
+        """Fails the trial if the block ends before its result is told. An exception is recorded, and raised again."""
+        why: str | BaseException = "its `with study.running(trial)` block ended with no result told"
         with self._turn() as (engine, _):
-            return [trial_result(trial) for trial in engine.state.trials]
+            number = self._run_of(engine, trial).number
+        try:
+            yield
+        except BaseException as error:
+            why = error
+            raise
+        finally:
+            with self._turn() as (engine, log):
+                self._step(engine, log, [Killed(number, _described(why))])  # The engine ignores a run that has ended.
+
+    def trials(self) -> list[TrialResult]:
+        with self._current_state() as state:
+            return [trial_result(trial) for trial in state.trials]
 
     def best(self) -> TrialResult | None:
-        with self._turn() as (engine, _):
-            return trial_result(engine.state.best) if engine.state.best else None
+        with self._current_state() as state:
+            return trial_result(state.best) if state.best else None
+
+    @contextmanager
+    def _current_state(self) -> Iterator[StudyState]:
+        """No process watches the clock for this study, so overdue trials are timed out here."""
+        with self._turn() as (engine, log):
+            if has_overdue_trial(engine.state, time.time()):
+                self._step(engine, log, [])
+            yield engine.state
 
     @contextmanager
     def _turn(self) -> Iterator[tuple[Engine, SqliteLog]]:
@@ -143,11 +176,17 @@ class ScriptedStudy:
         if entry := engine.step(time.time(), inputs):
             log.append(entry)
 
-    def _run_of(self, engine: Engine, number: int) -> Run:
-        trials = engine.state.trials
+    def _run_of(self, engine: Engine, given: TrialOrNumber) -> Run:
+        trials, number = engine.state.trials, given.number if isinstance(given, Asked | TrialResult) else given
+        if not isinstance(number, SupportsIndex):
+            raise TuneforkError(f"the trial should be what `ask` returned, or its number, but is {given!r:.200}")
         if not 0 <= number < len(trials) or not trials[number].runs:
             raise TuneforkError(f"trial {number} has not been asked for")
         trial = trials[number]
         if trial.state in ("Completed", "Failed") and trial.reason != "TimedOut":
             raise TuneforkError(f"trial {number} is already {trial.state}")
         return trial.runs[-1]
+
+
+def _described(why: str | BaseException) -> str:
+    return "".join(traceback.format_exception_only(why)).strip() if isinstance(why, BaseException) else why

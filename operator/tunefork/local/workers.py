@@ -23,6 +23,7 @@ OTHER_FILES = 64
 class _Worker:
     # The latest run that it was given.
     run: int
+    connection: socket.socket
     commands: asyncio.Queue[Command] = field(default_factory=asyncio.Queue)
 
 
@@ -39,16 +40,20 @@ class Workers:
         with theirs:
             command = [sys.executable, "-P", "-m", "tunefork.local.forkserver", str(workspace.scratch)]
             self._forkserver = subprocess.Popen(
-                command, stdin=theirs, stdout=subprocess.DEVNULL, pass_fds=[trials_lock], start_new_session=True
+                command,
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                pass_fds=[trials_lock],
+                start_new_session=True,
             )
         # After the fork server has started, so that trainers keep the user's own limit.
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
     def deliver(self, number: int, reply: wire.Reply) -> None:
         if number not in self._workers and reply.assignment:
-            worker = self._workers[number] = _Worker(reply.run)
+            worker = self._workers[number] = _Worker(reply.run, self._fork_supervisor())
             worker.commands.put_nowait(Start(self._workspace, reply.assignment))
-            self._tasks.add(asyncio.create_task(self._serve(number, worker, self._fork_supervisor())))
+            self._tasks.add(asyncio.create_task(self._serve(number, worker)))
         if number in self._workers:
             self._workers[number].run = reply.run
             self._workers[number].commands.put_nowait(reply)
@@ -65,7 +70,9 @@ class Workers:
         return bool(self._workers)
 
     def close(self) -> None:
-        """Returns when every trial's processes have gone. The event loop must have ended, which closes the channels."""
+        """Returns when every trial's processes have gone. Call it after the event loop has ended."""
+        for worker in self._workers.values():
+            worker.connection.close()
         self._requests.close()
         self._forkserver.wait()
 
@@ -76,8 +83,8 @@ class Workers:
                 socket.send_fds(self._requests, [b"+"], [theirs.fileno()])
         return ours
 
-    async def _serve(self, number: int, worker: _Worker, connection: socket.socket) -> None:
-        channel = await Channel[Command, Update].open(connection)
+    async def _serve(self, number: int, worker: _Worker) -> None:
+        channel = await Channel[Command, Update].open(worker.connection)
         sending = asyncio.create_task(_forward(worker.commands, channel))
         try:
             has_ended_well = await self._receive(channel)

@@ -38,7 +38,7 @@ def ask(file: File, dir: Keep = DEFAULT_DIR) -> None:
 @app.command()
 def tell(
     study: Annotated[str, typer.Argument(help="The study's name, or its manifest.", metavar="STUDY")],
-    trial: Annotated[int, typer.Argument(help="The number that `ask` gave.")],
+    trial: Annotated[str, typer.Argument(help="The JSON that `ask` printed, or its number.")],
     metrics: Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE...", show_default=False)] = None,
     step: Annotated[float | None, typer.Option(help="Report on the way, and learn whether to go on.")] = None,
     failed: Annotated[str | None, typer.Option(help="The trial failed, for this reason.", metavar="WHY")] = None,

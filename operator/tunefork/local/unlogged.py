@@ -1,0 +1,38 @@
+"""Ends of runs that are not in a local study's log, because no process was there to write them."""
+
+from contextlib import suppress
+
+from tunefork.engine import events
+from tunefork.engine.engine import Engine
+from tunefork.engine.state import StudyState
+from tunefork.errors import SpecError
+from tunefork.seams import TrialState
+from tunefork.spec.model import seconds
+
+RUN_KILLED = "tunefork run was killed"
+
+
+def interruptions(state: StudyState) -> events.Entry:
+    """For a study whose `run` was killed. The next `run` logs these runs as lost, and resumes their trials."""
+    ended: list[events.AnyEvent] = [
+        events.RunEnded(run.number, run.seconds_at(state.now), "stopped" if run.order == "stop" else "interrupted")
+        for run in state.live.values()
+    ]
+    moved = [
+        events.TrialMoved(trial.number, TrialState.PENDING, events.Reason.INTERRUPTED, f"interrupted: {RUN_KILLED}")
+        for trial in state.active.values()
+        if trial.state is TrialState.RUNNING
+    ]
+    return events.Entry(events.VERSION, state.now, [*ended, *moved])
+
+
+def has_overdue_trial(state: StudyState, now: float) -> bool:
+    timeout = state.spec.trial_timeout
+    return timeout is not None and any(run.seconds_at(now) >= seconds(timeout) for run in state.live.values())
+
+
+def timeouts(state: StudyState, now: float) -> events.Entry | None:
+    """What the next `ask` would log about a study's overdue trials. It changes `state`."""
+    with suppress(SpecError):  # The study's plug-in may not be installed where it is read.
+        return Engine(state).step(now)
+    return None

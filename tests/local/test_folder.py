@@ -135,5 +135,5 @@ def test_a_study_on_a_read_only_mount_is_read_whole(laptop, killed, left):
     mount = 'mount --bind -o ro .tunefork .tunefork && exec "$@"'
     laptop.prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
     assert laptop.json("trials", "study") == expected
-    laptop.tunefork("export", "study", "--file", "study.zip")
+    laptop.tunefork("export", "study", "study.zip")
     assert "Read-only file system" in laptop.run(code=1)

@@ -64,7 +64,8 @@ def test_every_reader_says_that_a_killed_runs_trial_was_interrupted(laptop, kill
     shown = page.page("")
     for trial in (laptop.trials()[2], client.trials()[2].to_json(), shown["trials"][2]):
         assert (trial["state"], trial["reason"], trial["step"]) == ("Pending", "Interrupted", 1)
-    assert (shown["phase"], client.why(2)[-1].kind) == ("Stopped", "interrupted")
+    assert (shown["phase"], shown["runs"][2].outcome) == ("Stopped", "Interrupted")
+    assert client.why(2)[-1].kind == "interrupted"
     assert page.page(shown["version"]) is None
 
     laptop.run()

@@ -30,7 +30,7 @@ class LocalStudy(StudyFolder):
         self._extra: tuple[int, bytes] | None = None
 
     def read(self) -> StudyState:
-        state, ends = self._read_with_ends()
+        state, ends = self._read_with_ends(cut_back=False)
         if not ends:
             return state
         # The stored state is kept for the next call, so it must not be changed.
@@ -42,7 +42,7 @@ class LocalStudy(StudyFolder):
 
     def identity(self) -> str:
         """It changes with the extra entry, so that a reader who follows `entries` starts again when that goes."""
-        _, ends = self._read_with_ends()
+        _, ends = self._read_with_ends(cut_back=True)  # A trial's history shows only this as an interruption.
         self._extra = (self._stored.length, events.encode(ends)) if ends else None
         return self._stored.identity() + (f"+{self._stored.length}.{len(ends.events)}" if ends else "")
 
@@ -53,7 +53,7 @@ class LocalStudy(StudyFolder):
             yield from islice(super().entries(start), self._extra[0] - start)
             yield self._extra[1]
 
-    def _read_with_ends(self) -> tuple[StudyState, events.Entry | None]:
+    def _read_with_ends(self, *, cut_back: bool) -> tuple[StudyState, events.Entry | None]:
         was_being_run = self.is_being_run()
         state = self._stored.read()
         if state.scripted:
@@ -61,7 +61,7 @@ class LocalStudy(StudyFolder):
             return state, unlogged.timeouts(StudyFolder(self.root, self.name).read(), time.time()) if is_due else None
         # `run` writes the manifest before it starts any trial.
         was_killed = state.live and self.manifest_path.exists() and not (was_being_run or self.is_being_run())
-        return state, unlogged.interruptions(state) if was_killed else None
+        return state, unlogged.interruptions(state, cut_back=cut_back) if was_killed else None
 
     def is_being_run(self) -> bool:
         try:
@@ -81,7 +81,7 @@ class LocalStudy(StudyFolder):
             phase, message = "Succeeded" if state.outcome.succeeded else "Failed", state.outcome.message
         else:
             phase = "Stopped"
-            message = "spec.suspend is true" if state.spec.suspend else "it was interrupted; run it again to resume"
+            message = "spec.suspend is true" if state.spec.suspend else "run it again, as it was interrupted"
         best = state.best.values[state.spec.metrics[0]] if state.best else None
         return Overview(self.name, phase, message, summary.progress(state), best)
 

@@ -12,10 +12,16 @@ from tunefork.spec.model import seconds
 RUN_KILLED = "tunefork run was killed"
 
 
-def interruptions(state: StudyState) -> events.Entry:
-    """For a study whose `run` was killed. The next `run` logs these runs as lost, and resumes their trials."""
-    ended: list[events.AnyEvent] = [
-        events.RunEnded(run.number, run.seconds_at(state.now), "stopped" if run.order == "stop" else "interrupted")
+def interruptions(state: StudyState, *, cut_back: bool) -> events.Entry:
+    """For a study whose `run` was killed. The next `run` logs these runs as lost, and resumes their trials.
+
+    With `cut_back` the runs end as `interrupted`, which takes each trial back to its checkpoint, as that `run` will.
+    Without it, each trial keeps all that it reported.
+    """
+    ended = [
+        events.RunEnded(
+            run.number, run.seconds_at(state.now), "interrupted" if cut_back and run.order != "stop" else "stopped"
+        )
         for run in state.live.values()
     ]
     moved = [

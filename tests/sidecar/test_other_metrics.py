@@ -93,6 +93,11 @@ def test_splits_keep_apart_what_is_not_watched():
     assert by_step(output) == {1: {"loss": 1, "train n": 9, "train dice": 0.9, "val n": 3, "val dice": 0.5}}
 
 
+def test_quoted_code_and_warnings_are_not_metrics():
+    output = "loss=1\n`Trainer.fit` stopped: `max_epochs=4` reached.\nUserWarning: set workers=2\n"
+    assert read(output) == [Printed(1, {"loss": 1})]
+
+
 def test_nothing_is_recorded_without_an_objective():
     assert read("epoch=1 f1=0.7\n") == []
 

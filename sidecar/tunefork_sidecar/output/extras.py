@@ -88,7 +88,8 @@ def extras_in(lines: Iterable[str], reader: PairReader) -> list[Extra]:
         numbers: dict[str, set[str]] = {}
         for pair in pairs:
             is_mention = pair.is_spaced and not (is_measure(pair.name) and (steps or pair.is_held_out))
-            if not (pair.is_step or is_mention):
+            is_code = line[pair.start - 1 : pair.start] == "`"
+            if not (pair.is_step or is_mention or is_code):
                 numbers.setdefault(pair.full_name, set()).add(pair.number)
         for name, (number, *differing) in numbers.items():
             is_result = step is not None or (is_measure(name) and not number.isdigit())

@@ -65,7 +65,8 @@ HABITS = {
     "early stopping and the best checkpoint": Habit(
         LIGHTNING, {"val_check_interval": 2, "patience": 3, "keep_best": True}, [0.5, 1, 1.5, 2, 2.5], best_epoch=1
     ),
-    # An epoch's length is unknown, so the validations are counted.
+    # An epoch's length is unknown, so the evaluations are counted.
+    "a stream by steps": Habit(HUGGING_FACE, every(3, stream=True, max_steps=7), [1, 2, 3]),
     "a stream": Habit(LIGHTNING, {"stream": True, "val_check_interval": 2, "max_epochs": 2}, [1, 2, 3, 4]),
 }
 

@@ -1,5 +1,7 @@
 """See habits.py."""
 
+import itertools
+
 import torch
 import transformers
 
@@ -7,6 +9,11 @@ from tunefork_trial.huggingface import attach
 
 inputs = torch.randn(16, 4, generator=torch.Generator().manual_seed(0))
 rows = [{"inputs": row, "labels": row.sum()} for row in inputs]
+
+
+class Stream(torch.utils.data.IterableDataset):
+    def __iter__(self):
+        return itertools.cycle(rows)
 
 
 class Model(torch.nn.Module):
@@ -36,7 +43,7 @@ class Watch(transformers.TrainerCallback):
         self.seen["final"] = model.total()
 
 
-def train(lr=0.05, decay=0.1, patience=None, probe_at=None, stop_at=None, twice=False, **arguments):
+def train(lr=0.05, decay=0.1, patience=None, probe_at=None, stop_at=None, stream=False, twice=False, **arguments):
     if "deepspeed" in arguments:
         import deepspeed
 
@@ -51,7 +58,7 @@ def train(lr=0.05, decay=0.1, patience=None, probe_at=None, stop_at=None, twice=
         args=transformers.TrainingArguments(
             "out", learning_rate=lr, weight_decay=decay, per_device_train_batch_size=4, **defaults | quiet | arguments
         ),
-        train_dataset=rows,
+        train_dataset=Stream() if stream else rows,
         eval_dataset=rows[:4],
         compute_metrics=lambda _: {"weights": model.total(), "score": abs(trainer.state.global_step - 4)},
         callbacks=[watch, *([transformers.EarlyStoppingCallback(patience)] if patience else [])],

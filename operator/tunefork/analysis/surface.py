@@ -64,5 +64,5 @@ class _Model(GaussianProcess):
         """The mean and deviation of a weighted sum of the function's values. The weights add up to 0."""
         cross = weights @ self._covariance(x, None)
         prior = weights @ _Model(x, weights, self.hyperparameters)._covariance(x, None) @ weights
-        variance = max(prior - ((self._whitener @ cross) ** 2).sum(), 1e-12)
+        variance = max(float(prior - ((self._whitener @ cross) ** 2).sum()), 1e-12)
         return self._scale * float(cross @ self._weights), self._scale * float(np.sqrt(variance))

@@ -9,7 +9,7 @@ LATE_OUTPUT = {
     "silent filter": "exec > >(sleep 11; cat); train",
     "filter held open by a daemon": "exec > >(sed s/x/y/) 2>&1; sleep 600 & train",
     "background writer": "(sleep 1; train) &",
-    "background writer that outlasts the quiet time": 'setsid bash -c "$(declare -f train); train 3" &',
+    "background writer that outlasts the quiet time": 'setsid bash -c "$(declare -f train); sleep 2; train 2" &',
     "monitor that never stops": "(trap '' TERM; while :; do echo busy; sleep 0.2; done) & train",
 }
 LATE_OUTPUT_SCRIPT = "\n".join(

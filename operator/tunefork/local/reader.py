@@ -28,22 +28,28 @@ class LocalStudy(StudyFolder):
         self._stored = StudyFolder(root, name)
         # As of the last call of `identity`: that entry and its position, if there is one.
         self._extra: tuple[int, bytes] | None = None
+        # The state with that entry folded in, by its identity.
+        self._copies: dict[str, StudyState] = {}
 
     def read(self) -> StudyState:
         state, ends = self._read_with_ends(cut_back=False)
         if not ends:
             return state
-        # The stored state is kept for the next call, so it must not be changed.
-        shown = StudyFolder(self.root, self.name)
-        copy = shown.read()
-        if shown.length == self._stored.length:
-            replay([events.encode(ends)], copy)
-        return copy
+        if (version := self._version(ends)) not in self._copies:
+            # The stored state is kept for the next call, so it must not be changed.
+            again = StudyFolder(self.root, self.name)
+            self._copies = {version: again.read()}
+            if again.length == self._stored.length:
+                replay([events.encode(ends)], self._copies[version])
+        return self._copies[version]
 
     def identity(self) -> str:
         """It changes with the extra entry, so that a reader who follows `entries` starts again when that goes."""
         _, ends = self._read_with_ends(cut_back=True)  # A trial's history shows only this as an interruption.
         self._extra = (self._stored.length, events.encode(ends)) if ends else None
+        return self._version(ends)
+
+    def _version(self, ends: events.Entry | None) -> str:
         return self._stored.identity() + (f"+{self._stored.length}.{len(ends.events)}" if ends else "")
 
     def entries(self, start: int = 0) -> Iterator[bytes]:

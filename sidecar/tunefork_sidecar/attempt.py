@@ -33,6 +33,8 @@ class AttemptState(Struct):
     parser: dict[str, Any] | None = None
     uses_client: bool = False
     can_save: bool = False
+    # Its latest objective came with no way to save, or the save failed.
+    declined_save: bool = False
     order: wire.Order | None = None
     # When the program is to get TERM, and whether we have cut it short, by that or by answering "stop".
     term_at: float | None = None
@@ -98,6 +100,8 @@ class Attempt:
         self, step: float, metrics: wire.Metrics, *, asked: requests.Report | None = None, complete: bool = False
     ) -> None:
         saver = self.state.saver
+        if asked and self.job.has_objective(metrics) and step >= saver.pace.step:
+            self.state.declined_save = not asked.can_save or bool(asked.save_error)
         saver.note(self.job, step, metrics)
         report = wire.Report(*self._header(), step, metrics, complete=complete)
         if asked:
@@ -200,8 +204,7 @@ class Attempt:
             tail = self._output.tail()
         state.ended = True
         names_seen = [] if state.uses_client or code else self._parser.names_seen()
-        if state.seq == 1 and not (code or names_seen or state.uses_client or state.order):
-            state.problem = state.problem or self._why_nothing_was_read()
+        read_nothing = state.seq == 1 and not (code or names_seen or state.uses_client or state.order)
         exited = wire.Exited(
             *self._header(),
             code=code,
@@ -213,6 +216,8 @@ class Attempt:
             used_client=state.uses_client,
             reusable=reusable,
             unanswered=state.unanswered,
+            unread=self._why_nothing_was_read() if read_nothing else None,
+            can_save=state.can_save and not state.declined_save,
         )
         self._send(exited)
 

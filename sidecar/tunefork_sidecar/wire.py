@@ -63,11 +63,6 @@ def finite(metrics: Mapping[str, SupportsFloat]) -> Metrics:
     return {name: float(value) if math.isfinite(value) else None for name, value in metrics.items()}
 
 
-def is_judged(step: float) -> bool:
-    """Step 0 and fractional steps are recorded, but no scheduler sees them."""
-    return step >= 1 and step == int(step)
-
-
 def checkpoint_name(run: int, index: int) -> str:
     return f"run-{run}.{index}"
 
@@ -166,6 +161,12 @@ class Exited(Message):
     reusable: bool = False
     # How often the trainer went on because no decision came in time.
     unanswered: Annotated[int, Meta(ge=0, le=MAX_STEP)] = 0
+    # Why a metrics file or the user's patterns gave nothing.
+    unread: Text | None = None
+    # It would have saved at its last report, had it been asked.
+    can_save: bool = False
+    # It was not started, because the checkpoint to resume from is not on the volume.
+    checkpoint_missing: bool = False
 
 
 class Output(Message):

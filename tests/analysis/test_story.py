@@ -55,7 +55,7 @@ def test_every_scheduler_gives_the_numbers_behind_a_stop(name):
 
 def test_a_rung_is_told_with_the_rank_of_that_moment():
     bench = Bench(scheduler={"asha": {}}, **STEPS)
-    bench.complete(0, 0.9)
+    bench.complete(0, 0.9, 0.9)
     bench.report(1, 1, 0.71)
     bench.report(1, 3, 0.5)
     bench.exit(1)

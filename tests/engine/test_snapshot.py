@@ -16,7 +16,7 @@ from tunefork.seams import Space, StudySpec
 from tunefork.testing import simulate
 
 # Caches, and what is the same for every part of a study.
-LEFT_OUT = {"_values", "snapshot_event_count", "standings", "completed_standings"}
+LEFT_OUT = {"_values", "_summary", "just_completed", "snapshot_event_count", "standings"}
 
 
 def flattened(value, seen):
@@ -31,7 +31,7 @@ def flattened(value, seen):
         return "nan" if value != value else value
     if id(value) not in seen:
         seen[id(value)] = len(seen)
-        names = getattr(value, "__slots__", None) or vars(value)
+        names = getattr(value, "__struct_fields__", None) or getattr(value, "__slots__", None) or vars(value)
         fields = {name: getattr(value, name) for name in sorted(names) if name not in LEFT_OUT}
         if isinstance(value, StudyState):
             fields["counts"] = sorted((+value.counts).items())

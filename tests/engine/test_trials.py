@@ -5,6 +5,7 @@ import pytest
 from tests.engine.bench import Bench
 from tests.studies import template
 from tunefork.engine.inputs import Killed
+from tunefork.results.summary import warnings
 from tunefork.results.trials import trial_result
 from tunefork_sidecar import wire
 
@@ -30,13 +31,13 @@ def test_a_repeated_step_replaces_its_value_and_other_metrics_keep_their_last():
     assert bench.state.steps_done == 1
 
 
-def test_step_zero_and_fractional_steps_are_recorded_but_not_judged():
+def test_reports_before_the_first_step_are_recorded_but_not_judged():
     bench = Bench(scheduler={"asha": {}}, resource={"max": 3})
     bench.complete(0, 1, 1, 1)
     bench.report(1, 0, 99)
     bench.report(1, 0.5, 99)
     assert bench.states[1] == "Running"
-    assert list(bench.state.trials[1].curve) == [0, 0.5]
+    assert list(bench.state.trials[1].series.scored) == [0, 0.5]
     bench.report(1, 1, 99)
     assert bench.states[1] == "Pruned"
 
@@ -208,6 +209,6 @@ def test_a_resumed_run_that_ends_before_its_hello_is_not_taken_for_a_printing_on
 def test_reports_well_past_the_last_step_are_named():
     bench = Bench(resource={"unit": "epoch", "max": 2})
     bench.complete(0, 3, 2, 1)
-    assert not bench.state.warnings
+    assert not warnings(bench.state)
     bench.complete(1, 5, 4, 3, 2, 1)
-    assert "reported epoch 4, but resource.max is 2" in bench.state.warnings["PastLastStep"][1]
+    assert "trials end at epoch 5, not at resource.max (2)" in warnings(bench.state)["PastLastStep"]

@@ -72,6 +72,9 @@ class Pod:
     def signal(self, name):
         self.program = iter([143])
 
+    def has_checkpoint(self, name):
+        return name in self.world.volume
+
     def discard(self, name):
         self.world.volume.pop(name, None)
 
@@ -128,7 +131,8 @@ class Pod:
 
 
 class World:
-    def __init__(self, spec, seed, faults):
+    def __init__(self, spec, seed, faults, make_pod=Pod):
+        self.make_pod = make_pod
         self.rng, self.faults, self.steps = random.Random(seed), faults, spec.last_step
         self.now = 0
         self.engine = Engine.open("study", spec, 0)
@@ -165,7 +169,7 @@ class World:
         for number, reply in self.replies.due().items():
             if number not in self.made and reply.assignment:
                 self.made.add(number)
-                self.pods[number] = Pod(self, reply.assignment)
+                self.pods[number] = self.make_pod(self, reply.assignment)
             self.outboxes.send(self.now, (number, reply))
         for number in self.pods.keys() - {run.worker for run in state.live.values()}:
             if self.rng.random() < 0.2:  # Until then it lingers, and may still speak.

@@ -15,7 +15,7 @@ def changes(state: StudyState, child: Trial) -> dict[str, dict[str, Any]]:
 
 def schedule(state: StudyState, trial: Trial) -> list[dict[str, Any]]:
     """The stretches of steps that the trial's weights went through, from its first ancestor on."""
-    stages, until = [], trial.step
+    stages, until = [], trial.reached
     while True:
         stages.append({"trial": trial.number, "from": trial.first_step + 1, "to": until, "params": dict(trial.params)})
         if trial.parent is None:

@@ -21,7 +21,7 @@ from tunefork.schedulers.comparing import shown
 from tunefork.schedulers.ladder import is_plain, rank_among
 from tunefork.seams import StudySpec, TrialState
 from tunefork.seams.registry import build_scheduler
-from tunefork_sidecar.wire import Steps, is_judged
+from tunefork_sidecar.wire import Steps
 
 Kind = Literal[
     "created", "forked", "copied", "started", "passed", "interrupted", "paused", "resumed", "pruned", "completed",
@@ -88,10 +88,9 @@ class Stories:
         match event:
             case e.Reported():
                 trial = state.runs[event.run].trial
-                is_new = is_judged(event.step) and event.step not in trial.decided
                 apply(state, event)
-                if is_new and event.step in trial.decided:
-                    self._reported(trial, int(event.step), event.why)
+                if trial.just_completed and trial.just_completed[1]:
+                    self._reported(trial, trial.just_completed[0], event.why)
             case e.TrialMoved():
                 self._moved(state.trials[event.trial], event)
                 apply(state, event)
@@ -114,7 +113,7 @@ class Stories:
                 apply(state, event)
 
     def _tell(self, trial: Trial, kind: Kind, text: str, step: float | None = None) -> None:
-        self._moments[trial.number].append(Moment(self.state.now, kind, trial.step if step is None else step, text))
+        self._moments[trial.number].append(Moment(self.state.now, kind, trial.reached if step is None else step, text))
 
     def _at(self, step: float) -> str:
         return f"{self.state.spec.unit} {short(step)}"
@@ -131,7 +130,7 @@ class Stories:
 
     def _reported(self, trial: Trial, step: int, why: str) -> None:
         """A rung is told as passed, until a decision at the same step takes that back."""
-        is_last = step >= (self.state.spec.last_step or step + 1)
+        is_last = self.state.habits.is_at_end(trial, step)
         if is_last or trial.confirms is not None or not (why or self._rungs.crossed(trial.previous_step, step)):
             return
         text = f"went on at {self._at(step)}: {shown(self.state, trial, step)}"
@@ -165,14 +164,15 @@ class Stories:
         self._tell(run.trial, "interrupted", text, run.step)
 
     def _moved(self, trial: Trial, event: e.TrialMoved) -> None:
-        where, cause = self._at(trial.step), event.message or _CAUSES.get(event.reason, "")
+        where, cause = self._at(trial.reached), event.message or _CAUSES.get(event.reason, "")
         if event.reason is Reason.STUDY_ENDED and event.message:
             cause = f"the study ended, because {event.message}"
         match event.state:
             case TrialState.COMPLETED:
                 self._tell(trial, "completed", f"completed at {where}: {scores(trial)}")
             case TrialState.FAILED:
-                self._tell(trial, "failed", f"failed {f'after {where}' if trial.step else 'before any step'}: {cause}")
+                when = f"after {where}" if trial.reached else "before any step"
+                self._tell(trial, "failed", f"failed {when}: {cause}")
             case TrialState.PRUNED | TrialState.PAUSED:
                 self._take_back_pass(trial)
                 cause = re.sub(rf"(?<=\d) at {re.escape(where)}(?=[ ,])", "", cause, count=1)
@@ -202,7 +202,9 @@ class Stories:
         if event.replace:
             loser = self.state.trials[event.reporter]
             self._take_back_pass(loser)
-            self._tell(loser, "pruned", f"pruned at {self._at(loser.step)}, and replaced by trial {child.number}{why}")
+            self._tell(
+                loser, "pruned", f"pruned at {self._at(loser.reached)}, and replaced by trial {child.number}{why}"
+            )
 
 
 def _on_seed(run: Run) -> str:
@@ -212,6 +214,8 @@ def _on_seed(run: Run) -> str:
 def _origin(state: StudyState, event: e.TrialCreated) -> str:
     if event.confirms is not None:
         return f"to run trial {event.confirms} again on fresh seeds, as confirmTop asks"
+    if event.retries is not None:
+        return f"to try again the point of trial {event.retries}, which had failed"
     if event.origin == "enqueued":
         if event.params in map(state.spec.space.check, state.spec.enqueue):
             return "from a point in spec.enqueue"

@@ -55,4 +55,4 @@ def _line(state: StudyState, trial: Trial) -> str:
     origin = pairs(trial.params)
     if trial.parent is not None:
         origin = f"forked at {unit} {trial.first_step}, {describe_changes(state, trial)}"
-    return f"{trial.number}  {origin}  |  {trial.state.value} at {unit} {short(trial.step)}, {scores(trial)}"
+    return f"{trial.number}  {origin}  |  {trial.state.value} at {unit} {short(trial.reached)}, {scores(trial)}"

@@ -67,7 +67,7 @@ class Progress:
     def _ended_line(self, trial: Trial) -> str:
         self._ranking.add(trial)
         mark = "*" if trial in self._ranking.front else " "
-        where = f"{trial.spec.unit} {short(trial.step)}"
+        where = f"{trial.spec.unit} {short(trial.reached)}"
         remark = text.note(trial_result(trial)) if trial.state is TrialState.FAILED else pairs(trial.params)
         return f"{mark} trial {trial.number:<4} {trial.state.value:<9}  {where:<10} {scores(trial):<22} {remark}"
 

@@ -7,9 +7,9 @@ import msgspec
 
 from tunefork.engine import events as e
 from tunefork.engine import fold
-from tunefork.engine.lifecycle import PENDING
+from tunefork.engine.lifecycle import FAILED, PENDING
 from tunefork.engine.state import StudyState
-from tunefork.engine.trial import Trial
+from tunefork.engine.trial import Run, Trial
 from tunefork.errors import SpecError
 from tunefork.seams import AlgorithmState, TrialState
 from tunefork.seams.algorithm import Algorithm
@@ -25,6 +25,10 @@ class Context:
         self.held = False
         # Those that became free in this step. Any that gets no run in it is dismissed.
         self.idle_workers: list[int] = []
+        self.build_algorithms()
+
+    def build_algorithms(self) -> None:
+        state = self.state
         self.sampler = build_sampler(state.first_spec)
         self.scheduler = build_scheduler(state.first_spec, scripted=state.scripted)
         self.algorithms: dict[Role, Algorithm] = {"sampler": self.sampler, "scheduler": self.scheduler}
@@ -59,6 +63,13 @@ class Context:
         self.emit(e.TrialMoved(trial.number, new, reason, message[:MAX_MESSAGE]))
         if trial.has_ended:
             self.announce_end(trial)
+
+    def fail(self, run: Run, reason: e.Reason, message: str) -> None:
+        trial = run.trial
+        if len(trial.replicates) > 1:
+            message = f"on seed {run.replicate.seed}, {message}"
+        self.emit(e.TrialMoved(trial.number, FAILED, reason, message[:MAX_MESSAGE], run.number))
+        self.announce_end(trial)
 
     def announce_end(self, trial: Trial) -> None:
         if trial.confirms is None:

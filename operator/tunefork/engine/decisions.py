@@ -6,19 +6,21 @@ from tunefork.engine import events as e
 from tunefork.engine.context import MAX_MESSAGE, Context
 from tunefork.engine.events import Reason
 from tunefork.engine.lifecycle import FAILED, PAUSED, PENDING, PRUNED, RUNNING
-from tunefork.engine.trial import Trial
+from tunefork.engine.trial import Run, Trial
 from tunefork.seams import Continue, Decision, Fork, Params, Pause, Prune, Range, Space
 from tunefork.spec.model import FieldError
 from tunefork_sidecar.wire import Value
 
 
-def judge(context: Context, trial: Trial, step: int, is_new: bool) -> None:
-    if trial.confirms is not None:
+def judge(context: Context, run: Run) -> None:
+    """Asks the scheduler about the step that the run's latest event has completed, if it has completed one."""
+    state, scheduler, trial = context.state, context.scheduler, run.trial
+    if trial.just_completed is None or trial.confirms is not None:
         return
-    state, scheduler = context.state, context.scheduler
+    step, is_new = trial.just_completed
     values = MappingProxyType(trial.curve[step])
     decision = context.ask(lambda: _checked(scheduler.on_report(state, trial, step, values)))
-    if state.spec.last_step and step >= state.spec.last_step:
+    if state.habits.is_at_end(trial, step):
         return
     if trial.step_budget and step >= trial.step_budget:
         context.move(trial, PRUNED, Reason.STEP_BUDGET, f"its sampler gave it {trial.step_budget} steps")
@@ -91,7 +93,7 @@ def _fork_event(context: Context, reporter: Trial, fork: Fork) -> e.TrialForked 
     parent = state.trials[fork.parent]
     if parent.state is FAILED or parent.violation:
         raise ValueError(f"cannot fork trial {fork.parent}, which has failed or breaks a constraint")
-    if state.spec.last_step and fork.step >= state.spec.last_step:
+    if state.last_step and fork.step >= state.last_step:
         return None
     params = _mutated(state.space, parent.params, fork.mutation)
     if not _is_saved(context, parent, fork.step, "fork"):

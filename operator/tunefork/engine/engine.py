@@ -6,7 +6,6 @@ from tunefork.engine import events as e
 from tunefork.engine import growth, inputs, limits, retention, runs, slots, stopping
 from tunefork.engine.assignment import assignment
 from tunefork.engine.context import Context
-from tunefork.engine.lifecycle import FAILED
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 from tunefork.seams import StudySpec
@@ -82,10 +81,12 @@ class Engine:
             case inputs.Lost(number, message) if run := state.live.get(number):
                 runs.interrupt(context, run, run.seconds_at(state.now), message)
             case inputs.Killed(number, message) if run := state.live.get(number):
-                runs.fail(context, run, run.seconds_at(state.now), e.Reason.KILLED, message)
-            case inputs.Killed(number, message, True) if (trial := state.runs[number].trial).number in state.active:
+                runs.crash(context, run, run.seconds_at(state.now), e.Reason.KILLED, message)
+            case inputs.Killed(number, message, True) if state.runs[number].trial.number in state.active:
                 # It passed for an interruption, but would only be killed again.
-                context.move(trial, FAILED, e.Reason.KILLED, message)
+                context.fail(state.runs[number], e.Reason.KILLED, message)
+            case inputs.Evicted(number, message):
+                runs.evicted(context, state.runs[number], message)
             case inputs.Edit(spec):
                 self._edit(spec)
             case inputs.Hold(held):
@@ -99,16 +100,22 @@ class Engine:
         context, state = self._context, self.state
         if spec.to_json() == state.spec.to_json():
             return
-        is_new_program = state.spec.runs_another_program(spec)
+        is_new_program, is_new_measure = state.spec.runs_another_program(spec), state.spec.measures_otherwise(spec)
+        if is_new_measure and state.has_results:
+            context.warn("EditRefused", "the last edit was not applied, because a trial has since had a result")
+            return
+        for run in list(state.live.values()):
+            if is_new_measure or (is_new_program and run.started_at is None):
+                runs.interrupt(context, run, run.seconds_at(state.now), "the Study was edited")
         context.emit(e.SpecEdited(spec.to_json()))
-        if is_new_program:
+        if is_new_measure:
+            context.build_algorithms()
+        if is_new_program or is_new_measure:
             context.emit(e.Retried())
             context.idle_workers.clear()
-            for run in [run for run in state.live.values() if run.started_at is None]:
-                runs.interrupt(context, run, 0, "the template was edited")
 
     def assignment(self, run: Run) -> wire.Assignment:
-        return assignment(self.state.name, self.state.spec, self._context.scheduler, run)
+        return assignment(self.state, self._context.scheduler, run)
 
     def describe(self) -> dict[str, str]:
         """The sampler's and the scheduler's names, each with its remark."""

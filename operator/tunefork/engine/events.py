@@ -14,6 +14,8 @@ from tunefork.seams import AlgorithmState, TrialState
 from tunefork_sidecar.wire import Order, Value
 
 VERSION = 1
+# How a result is taken from reports. Under 2, everything in it comes from one step.
+RULES = 2
 
 
 class Reason(StrEnum):
@@ -95,6 +97,8 @@ class Warned(Event, frozen=True):
     reason: str
     message: str
     count: int = 1
+    # The run that exhausted its node, if that is the warning.
+    evicted: int | None = None
 
 
 class TrialCreated(Event, frozen=True):
@@ -103,6 +107,8 @@ class TrialCreated(Event, frozen=True):
     origin: Literal["sampled", "enqueued", "confirmation"] = "sampled"
     step_budget: int | None = None
     confirms: int | None = None
+    # The failed trial whose point this one tries again.
+    retries: int | None = None
 
 
 class TrialForked(Event, frozen=True):
@@ -121,6 +127,8 @@ class TrialMoved(Event, frozen=True):
     state: TrialState
     reason: Reason = Reason.NONE
     message: str = ""
+    # The run that failed the trial.
+    run: int | None = None
 
 
 class RunLaunched(Event, frozen=True):
@@ -128,6 +136,7 @@ class RunLaunched(Event, frozen=True):
     replicate: int = 0
     # Unset, the run gets a worker of its own.
     worker: int | None = None
+    rules: int = 1
 
 
 class RunStarted(Event, frozen=True):
@@ -136,6 +145,8 @@ class RunStarted(Event, frozen=True):
 
 
 class Reported(Event, frozen=True):
+    """One with no metrics, under the `seq` of the last, says that a pending step is now complete."""
+
     run: int
     seq: int
     elapsed: float
@@ -144,6 +155,9 @@ class Reported(Event, frozen=True):
     saved: int | None = None
     # The scheduler's reason for letting the trial go on, if it gave one.
     why: str = ""
+    # A later report may still change this step, so it is not judged yet.
+    pending: bool = False
+    last: bool = False
 
 
 class ReportIgnored(Event, frozen=True):
@@ -153,6 +167,8 @@ class ReportIgnored(Event, frozen=True):
     seq: int
     elapsed: float
     step: float
+    # It gave the deciding step another value, so that step had been judged too soon.
+    rewrites: bool = False
 
 
 class RunOrdered(Event, frozen=True):
@@ -166,6 +182,7 @@ class RunEnded(Event, frozen=True):
     run: int
     seconds: float
     how: Literal["finished", "interrupted", "stopped"]
+    cause: Literal["unsaved end", "missing checkpoint"] | None = None
 
 
 class OutputKept(Event, frozen=True):

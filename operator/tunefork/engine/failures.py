@@ -14,8 +14,23 @@ MAX_NEIGHBOURS = 1000
 
 
 def counts_as_failure(trial: Trial) -> bool:
-    # Divergence is a finding about the parameters, not a broken program.
-    return trial.state is FAILED and trial.reason is not Reason.DIVERGED
+    # Divergence, or failing again on a second try, is a finding about the parameters, not a broken program.
+    return trial.state is FAILED and trial.reason is not Reason.DIVERGED and trial.retries is None
+
+
+def may_be_bad_luck(trial: Trial) -> bool:
+    """Whether its point is worth a second try."""
+    is_own_point = trial.parent is None and trial.confirms is None and trial.retries is None
+    return is_own_point and trial.reason in (Reason.EXIT_CODE, Reason.KILLED, Reason.NO_METRIC)
+
+
+def is_unreadable(state: StudyState) -> bool:
+    """Whether the trainer's reports were refused before any trial completed. All would go the same way."""
+    failed = state.last_failure
+    is_bad_report = (
+        failed is not None and failed.reason is Reason.BAD_REPORT and failed.number >= state.first_unforgiven
+    )
+    return is_bad_report and not state.counts[COMPLETED]
 
 
 def halting_streak(state: StudyState, failed: Trial) -> int:
@@ -32,18 +47,22 @@ def halting_streak(state: StudyState, failed: Trial) -> int:
 
     earlier = without_success(range(number - 1, max(number - MAX_NEIGHBOURS, first) - 1, -1))
     later = without_success(range(number, min(number + MAX_NEIGHBOURS, len(state.trials))))
-    length = sum(map(counts_as_failure, earlier + later))
+    # A trial that was stopped early still shows that the program gets past the steps before that.
+    proven = max((trial.reached for trial in earlier + later if not counts_as_failure(trial)), default=0)
+    length = sum(counts_as_failure(trial) and trial.reached >= proven for trial in earlier + later)
     return length if length >= (STREAK_AT_START if number - len(earlier) == first else STREAK_LATER) else 0
 
 
 def _may_succeed(trial: Trial, failed: Trial) -> bool:
     """One that was stopped short of where the program breaks says nothing for the program."""
-    return trial.state in (COMPLETED, PENDING, RUNNING) or (not counts_as_failure(trial) and trial.step > failed.step)
+    return trial.state in (COMPLETED, PENDING, RUNNING) or (
+        not counts_as_failure(trial) and trial.reached > failed.reached
+    )
 
 
 def never_had_a_chance(state: StudyState) -> list[Trial]:
     """The trials that failed since the last success, if the study got no further. They are tried again."""
-    if state.ranking.ordered and not state.failing_streak:
+    if state.ranking.ordered and not (state.failing_streak or is_unreadable(state)):
         return []
     recent = takewhile(lambda trial: trial.state is not COMPLETED, reversed(state.trials[state.first_unforgiven :]))
     own = (trial for trial in recent if trial.parent is None and trial.confirms is None)

@@ -2,17 +2,20 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from statistics import median
 from typing import Any
 
 from tunefork.engine import events as e
 from tunefork.engine import failures
 from tunefork.engine.events import Reason
+from tunefork.engine.habits import Habits
 from tunefork.engine.lifecycle import COMPLETED, FAILED, PAUSED, PENDING, PRUNED, RUNNING, TRANSITIONS
 from tunefork.engine.ranking import rank_key
 from tunefork.engine.scoring import meets_target
+from tunefork.engine.standings import Standings
 from tunefork.engine.state import StudyState
-from tunefork.engine.trial import Checkpoint, Run, Trial, with_nan
+from tunefork.engine.trial import Checkpoint, Report, Run, Trial, inherited_pace, with_nan
 from tunefork.seams import StudySpec, TrialState
 from tunefork.spec.model import parse
 from tunefork_sidecar.wire import checkpoint_name
@@ -51,12 +54,24 @@ def _opened(state: StudyState, event: e.StudyOpened) -> None:
 @_on(e.SpecEdited)
 def _edited(state: StudyState, event: e.SpecEdited) -> None:
     edited = parse(StudySpec, event.spec, "spec")
-    if state.spec.runs_another_program(edited):
+    if state.spec.runs_another_program(edited) or state.spec.measures_otherwise(edited):
         state.first_current_worker = len(state.runs)
+    if state.spec.measures_otherwise(edited):
+        _measure_otherwise(state, edited)
     state.spec = edited
     _refill_queue(state)
     if not state.spec.suspend:
         state.outcome = None
+
+
+def _measure_otherwise(state: StudyState, edited: StudySpec) -> None:
+    """No trial has a result. Those that failed were not at fault, so they no longer count toward any budget."""
+    state.first_spec = edited
+    state.saved_states.pop("scheduler", None)
+    state.standings, state.failed_points = Standings(state.trials), {}
+    state.habits, state.failures, state.excused = Habits(), 0, state.counts[FAILED]
+    for trial in state.trials:
+        trial.forget_reports(edited)
 
 
 @_on(e.Retried)
@@ -71,7 +86,8 @@ def _retried(state: StudyState, event: e.Retried) -> None:
 def _priors_loaded(state: StudyState, event: e.PriorsLoaded) -> None:
     for prior in event.priors:
         trial = Trial(state.spec, -1 - len(state.priors), prior.params, [0])
-        trial.record(trial.replicates[0], prior.step, prior.values)
+        trial.record(trial.replicates[0], Report(prior.step, prior.values))
+        trial.finish(trial.replicates[0])
         trial.state = prior.state
         trial.runs.append(Run(-1, trial, trial.replicates[0], None, prior.step, seconds=prior.seconds))
         state.priors.append(trial)
@@ -119,17 +135,23 @@ def _state_saved(state: StudyState, event: e.StateSaved) -> None:
 @_on(e.Warned)
 def _warned(state: StudyState, event: e.Warned) -> None:
     state.warnings[event.reason] = state.warnings.get(event.reason, (0, ""))[0] + event.count, event.message
+    if event.evicted is not None:
+        state.runs[event.evicted].replicate.evictions += 1
 
 
 @_on(e.TrialCreated)
 def _trial_created(state: StudyState, event: e.TrialCreated) -> None:
     trial = _add_trial(state, Trial(state.spec, len(state.trials), event.params, event.seeds))
-    trial.step_budget, trial.confirms = event.step_budget, event.confirms
+    trial.step_budget, trial.confirms, trial.retries = event.step_budget, event.confirms, event.retries
+    key = state.space.key(trial.params)
+    state.failed_points.pop(key, None)
     if event.confirms is not None:
         state.confirmed.add(event.confirms)
     elif event.origin == "enqueued":
-        state.enqueued[state.space.key(state.queue.popleft())] += 1
-    else:
+        state.enqueued[key] += 1
+        if state.queue and state.space.key(state.queue[0]) == key:
+            state.queue.popleft()
+    elif event.retries is None:
         state.draws += 1
 
 
@@ -139,7 +161,7 @@ def _trial_forked(state: StudyState, event: e.TrialForked) -> None:
     child = _add_trial(state, Trial(state.spec, len(state.trials), event.params, [event.seed]))
     child.parent, child.message = source.trial.number, event.why
     child.step = child.first_step = int(source.step)
-    child.replicates[0].resume_from = source
+    child.replicates[0].resume_from, child.replicates[0].pace = source, inherited_pace(source)
     source.heirs.append(child)
     if event.replace:
         message = "; ".join(filter(None, [f"replaced by trial {child.number}", event.why]))
@@ -156,6 +178,7 @@ def _add_trial(state: StudyState, trial: Trial) -> Trial:
 
 @_on(e.TrialMoved)
 def _trial_moved(state: StudyState, event: e.TrialMoved) -> None:
+    state.trials[event.trial].failed_run = event.run
     _move(state, state.trials[event.trial], event.state, event.reason, event.message)
 
 
@@ -187,17 +210,18 @@ def _end_trial(state: StudyState, trial: Trial) -> None:
     state.ranking.add(trial)
     for replicate in trial.replicates:
         state.suspects |= replicate.checkpoints
+    state.standings.update(trial)
     if trial.state is COMPLETED:
-        state.completed_standings.update(trial)
         if state.spec.has_target and meets_target(state.spec, trial.values):
             state.on_target.add(trial.number)
     elif trial.state is FAILED:
-        state.standings.update(trial)
         state.on_target.discard(trial.number)
         state.last_failure = trial
         if failures.counts_as_failure(trial):
             state.failures += 1
             state.failing_streak = state.failing_streak or failures.halting_streak(state, trial)
+        if failures.may_be_bad_luck(trial):
+            state.failed_points[state.space.key(trial.params)] = trial
 
 
 @_on(e.RunLaunched)
@@ -207,6 +231,7 @@ def _run_launched(state: StudyState, event: e.RunLaunched) -> None:
     source = replicate.resume_from
     run = replicate.run = Run(len(state.runs), trial, replicate, source, source.step if source else 0, state.now)
     run.worker = run.number if event.worker is None else event.worker
+    trial.use_rules(event.rules)
     state.runs.append(run)
     trial.runs.append(run)
     state.live[run.number] = run
@@ -222,6 +247,11 @@ def _run_started(state: StudyState, event: e.RunStarted) -> None:
 
 @_on(e.ReportIgnored)
 def _report_ignored(state: StudyState, event: e.ReportIgnored) -> None:
+    run = state.runs[event.run]
+    if event.rewrites:
+        state.habits.repeats_steps = True
+    elif event.step > run.replicate.pace.step:
+        state.habits.saw_step_pass(run)
     _count_work(state, event)
 
 
@@ -244,21 +274,31 @@ def _count_work(state: StudyState, event: e.Reported | e.ReportIgnored) -> None:
 
 @_on(e.Reported)
 def _reported(state: StudyState, event: e.Reported) -> None:
-    _count_work(state, event)
     run, spec = state.runs[event.run], state.spec
     trial, replicate = run.trial, run.replicate
     step = int(event.step) if event.step == int(event.step) else event.step
-    if trial.record(replicate, step, with_nan(event.metrics, spec.metrics)):
-        state.standings.update(trial, trial.previous_step, step)
-        is_final = spec.has_target and all(objective.score == "best" for objective in spec.objectives)
-        if is_final and meets_target(spec, trial.curve[step]):
-            state.on_target.add(trial.number)
+    report = Report(step, with_nan(event.metrics, spec.metrics), event.pending, event.last)
+    state.habits.saw_report(run, report)
+    _count_work(state, event)
+    previous_save = replicate.resume_from
+    if whole := trial.record(replicate, report):
+        state.standings.update(trial, trial.previous_step, whole)
+    is_final = spec.has_target and all(objective.score == "best" for objective in spec.objectives)
+    if is_final and replicate.pending_step is None and trial.series.scored and meets_target(spec, trial.values):
+        state.on_target.add(trial.number)
     if event.saved:
         name, trained = checkpoint_name(run.number, event.saved), run.seconds_inherited + event.elapsed
-        checkpoint = Checkpoint(name, trial, step, replicate.points[step], len(replicate.reports), trained)
-        state.suspects |= replicate.checkpoints
+        checkpoint = Checkpoint(name, trial, step, replicate.series.points[step], len(replicate.reports), trained)
+        for each in trial.replicates:
+            # A seed that is ahead keeps its saves until the others have reached them.
+            passed = takewhile(lambda item: item[1].step <= trial.reached, each.checkpoints.items())
+            state.suspects.update(passed if spec.best_objective and len(trial.replicates) > 1 else each.checkpoints)
         state.checkpoints[name] = replicate.checkpoints[name] = replicate.resume_from = checkpoint
-        run.saves = event.saved
+        run.saves, replicate.restarts, replicate.evictions = event.saved, 0, 0
+    elif previous_save and previous_save.trial is trial and previous_save.step == step:
+        # More about the same weights, so an interruption should not cut it off.
+        is_next = previous_save.reports == len(replicate.reports) - 1
+        previous_save.reports += is_next and not any(name in report.metrics for name in spec.metrics)
 
 
 @_on(e.RunOrdered)
@@ -273,11 +313,19 @@ def _run_ended(state: StudyState, event: e.RunEnded) -> None:
     state.seconds_trained += event.seconds - run.seconds
     state.gpu_seconds_ended += event.seconds * state.spec.gpus
     run.seconds, run.replicate.run = event.seconds, None
+    trial, replicate = run.trial, run.replicate
+    if event.how == "finished" or event.cause == "unsaved end":
+        state.habits.saw_end(replicate.series.last)
     if event.how == "finished":
-        run.replicate.finished = True
+        if whole := trial.finish(replicate):
+            state.standings.update(trial, trial.previous_step, whole)
     elif event.how == "interrupted":
-        run.trial.cut_back(run.replicate)
-        state.standings.update(run.trial)
+        replicate.restarts += run.started_at is not None
+        replicate.saves_every_step |= event.cause == "unsaved end"
+        if event.cause == "missing checkpoint":
+            replicate.resume_from, trial.first_step = None, 0
+        trial.cut_back(replicate)
+        state.standings.update(trial)
 
 
 @_on(e.OutputKept)

@@ -33,6 +33,14 @@ class Killed:
 
 
 @dataclass(frozen=True)
+class Evicted:
+    """A run was evicted for using more than it had requested. Its next node may have room, so it is tried again."""
+
+    run: int
+    message: str
+
+
+@dataclass(frozen=True)
 class Hold:
     """Act as if suspended, or stop doing so. This is Ctrl-C in a local run."""
 
@@ -44,4 +52,4 @@ class Ask:
     """Launch one run of a scripted study."""
 
 
-Input = AnyMessage | Edit | Lost | Killed | Hold | Ask | Retried | PriorsLoaded | Warned
+Input = AnyMessage | Edit | Lost | Killed | Evicted | Hold | Ask | Retried | PriorsLoaded | Warned

@@ -1,11 +1,17 @@
 """When a study ends, and how."""
 
+import math
+
+from tunefork.engine import failures
 from tunefork.engine.events import StudyEnded
 from tunefork.engine.state import StudyState
+from tunefork.engine.trial import Run
 from tunefork.spec.model import seconds
 
 # Times are compared with this much slack, so that waking at a deadline is sure to find it passed.
 SLACK = 1e-6
+# After its last step, a trainer has this long to test and export its model, or as long as it trained.
+EXIT_SECONDS = 3600
 
 
 def reached(state: StudyState) -> StudyEnded | None:
@@ -15,6 +21,8 @@ def reached(state: StudyState) -> StudyEnded | None:
         return _failure(state, "TooManyFailures", f"{state.failures} trials failed; raise budget.failures to go on")
     if budget.failures is None and state.failing_streak:
         return _failure(state, "TooManyFailures", f"{state.failing_streak} trials failed with no success between")
+    if failures.is_unreadable(state):
+        return _failure(state, "TooManyFailures", "the trainer's reports cannot be used as they are")
     if state.on_target:
         return StudyEnded(True, "TargetMet", f"trial {min(state.on_target)} met the target")
     for name, share in state.shares_spent().items():
@@ -43,6 +51,13 @@ def _failure(state: StudyState, reason: str, message: str) -> StudyEnded:
     return StudyEnded(False, reason, message)
 
 
+def time_to_exit(state: StudyState, run: Run) -> float:
+    """How much longer a run that has saved its last step may take to exit, before it is taken to hang."""
+    if run.order or not (run.saves and state.habits.is_work_done(run, for_certain=True)):
+        return math.inf
+    return run.seconds + max(EXIT_SECONDS, run.seconds_inherited + run.seconds) - run.seconds_at(state.now)
+
+
 def next_deadline(state: StudyState) -> float | None:
     """When a limit of time will next be reached if nothing else happens."""
     spec, waits = state.spec, []
@@ -54,4 +69,5 @@ def next_deadline(state: StudyState) -> float | None:
     if spec.trial_timeout:
         limit = seconds(spec.trial_timeout)
         waits += [limit - run.seconds_inherited - run.seconds_at(state.now) for run in started]
-    return min((state.now + wait + SLACK for wait in waits if wait > 0), default=None)
+    waits += [time_to_exit(state, run) for run in started]
+    return min((state.now + wait + SLACK for wait in waits if 0 < wait < math.inf), default=None)

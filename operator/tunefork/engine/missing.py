@@ -10,7 +10,7 @@ def missing_metric(spec: StudySpec, replicate: Replicate, exited: wire.Exited) -
     wanted = [*spec.metrics, *(constraint.metric for constraint in spec.constraints)]
     missing = next((name for name in wanted if name not in replicate.latest), None)
     if missing is None:
-        return None if replicate.curve else "it never reported every objective at one step"
+        return None if replicate.series.scored else "it never reported every objective at one step"
     # The reader has tried each of its names as the metric. A name that was only recorded may not work as one.
     seen = list(replicate.latest if exited.used_client else exited.names_seen)[:20]
     if seen:

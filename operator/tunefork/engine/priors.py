@@ -25,7 +25,7 @@ def priors_from(earlier: StudyState, spec: StudySpec) -> PriorsLoaded:
         except FieldError:
             continue
         if trial.parent is None and (trial.losses is None or all(metric in values for metric in spec.metrics)):
-            priors.append(Prior(params, state, values, trial.step, trial.seconds))
+            priors.append(Prior(params, state, values, trial.reached, trial.seconds))
     if not any(prior.values for prior in priors):
         raise SpecError(
             f"spec.warmStart.study: no trial of {earlier.name!r} lies in this study's space and reported "

@@ -3,7 +3,7 @@
 from bisect import insort
 from collections.abc import Iterable
 
-from tunefork.engine.trial import Trial
+from tunefork.engine.trial import CONFIRMED, RAN_TO_END, Trial
 from tunefork.seams import Losses
 from tunefork.seams.views import merit
 
@@ -23,6 +23,15 @@ class Ranking:
         if trial.can_be_best:
             insort(self.ordered, trial, key=rank_key)
             self.front = _extended(self.front, trial)
+
+    def would_lead(self, trial: Trial) -> bool:
+        """Whether a trial that is about to complete would join the front."""
+        if not trial.can_be_best:
+            return False
+        rivals = (
+            member for member in self.front if member.tier[0] <= (RAN_TO_END if trial.confirms is None else CONFIRMED)
+        )
+        return not any(_beats(member, trial) for member in rivals)
 
     def top(self, count: int, unfinished: Iterable[Trial]) -> list[Trial]:
         return sorted([*self.ordered[:count], *(each for each in unfinished if each.can_be_best)], key=rank_key)[:count]

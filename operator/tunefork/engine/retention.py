@@ -1,7 +1,7 @@
 """Which checkpoints are no longer needed."""
 
 from tunefork.engine.context import Context
-from tunefork.engine.events import CheckpointsReleased
+from tunefork.engine.events import RULES, CheckpointsReleased
 from tunefork.engine.trial import Checkpoint
 
 
@@ -10,7 +10,11 @@ def release_dead_checkpoints(context: Context) -> None:
     if not state.suspects:
         return
     may_fork = state.outcome is None and state.trials_left != 0
-    sources = context.ask(lambda: set(context.scheduler.fork_sources(state))) if may_fork else set()
+
+    def fork_sources() -> set[Checkpoint | None]:
+        return {state.trials[number].checkpoint_at(step) for number, step in context.scheduler.fork_sources(state)}
+
+    sources = context.ask(fork_sources) if may_fork else set()
     if sources is None:
         return
     # Only ended trials count as best here. One that leads while it runs may yet fall behind.
@@ -19,7 +23,7 @@ def release_dead_checkpoints(context: Context) -> None:
     for name, checkpoint in list(state.suspects.items()):
         if _its_trial_needs(checkpoint):
             del state.suspects[name]  # Until that trial saves again, or ends.
-        elif not (checkpoint in best or _has_heir(checkpoint) or (checkpoint.trial.number, checkpoint.step) in sources):
+        elif not (checkpoint in best or _has_heir(checkpoint) or checkpoint in sources):
             dead.append(name)
     if dead:
         context.emit(CheckpointsReleased(sorted(dead)))
@@ -27,8 +31,13 @@ def release_dead_checkpoints(context: Context) -> None:
 
 def _its_trial_needs(checkpoint: Checkpoint) -> bool:
     trial = checkpoint.trial
-    return not trial.has_ended and any(
-        checkpoint is replicate.resume_from or checkpoint is replicate.score_checkpoint
+    if trial.has_ended:
+        return False
+    may_score = checkpoint.step in trial.series.contenders()
+    return any(
+        checkpoint is replicate.resume_from
+        or (may_score and checkpoint is replicate.weights_at(checkpoint.step))
+        or (trial.rules < RULES and checkpoint is replicate.score_checkpoint)
         for replicate in trial.replicates
     )
 

@@ -3,20 +3,24 @@
 import re
 
 from tunefork.engine import events as e
-from tunefork.engine import limits
+from tunefork.engine import limits, reports
 from tunefork.engine.context import Context
 from tunefork.engine.decisions import judge
 from tunefork.engine.events import Reason
 from tunefork.engine.lifecycle import COMPLETED, FAILED, PENDING, PRUNED, RUNNING
 from tunefork.engine.missing import missing_metric
+from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run, Trial
 from tunefork_sidecar import wire
 
 # How much output stays in the log, in characters. A failure gets room for a whole traceback.
 TAIL, FAILURE_TAIL = 4 * 1024, 16 * 1024
+# A trial fails when it has exhausted its node this many times with no save between.
+MAX_EVICTIONS = 3
 # torchrun ends with a long account of its own, which would hide the error.
 _TORCHRUN_SUMMARY = re.compile(r"^[WE]\d{4} \S+ \d+ \S*torch/distributed/elastic/", re.M)
 _SIGNALS = {134: " (SIGABRT)", 137: " (SIGKILL)", 139: " (SIGSEGV)", 143: " (SIGTERM)"}
+_CRASH_CODES = (134, 139)
 
 
 def receive(context: Context, message: wire.AnyMessage) -> None:
@@ -32,41 +36,13 @@ def receive(context: Context, message: wire.AnyMessage) -> None:
         if isinstance(message, wire.Started):
             context.emit(e.RunStarted(run.number, message.seq))
     elif isinstance(message, wire.Report):
-        _report(context, run, message)
+        reports.receive(context, run, message)
     elif isinstance(message, wire.Exited):
         _exit(context, run, message)
         _keep_output(context, run, message.tail)
         is_fit = run.trial.state is not FAILED and run.worker >= state.first_current_worker
         if message.reusable and state.spec.reuse_pods and is_fit:
             context.idle_workers.append(run.worker)
-
-
-def _report(context: Context, run: Run, report: wire.Report) -> None:
-    spec, trial, step = context.state.spec, run.trial, report.step
-    saved = report.saved if spec.checkpoints and report.saved and report.saved > run.saves else None
-    if run.order == "stop":
-        context.emit(e.ReportIgnored(run.number, report.seq, report.elapsed, step))
-        if saved:
-            context.emit(e.CheckpointsReleased([wire.checkpoint_name(run.number, saved)]))
-        return
-    is_new = step not in trial.decided
-    context.emit(e.Reported(run.number, report.seq, report.elapsed, step, report.metrics, saved))
-    if report.save_error:
-        context.warn("CheckpointFailed", f"trial {trial.number} could not save: {report.save_error}")
-    objectives = [name for name in spec.metrics if name in report.metrics]
-    # One step over is usual: a closing line that repeats the result.
-    if objectives and spec.last_step and step > spec.last_step + 1:
-        context.warn_once(
-            "PastLastStep",
-            f"trial {trial.number} reported {spec.unit} {step:g}, but resource.max is {spec.last_step}, and no trial "
-            "can be stopped after that; it should be the step of a full training's last report",
-        )
-    diverged = [name for name in objectives if report.metrics[name] is None]
-    if diverged and step > 0:
-        message = f"diverged: {diverged[0]} was NaN or infinite at {spec.unit} {step:g}"
-        context.move(trial, FAILED, Reason.DIVERGED, message)
-    elif objectives and wire.is_judged(step) and step in trial.curve:
-        judge(context, trial, int(step), is_new)
 
 
 def _exit(context: Context, run: Run, exited: wire.Exited) -> None:
@@ -81,27 +57,89 @@ def _exit(context: Context, run: Run, exited: wire.Exited) -> None:
             f"put ${{params.{unpassed[0]}}} in its command, args or env",
         )
     if run.order == "stop":
-        context.emit(e.RunEnded(run.number, exited.elapsed, "stopped"))
+        _end_stopped(context, run, exited.elapsed)
+    elif exited.checkpoint_missing and run.source:
+        _start_again(context, run, exited.elapsed)
     elif exited.problem:
         fail(context, run, exited.elapsed, Reason.BAD_REPORT, exited.problem)
     elif exited.interrupted:
         interrupt(context, run, exited.elapsed, "it was told to stop")
     elif exited.code:
-        own_output = _TORCHRUN_SUMMARY.split(exited.tail, maxsplit=1)[0] or exited.tail
-        last_lines = "\n".join(own_output.strip().splitlines()[-6:])[-800:]
-        message = f"exit code {exited.code}{_SIGNALS.get(exited.code, '')}" + (
-            f"; last lines:\n{last_lines}" if last_lines else ""
-        )
-        fail(context, run, exited.elapsed, Reason.EXIT_CODE, message)
-    elif problem := missing_metric(context.state.spec, run.replicate, exited):
+        # Any other exit code is the program's own word that it failed, perhaps while writing its model.
+        is_crash = exited.code in _CRASH_CODES
+        crash(context, run, exited.elapsed, Reason.EXIT_CODE, _exit_message(exited), needs_save=not is_crash)
+    elif _was_forked_at_its_end(run):
+        context.emit(e.RunEnded(run.number, exited.elapsed, "stopped"))
+        context.move(run.trial, PRUNED, Reason.SCHEDULER, "it was forked at the last step, with nothing left to train")
+    elif problem := exited.unread or missing_metric(context.state.spec, run.replicate, exited):
         fail(context, run, exited.elapsed, Reason.NO_METRIC, problem)
+    elif exited.can_save and _lacks_needed_weights(context.state, run, exited.elapsed):
+        _repeat_last_steps(context, run, exited.elapsed)
     else:
         _finish(context, run, exited.elapsed)
 
 
+def _exit_message(exited: wire.Exited) -> str:
+    own_output = _TORCHRUN_SUMMARY.split(exited.tail, maxsplit=1)[0] or exited.tail
+    last_lines = "\n".join(own_output.strip().splitlines()[-6:])[-800:]
+    message = f"exit code {exited.code}{_SIGNALS.get(exited.code, '')}"
+    return message + (f"; last lines:\n{last_lines}" if last_lines else "")
+
+
+def _was_forked_at_its_end(run: Run) -> bool:
+    """A population is forked at its last step if the study does not yet know where that is."""
+    if run.source is None or run.source.trial is run.trial or run.replicate.reports:
+        return False
+    return run.source.step >= run.source.trial.reached and run.source.trial.reached > 0
+
+
+def _lacks_needed_weights(state: StudyState, run: Run, seconds: float) -> bool:
+    """Whether a trial that may be the best ended without warning, and the budget can pay for saving its weights."""
+    trial, replicate = run.trial, run.replicate
+    last = replicate.series.last
+    if replicate.saves_every_step or replicate.weights_at(last) or run.order or limits.reached(state):
+        return False
+    if len(trial.replicates) == 1 and not (trial.score_step == last and state.ranking.would_lead(trial)):
+        return False
+    unsaved = run.seconds_inherited + seconds - (replicate.resume_from.seconds if replicate.resume_from else 0)
+    left = state.work_left
+    return left is None or unsaved * (1 - left) < state.seconds_trained * left
+
+
+def _repeat_last_steps(context: Context, run: Run, seconds: float) -> None:
+    where = f"{context.state.spec.unit} {run.replicate.series.last:g}"
+    context.warn(
+        "EndNotSaved",
+        f"trial {run.trial.number} ended at {where}, before resource.max, so its last steps were trained again to "
+        "save its weights; pass `last=True` with the final report to avoid that",
+    )
+    context.emit(e.RunEnded(run.number, seconds, "interrupted", cause="unsaved end"))
+    _requeue_if_idle(context, run.trial, Reason.INTERRUPTED, f"it ended at {where} with its weights unsaved")
+
+
+def _start_again(context: Context, run: Run, seconds: float) -> None:
+    assert run.source is not None
+    lost = f"the checkpoint {run.source.name} is gone from the volume"
+    context.warn("CheckpointMissing", f"{lost}, so trial {run.trial.number} starts again from the beginning")
+    context.emit(e.RunEnded(run.number, seconds, "interrupted", cause="missing checkpoint"))
+    context.emit(e.CheckpointsReleased([run.source.name]))
+    _requeue_if_idle(context, run.trial, Reason.INTERRUPTED, lost)
+
+
 def _finish(context: Context, run: Run, seconds: float) -> None:
+    state, trial = context.state, run.trial
+    known_end = state.habits.learnt_end(state.spec)
     context.emit(e.RunEnded(run.number, seconds, "finished"))
-    trial = run.trial
+    judge(context, run)
+    if not trial.has_ended:  # Another seed may be further behind, and be judged there.
+        _complete_or_wait(context, trial)
+    if (end := state.habits.learnt_end(state.spec)) not in (None, known_end):
+        # These were paused at what turns out to be the end. Once resumed, they have only to exit.
+        for paused in [each for each in state.paused.values() if each.reached >= end]:
+            context.resume(paused.number)
+
+
+def _complete_or_wait(context: Context, trial: Trial) -> None:
     if problem := _misalignment(trial, context.state.spec.unit):
         context.move(trial, FAILED, Reason.MISALIGNED, problem)
     elif all(replicate.finished for replicate in trial.replicates):
@@ -113,7 +151,7 @@ def _finish(context: Context, run: Run, seconds: float) -> None:
 def _misalignment(trial: Trial, unit: str) -> str | None:
     for short in trial.replicates:
         for other in trial.replicates if short.finished else ():
-            if extra := other.curve.keys() - short.curve.keys():
+            if extra := other.series.scored.keys() - short.series.scored.keys():
                 return (
                     f"its seeds must report the same steps, but seed {other.seed} reported {unit} "
                     f"{min(extra):g} and seed {short.seed} did not"
@@ -121,11 +159,36 @@ def _misalignment(trial: Trial, unit: str) -> str | None:
     return None
 
 
+def crash(context: Context, run: Run, seconds: float, reason: Reason, message: str, *, needs_save: bool = True) -> None:
+    """The program did not exit cleanly. That fails the trial, unless its work was already done."""
+    if run.order != "stop" and context.state.habits.is_work_done(run, needs_save=needs_save):
+        warn_of_unclean_exit(context, run, message)
+        _release_debris(context, run)
+        _finish(context, run, seconds)
+    else:
+        fail(context, run, seconds, reason, message)
+
+
+def warn_of_unclean_exit(context: Context, run: Run, what: str) -> None:
+    trial = run.trial.number
+    context.warn(
+        "UncleanExit", f"trial {trial} counts as completed, though something went wrong after its last step: {what}"
+    )
+
+
 def fail(context: Context, run: Run, seconds: float, reason: Reason, message: str) -> None:
     if run.order != "stop":
-        context.move(run.trial, FAILED, reason, message)
-    context.emit(e.RunEnded(run.number, seconds, "stopped"))
+        context.fail(run, reason, message)
+    _end_stopped(context, run, seconds)
     _release_debris(context, run)
+
+
+def _end_stopped(context: Context, run: Run, seconds: float) -> None:
+    """A run that was stopped while its trial goes on had done its work, and was only slow to exit."""
+    if run.trial.state is RUNNING:
+        _finish(context, run, seconds)
+    else:
+        context.emit(e.RunEnded(run.number, seconds, "stopped"))
 
 
 def interrupt(context: Context, run: Run, seconds: float, message: str) -> None:
@@ -133,8 +196,8 @@ def interrupt(context: Context, run: Run, seconds: float, message: str) -> None:
     state, trial = context.state, run.trial
     _release_debris(context, run)
     if run.order == "stop":
-        context.emit(e.RunEnded(run.number, seconds, "stopped"))
-    elif _has_saved_its_end(run, state.spec.last_step):
+        _end_stopped(context, run, seconds)
+    elif state.habits.is_work_done(run, for_certain=True):
         _finish(context, run, seconds)
     elif not trial.can_resume and (ending := limits.reached(state)):
         context.move(trial, PRUNED, Reason.STUDY_ENDED, ending.message)
@@ -144,14 +207,18 @@ def interrupt(context: Context, run: Run, seconds: float, message: str) -> None:
         _requeue_if_idle(context, trial, Reason.INTERRUPTED, message)
 
 
-def _has_saved_its_end(run: Run, last_step: int | None) -> bool:
-    replicate, saved, spec = run.replicate, run.replicate.resume_from, run.replicate.spec
-    if run.started_at is None or not (
-        saved and last_step and last_step <= saved.step and saved.step in replicate.curve
-    ):
-        return False
-    is_rescored = any(name in metrics for _, metrics in replicate.reports[saved.reports :] for name in spec.metrics)
-    return not is_rescored and all(each.metric in replicate.latest for each in spec.constraints)
+def evicted(context: Context, run: Run, message: str) -> None:
+    """The run used more than it had requested, and its node ran short. It may already count as interrupted."""
+    trial = run.trial
+    if run.number in context.state.live:
+        interrupt(context, run, run.seconds_at(context.state.now), message)
+    if trial.number not in context.state.active or run.replicate.finished:
+        return
+    advice = "Request what the trainer needs in the template's `resources`."
+    context.emit(e.Warned("NodeExhausted", f"trial {trial.number} was evicted: {message:.700} {advice}", 1, run.number))
+    if run.replicate.evictions >= MAX_EVICTIONS:
+        why = f"it was evicted {MAX_EVICTIONS} times with no checkpoint between: {message:.700} {advice}"
+        context.fail(run, Reason.KILLED, why)
 
 
 def _requeue_if_idle(context: Context, trial: Trial, reason: Reason, message: str) -> None:

@@ -20,7 +20,7 @@ def fill(context: Context) -> None:
 def launch_next(context: Context) -> bool:
     """Launches one run, if there is any work."""
     while not _launch_waiting(context):
-        if not (_resume(context) or _create(context) or _when_idle(context)):
+        if not (_resume(context) or _create(context) or _retry(context) or _when_idle(context)):
             return False
     return True
 
@@ -30,7 +30,7 @@ def _launch_waiting(context: Context) -> bool:
         for index, replicate in enumerate(trial.replicates):
             if replicate.run is None and not replicate.finished:
                 worker = context.idle_workers.pop() if context.idle_workers else None
-                context.emit(e.RunLaunched(trial.number, index, worker))
+                context.emit(e.RunLaunched(trial.number, index, worker, e.RULES))
                 return True
     return False
 
@@ -75,6 +75,17 @@ def _sample(context: Context) -> bool:
         context.emit(e.SamplerStopped(f"{cause}: {error}"[:MAX_MESSAGE]))
         return False
     context.emit(e.TrialCreated(params, _seeds(context), step_budget=steps))
+    return True
+
+
+def _retry(context: Context) -> bool:
+    """Once a finite space has no fresh point, each that failed gets a second try, if the trainer works at all."""
+    state = context.state
+    is_exhausted = state.sampler_stopped and not state.sampler_error
+    if not (is_exhausted and state.failed_points and state.trials_left != 0 and state.ranking.ordered):
+        return False
+    failed = next(iter(state.failed_points.values()))
+    context.emit(e.TrialCreated(dict(failed.params), _seeds(context), retries=failed.number))
     return True
 
 

@@ -12,10 +12,13 @@ import msgspec
 from msgspec import Raw, Struct
 
 from tunefork.engine import events as e
+from tunefork.engine.habits import Habits
+from tunefork.engine.series import Series
 from tunefork.engine.state import StudyState
-from tunefork.engine.trial import Checkpoint, Replicate, Run, Trial
+from tunefork.engine.trial import Checkpoint, Replicate, Report, Run, Trial
 from tunefork.seams import AlgorithmState, StudySpec, TrialState
 from tunefork.spec.model import parse
+from tunefork_sidecar.steps import Pace
 from tunefork_sidecar.wire import Order, Value
 
 # One is taken after this many events, or a sixth of all so far if that is more, which keeps their cost linear.
@@ -46,14 +49,29 @@ class _Run(Struct, array_like=True):
     order: Order | None
     ordered_at: float
     tail: str
+    reports_at_step: int
+    reports_at_previous_step: int
+    has_rewritten_step: bool
+
+
+class _Series(Struct, array_like=True):
+    points: dict[Step, Metrics]
+    scored: dict[Step, Metrics]
+    last: Step
+    latest: Metrics
+    varying: set[str]
 
 
 class _Replicate(Struct, array_like=True):
     finished: bool
-    reports: list[tuple[Step, Metrics]]
-    points: dict[Step, Metrics]
-    curve: dict[Step, Metrics]
-    latest: Metrics
+    reports: list[Report]
+    fractions: dict[int, Step]
+    pace: Pace
+    pending_step: Step | None
+    said_last: bool
+    saves_every_step: bool
+    restarts: int
+    evictions: int
 
 
 class _Trial(Struct, array_like=True):
@@ -62,7 +80,12 @@ class _Trial(Struct, array_like=True):
     message: str
     parent: int | None
     confirms: int | None
+    retries: int | None
+    failed_run: int | None
     step_budget: int | None
+    rules: int
+    revision: int
+    violations: dict[int, float]
     first_step: int
     previous_step: int
     step: Step
@@ -92,15 +115,26 @@ class _Study(Struct):
     failures: int
     failing_streak: int
     first_unforgiven: int
+    excused: int
+    habits: Habits
     event_count: int
+
+
+class _WholeReplicate(Struct, array_like=True):
+    seed: int
+    fields: _Replicate
+    series: _Series
+    curve_steps: list[int]
+    resume_from: str | None
+    checkpoints: list[str]
 
 
 class _WholeTrial(Struct, array_like=True):
     fields: _Trial
     params: dict[str, Value]
-    # Seed, fields, the checkpoint to resume from, and those held.
-    replicates: list[tuple[int, _Replicate, str | None, list[str]]]
-    aggregate: dict[Step, Metrics]
+    replicates: list[_WholeReplicate]
+    # With several seeds, their aggregate.
+    aggregate: tuple[_Series, dict[Step, Metrics]] | None
     # Fields, replicate, and the checkpoint that it began from.
     runs: list[tuple[_Run, int, str | None]]
 
@@ -132,7 +166,7 @@ _QUEUES = ("queue", "garbage", "step_costs", "switch_costs")
 
 
 def _format() -> str:
-    records = (_Checkpoint, _Run, _Replicate, _Trial, _Study, _WholeTrial, _Whole)
+    records = (_Checkpoint, _Run, _Series, _Replicate, _Trial, _Study, Habits, _WholeReplicate, _WholeTrial, _Whole)
     return " ".join([version("tunefork"), *(name for record in records for name in record.__struct_fields__)])
 
 
@@ -149,6 +183,7 @@ def take(state: StudyState, position: int) -> bytes:
     sources = [run.source for run in state.runs] + [each.resume_from for t in state.trials for each in t.replicates]
     checkpoints = {each.name: each for each in [*state.checkpoints.values(), *sources] if each}
     listed = {"ended": state.ended, "ordered": state.ranking.ordered, "front": state.ranking.front}
+    listed["failed_points"] = list(state.failed_points.values())
     listed["last_failure"] = [state.last_failure] if state.last_failure else []
     whole = _Whole(
         opened=e.StudyOpened(state.name, state.first_spec.to_json(), state.scripted),
@@ -176,10 +211,17 @@ def _whole_trial(trial: Trial) -> _WholeTrial:
         _record(_Trial, trial),
         dict(trial.params),
         [
-            (each.seed, _record(_Replicate, each), _name(each.resume_from), list(each.checkpoints))
+            _WholeReplicate(
+                each.seed,
+                _record(_Replicate, each),
+                _record(_Series, each.series),
+                list(map(int, each.curve)),
+                _name(each.resume_from),
+                list(each.checkpoints),
+            )
             for each in trial.replicates
         ],
-        trial.curve if len(trial.replicates) > 1 else {},  # type: ignore[arg-type]
+        (_record(_Series, trial.series), trial.curve) if len(trial.replicates) > 1 else None,  # type: ignore[arg-type]
         [(_record(_Run, run), trial.replicates.index(run.replicate), _name(run.source)) for run in trial.runs],
     )
 
@@ -228,6 +270,7 @@ def _state(whole: _Whole) -> StudyState:
     listed = {name: [trials[each] for each in numbers] for name, numbers in whole.numbers.items() if name != "live"}
     state.ended, state.ranking.ordered, state.ranking.front = listed["ended"], listed["ordered"], listed["front"]
     state.last_failure = next(iter(listed["last_failure"]), None)
+    state.failed_points = {state.space.key(trial.params): trial for trial in listed["failed_points"]}
     for name in _GROUPS:
         setattr(state, name, {trial.number: trial for trial in listed[name]})
     for name, names in whole.names.items():
@@ -241,18 +284,23 @@ def _state(whole: _Whole) -> StudyState:
 
 
 def _trial(spec: StudySpec, number: int, record: _WholeTrial) -> Trial:
-    trial = Trial(spec, number, record.params, [seed for seed, *_ in record.replicates])
+    trial = Trial(spec, number, record.params, [each.seed for each in record.replicates])
     _assign(trial, record.fields)
-    for replicate, (_, fields, _, _) in zip(trial.replicates, record.replicates, strict=True):
-        _assign(replicate, fields)
-    trial.curve = trial.replicates[0].curve if len(trial.replicates) == 1 else dict(record.aggregate)
+    for replicate, whole in zip(trial.replicates, record.replicates, strict=True):
+        _assign(replicate, whole.fields)
+        _assign(replicate.series, whole.series)
+        scored, fractions = replicate.series.scored, replicate.fractions
+        replicate.curve.update({step: scored[fractions.get(step, step)] for step in whole.curve_steps})
+    if record.aggregate:
+        _assign(trial.series, record.aggregate[0])
+        trial.curve.update(record.aggregate[1])
     return trial
 
 
 def _link(trial: Trial, record: _WholeTrial, checkpoints: dict[str, Checkpoint]) -> None:
-    for replicate, (_, _, resume_from, held) in zip(trial.replicates, record.replicates, strict=True):
-        replicate.resume_from = checkpoints.get(resume_from or "")
-        replicate.checkpoints = {name: checkpoints[name] for name in held}
+    for replicate, whole in zip(trial.replicates, record.replicates, strict=True):
+        replicate.resume_from = checkpoints.get(whole.resume_from or "")
+        replicate.checkpoints = {name: checkpoints[name] for name in whole.checkpoints}
     for fields, index, source in record.runs:
         links = {"trial": trial, "replicate": trial.replicates[index], "source": checkpoints.get(source or "")}
         trial.runs.append(Run(**links, **msgspec.structs.asdict(fields)))  # type: ignore[arg-type]
@@ -262,6 +310,6 @@ def _record[S: Struct](kind: type[S], source: object) -> S:
     return kind(*[getattr(source, name) for name in kind.__struct_fields__])
 
 
-def _assign(target: StudyState | Trial | Replicate, record: Struct) -> None:
+def _assign(target: StudyState | Trial | Replicate | Series, record: Struct) -> None:
     for name in record.__struct_fields__:
         setattr(target, name, getattr(record, name))

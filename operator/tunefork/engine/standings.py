@@ -1,8 +1,11 @@
 """Sorted tables of how all trials did at a step, so that a scheduler's decision is one bisection."""
 
+import math
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from tunefork.engine.lifecycle import COMPLETED, FAILED
 from tunefork.engine.scoring import to_losses
 from tunefork.engine.trial import Trial
 from tunefork.seams import Losses
@@ -12,37 +15,54 @@ Row = tuple[Losses, int]
 MAX_ROWS = 5_000_000
 
 
+class Kind(NamedTuple):
+    """The options of `StudyView.standing`."""
+
+    completed: bool
+    constrained: bool
+
+
 class Standings:
     """A table is built when it is first asked for, and kept up to date from then on."""
 
-    def __init__(self, trials: Sequence[Trial], includes: Callable[[Trial], bool]) -> None:
+    def __init__(self, trials: Sequence[Trial]) -> None:
         self._trials = trials
-        self._includes = includes
         self._steps: list[int] = []
-        self._tables: dict[int, tuple[list[Row], dict[int, Row]]] = {}
+        self._tables: dict[int, dict[Kind, tuple[list[Row], dict[int, Row]]]] = {}
 
-    def at(self, step: int) -> list[Row]:
+    def at(self, step: int, kind: Kind) -> list[Row]:
         if step not in self._tables:
             if len(self._steps) * len(self._trials) > MAX_ROWS:
                 self._steps, self._tables = [], {}
-            rows = {trial.number: row for trial in self._trials if (row := self._row(trial, step))}
-            self._tables[step] = sorted(rows.values()), rows
+            self._tables[step] = {}
             insort(self._steps, step)
-        return self._tables[step][0]
+        tables = self._tables[step]
+        if kind not in tables:
+            rows = {trial.number: row for trial in self._trials if (row := _row(trial, step, kind))}
+            tables[kind] = sorted(rows.values()), rows
+        return tables[kind][0]
 
-    def update(self, trial: Trial, above: float = 0, up_to: float = float("inf")) -> None:
+    def update(self, trial: Trial, above: float = 0, up_to: float = math.inf) -> None:
         for step in self._steps[bisect_right(self._steps, above) : bisect_right(self._steps, up_to)]:
-            table, rows = self._tables[step]
-            if old := rows.pop(trial.number, None):
-                del table[bisect_left(table, old)]
-            if new := self._row(trial, step):
-                rows[trial.number] = new
-                insort(table, new)
+            for kind, (table, rows) in self._tables[step].items():
+                old, new = rows.pop(trial.number, None), _row(trial, step, kind)
+                if new:
+                    rows[trial.number] = new
+                if old and old != new:
+                    del table[bisect_left(table, old)]
+                if new and old != new:
+                    insort(table, new)
 
-    def _row(self, trial: Trial, step: int) -> Row | None:
-        place = bisect_left(trial.judged_steps, step)
-        if place == len(trial.judged_steps) or step <= trial.first_step:
-            return None
-        if trial.confirms is not None or not self._includes(trial):
-            return None
-        return to_losses(trial.spec, trial.curve[trial.judged_steps[place]]), trial.number
+
+def _row(trial: Trial, step: int, kind: Kind) -> Row | None:
+    if trial.confirms is not None or trial.state is FAILED or (kind.completed and trial.state is not COMPLETED):
+        return None
+    place = bisect_left(trial.judged_steps, step)
+    if place == len(trial.judged_steps) or step <= trial.first_step:
+        return None
+    reported = trial.judged_steps[place]
+    losses = to_losses(trial.spec, trial.curve[reported])
+    if not kind.constrained:
+        return losses, trial.number
+    violation = trial.violation_at(reported)
+    return None if violation is None else ((violation, *losses), trial.number)

@@ -6,13 +6,14 @@ from itertools import chain
 
 from tunefork.engine import scoring
 from tunefork.engine.events import StudyEnded, StudyOpened
-from tunefork.engine.lifecycle import COMPLETED, FAILED
+from tunefork.engine.habits import Habits
 from tunefork.engine.ranking import Ranking
-from tunefork.engine.standings import Row, Standings
+from tunefork.engine.standings import Kind, Row, Standings
 from tunefork.engine.trial import Checkpoint, Run, Trial
 from tunefork.seams import AlgorithmState, Losses, Params, Range, StudySpec, TrialState, Values
 from tunefork.spec.model import parse, seconds
 from tunefork.spec.space import PointKey
+from tunefork.spec.study import MEASURES
 from tunefork_sidecar.wire import Value
 
 
@@ -40,8 +41,8 @@ class StudyState:
         self.ranking = Ranking()
         self.on_target: set[int] = set()
         self.confirmed: set[int] = set()
-        self.standings = Standings(self.trials, lambda trial: trial.state is not FAILED)
-        self.completed_standings = Standings(self.trials, lambda trial: trial.state is COMPLETED)
+        self.standings = Standings(self.trials)
+        self.habits = Habits()
 
         self.runs: list[Run] = []
         self.live: dict[int, Run] = {}
@@ -77,6 +78,9 @@ class StudyState:
         self.last_failure: Trial | None = None
         self.failing_streak = 0
         self.first_unforgiven = 0
+        # Trials that failed before the objectives were corrected, and points that have failed on their only try.
+        self.excused = 0
+        self.failed_points: dict[PointKey, Trial] = {}
 
     @property
     def unfinished(self) -> Iterator[Trial]:
@@ -89,12 +93,26 @@ class StudyState:
 
     @property
     def last_step(self) -> int | None:
-        return self.spec.last_step
+        return self.habits.last_step(self.spec)
+
+    @property
+    def trials_counted(self) -> int:
+        """Those that count toward `budget.trials`."""
+        return len(self.trials) - len(self.confirmed) - self.excused
+
+    @property
+    def has_results(self) -> bool:
+        return bool(self.priors) or any(trial.losses for trial in self.trials)
+
+    def fixed_fields_changed(self, edited: StudySpec) -> list[str]:
+        """What an edit may not change. How trials are measured is fixed only once one has a result."""
+        changed = self.spec.fixed_fields_changed(edited)
+        return [] if MEASURES.issuperset(changed) and not (changed and self.has_results) else changed
 
     @property
     def trials_left(self) -> int | None:
         limit = self.spec.budget.trials
-        return None if limit is None else max(limit - len(self.trials) + len(self.confirmed), 0)
+        return None if limit is None else max(limit - self.trials_counted, 0)
 
     @property
     def can_sample(self) -> bool:
@@ -134,8 +152,8 @@ class StudyState:
     def has_tried(self, params: Params) -> bool:
         return self.space.key(params) in self.tried
 
-    def standing(self, step: int, *, completed: bool = False) -> Sequence[Row]:
-        return (self.completed_standings if completed else self.standings).at(step)
+    def standing(self, step: int, *, completed: bool = False, constrained: bool = False) -> Sequence[Row]:
+        return self.standings.at(step, Kind(completed, constrained))
 
     def leaders(self, count: int) -> list[Trial]:
         return self.ranking.top(count, self.unfinished)

@@ -1,10 +1,13 @@
 """Stopping runs that the scheduler did not stop: timeouts, suspension, and the end of the study."""
 
+import math
+
 from tunefork.engine import events as e
-from tunefork.engine import runs
+from tunefork.engine import limits, runs
 from tunefork.engine.context import Context
 from tunefork.engine.events import Reason
-from tunefork.engine.lifecycle import FAILED, PAUSED, PRUNED
+from tunefork.engine.lifecycle import PAUSED, PRUNED
+from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run, Trial
 from tunefork.spec.model import seconds
 
@@ -15,12 +18,21 @@ TIME_TO_TIDY = 60
 
 def enforce_timeouts(context: Context) -> None:
     state, timeout = context.state, context.state.spec.trial_timeout
-    if timeout is None:
-        return
-    limit = seconds(timeout)
+    limit = seconds(timeout) if timeout else math.inf
     for run in list(state.live.values()):
-        if run.order != "stop" and run.seconds_inherited + run.seconds_at(state.now) >= limit:
-            context.move(run.trial, FAILED, Reason.TIMED_OUT, f"it ran past trialTimeout ({timeout})")
+        if run.order == "stop":
+            continue
+        if run.seconds_inherited + run.seconds_at(state.now) >= limit:
+            what = f"it ran past trialTimeout ({timeout})"
+        elif limits.time_to_exit(state, run) <= 0:
+            what = "it did not exit"
+        else:
+            continue
+        if state.habits.is_work_done(run, needs_save=False):
+            runs.warn_of_unclean_exit(context, run, what)
+            context.emit(e.RunOrdered(run.number, "stop"))
+        else:
+            context.fail(run, Reason.TIMED_OUT, what)
 
 
 def halt_everything(context: Context, ending: e.StudyEnded | None) -> None:
@@ -28,9 +40,9 @@ def halt_everything(context: Context, ending: e.StudyEnded | None) -> None:
     state = context.state
     for trial in list(state.active.values()):
         live = [replicate.run for replicate in trial.replicates if replicate.run]
-        if ending and ending.succeeded and _is_tidying_up(trial, live, state.now):
+        if ending and ending.succeeded and _is_tidying_up(state, trial, live):
             continue
-        if ending and state.spec.checkpoints is None and trial.curve:
+        if ending and state.spec.checkpoints is None and trial.series.scored:
             context.move(trial, PRUNED, Reason.STUDY_ENDED, ending.message)
         for run in live:
             if run.order is None:
@@ -45,10 +57,11 @@ def halt_everything(context: Context, ending: e.StudyEnded | None) -> None:
             context.move(trial, PRUNED, Reason.STUDY_ENDED, ending.message)
 
 
-def _is_tidying_up(trial: Trial, live: list[Run], now: float) -> bool:
+def _is_tidying_up(state: StudyState, trial: Trial, live: list[Run]) -> bool:
     """It has given its last report, and may be writing its model. A program with no steps gives only one."""
-    is_trained = trial.step == trial.spec.last_step or (trial.spec.resource is None and len(trial.curve) == 1)
-    return is_trained and any(run.seconds_at(now) - run.seconds < TIME_TO_TIDY for run in live)
+    has_no_steps = state.spec.resource is None and len(trial.series.scored) == 1
+    is_trained = has_no_steps or all(map(state.habits.may_be_at_end, trial.replicates))
+    return is_trained and any(run.seconds_at(state.now) - run.seconds < TIME_TO_TIDY for run in live)
 
 
 def give_up_on_runs(context: Context) -> None:

@@ -1,17 +1,33 @@
-"""A trial, its replicates (one for each seed), their runs (one for each Pod) and their checkpoints."""
+"""A trial, its replicates (one for each seed), their runs (one for each Pod) and their checkpoints.
+
+A `series` has the metrics as they were reported, and gives the result. A `curve` is what algorithms see: one point
+for each whole step that is complete, whatever the trainer's habits.
+"""
 
 import math
 from bisect import bisect_left
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
+from typing import NamedTuple
 
-from tunefork.engine import scoring
-from tunefork.engine.events import Reason
+from tunefork.engine import scoring, v1_results
+from tunefork.engine.events import RULES, Reason
 from tunefork.engine.lifecycle import COMPLETED, FAILED, PENDING, TERMINAL
+from tunefork.engine.series import Series
 from tunefork.seams import Losses, Params, StudySpec, TrialState, Values
-from tunefork_sidecar.wire import Order, is_judged
+from tunefork_sidecar.steps import Pace
+from tunefork_sidecar.wire import Order, violation
 
 CONFIRMED, RAN_TO_END, STOPPED_EARLY, INFEASIBLE, UNSCORED = range(5)
+
+
+class Report(NamedTuple):
+    step: float
+    metrics: dict[str, float]
+    # A later report may still change this step.
+    pending: bool = False
+    last: bool = False
 
 
 @dataclass(eq=False, slots=True)
@@ -42,6 +58,10 @@ class Run:
     order: Order | None = None
     ordered_at: float = 0.0
     tail: str = ""
+    # How many reports of an objective it gave at its latest step and at the one before, and whether they differed.
+    reports_at_step: int = 0
+    reports_at_previous_step: int = 0
+    has_rewritten_step: bool = False
 
     @property
     def seconds_inherited(self) -> float:
@@ -54,71 +74,149 @@ class Run:
 
 @dataclass(eq=False, slots=True)
 class Replicate:
-    spec: StudySpec
+    trial: Trial
     seed: int
+    series: Series
     resume_from: Checkpoint | None = None
     checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
     run: Run | None = None
     finished: bool = False
-    reports: list[tuple[float, Values]] = field(default_factory=list)
-    # `points` also has the steps that still lack an objective.
-    points: dict[float, Values] = field(default_factory=dict)
+    reports: list[Report] = field(default_factory=list)
     curve: dict[float, Values] = field(default_factory=dict)
-    latest: dict[str, float] = field(default_factory=dict)
+    # Where a report at a fraction completed a whole step, that fraction.
+    fractions: dict[int, float] = field(default_factory=dict)
+    pace: Pace = field(default_factory=Pace)
+    # The step that has every objective but is not yet complete.
+    pending_step: float | None = None
+    said_last: bool = False
+    # It once ended with its final weights unsaved.
+    saves_every_step: bool = False
+    # Since its last save: how often it was interrupted, and how often it exhausted its node.
+    restarts: int = 0
+    evictions: int = 0
+
+    @property
+    def spec(self) -> StudySpec:
+        return self.series.spec
+
+    @property
+    def latest(self) -> Values:
+        return self.series.latest
 
     @property
     def values(self) -> Values:
-        return scoring.scored(self.spec, self.curve, self.latest)
-
-    def record(self, step: float, metrics: Values) -> None:
-        self.reports.append((step, metrics))
-        self.latest.update(metrics)
-        point = self.points[step] = {**self.points[step], **metrics} if step in self.points else metrics
-        if all(name in point for name in self.spec.metrics):
-            self.curve[step] = point
-
-    def cut_back(self, keep: int) -> None:
-        kept = self.reports[:keep]
-        self.reports, self.points, self.latest = [], {}, {}
-        self.curve.clear()
-        for step, metrics in kept:
-            self.record(step, metrics)
+        """At the step of its trial's score."""
+        trial, series = self.trial, self.series
+        if series is trial.series:
+            return trial.values
+        if trial.rules < RULES:
+            return v1_results.values(series, series.latest)
+        if trial.score_step is None:
+            return {}
+        steps = trial.series.scored
+        means = {name: scoring.mean([series.scored[step][name] for step in steps]) for name in self.spec.mean_metrics}
+        return series.values_at(trial.score_step, is_finished=trial.state is COMPLETED) | means
 
     @property
     def score_checkpoint(self) -> Checkpoint | None:
         """The weights that earned the scores, if they were saved."""
-        if not (self.checkpoints and self.curve):
-            return None
-        step, scores = scoring.score_step(self.spec.objectives[0], self.curve), self.values
-        earned = [each.metric for each in self.spec.objectives if each.score != "mean"]
+        if self.trial.rules < RULES and self.series.scored:
+            return self._saved(v1_results.score_step(self.series, self.spec.objectives[0]), self.values)
+        step = self.trial.score_step
+        return None if step is None else self.weights_at(step)
+
+    def weights_at(self, step: float) -> Checkpoint | None:
+        """The checkpoint that has the objectives which the step ended with."""
+        return self._saved(step, self.series.scored[step])
+
+    def _saved(self, step: float, values: Values) -> Checkpoint | None:
+        earned = [name for name in self.spec.metrics if name not in self.spec.mean_metrics]
         for checkpoint in reversed(self.checkpoints.values()):
-            if checkpoint.step == step and all(checkpoint.metrics.get(name) == scores[name] for name in earned):
+            if checkpoint.step == step and all(checkpoint.metrics.get(name) == values[name] for name in earned):
                 return checkpoint
         return None
+
+    def is_left_by(self, step: float, metrics: Container[str]) -> bool:
+        """Whether a report shows that the step of the latest objective is over. Folds may come in any order."""
+        return step > self.pace.step or (step < self.pace.step and self._has_objective(metrics))
+
+    def is_rewritten_by(self, step: float, metrics: Mapping[str, float | None]) -> bool:
+        """Whether a report gives the step of the latest objective another value for it."""
+        point = self.series.scored.get(step) if step == self.pace.step else None
+        return point is not None and any(metrics.get(name, point[name]) != point[name] for name in self.spec.metrics)
+
+    def _has_objective(self, metrics: Container[str]) -> bool:
+        return any(name in metrics for name in self.spec.metrics)
+
+    def record(self, report: Report) -> int | None:
+        """Returns the whole step that the report completes or adds to."""
+        step = report.step
+        self.reports.append(report)
+        self.series.add(step, report.metrics)
+        if self._has_objective(report.metrics):
+            self.said_last &= step == self.pace.step
+            self.pace = self.pace.after(step)
+        self.said_last |= report.last
+        if step not in self.series.scored:
+            return None
+        if report.pending:
+            self.pending_step = step
+            return None
+        return self.complete(step)
+
+    def complete(self, step: float, *, is_final: bool = False) -> int | None:
+        """A whole step is completed by the first report at or past it, or by the last report of all."""
+        if step == self.pending_step:
+            self.pending_step = None
+        whole = int(step)
+        reached = next(reversed(self.curve), self.trial.first_step)
+        if whole < 1 or not (step == whole or whole > reached or self.fractions.get(whole) == step):
+            if not is_final:
+                return None
+            whole += 1
+        if step != whole:
+            self.fractions[whole] = step
+        else:
+            self.fractions.pop(whole, None)
+        self.curve[whole] = self.series.scored[step]
+        return whole
 
 
 class Trial:
     """Satisfies `TrialView`, which documents its members."""
 
     def __init__(self, spec: StudySpec, number: int, params: Params, seeds: list[int]) -> None:
-        self.spec = spec
         self.number = number
         self.params: Params = MappingProxyType(params)
-        self.replicates = [Replicate(spec, seed) for seed in seeds]
         self.state: TrialState = PENDING
         self.reason = Reason.NONE
         self.message = ""
         self.parent: int | None = None
         self.confirms: int | None = None
+        self.retries: int | None = None
+        self.failed_run: int | None = None
         self.step_budget: int | None = None
+        self.rules = RULES
         self.first_step = 0
-        self.previous_step = 0
-        self.step: float = 0
+        self.revision = 0
         self.runs: list[Run] = []
-        self.curve = self.replicates[0].curve if len(seeds) == 1 else {}
-        # The curve's judged steps, ascending. `decided` also has those that an interruption cut off.
-        self.judged_steps: list[int] = []
+        # Every step that has been judged, even if an interruption has since cut it off the curve.
         self.decided: set[int] = set()
+        # The step that the latest report completed, and whether it had never been judged.
+        self.just_completed: tuple[int, bool] | None = None
+        self.replicates = [Replicate(self, seed, Series(spec)) for seed in seeds]
+        self._begin(spec)
+
+    def _begin(self, spec: StudySpec) -> None:
+        """Empties what the trial has put together from its replicates. With one seed, it shares that one's."""
+        self.spec = spec
+        only = self.replicates[0] if len(self.replicates) == 1 else None
+        self.series = only.series if only else Series(spec)
+        self.curve: dict[float, Values] = only.curve if only else {}
+        self.step: float = self.first_step
+        self.previous_step = self.first_step
+        self.judged_steps: list[int] = []
+        self.violations: dict[int, float] = {}
         self._values: Values | None = None
 
     @property
@@ -126,29 +224,59 @@ class Trial:
         return self.state in TERMINAL
 
     @property
+    def reached(self) -> float:
+        """The furthest step with every objective, as the trainer numbered it."""
+        return max(self.series.last, self.first_step)
+
+    @property
+    def score_step(self) -> float | None:
+        if not self.series.scored:
+            return None
+        if self.rules < RULES:
+            return v1_results.score_step(self.series, self.spec.objectives[0])
+        return self.series.score_step
+
+    @property
     def values(self) -> Values:
         if self._values is None:
+            self._values = MappingProxyType(self._result())
+        return self._values
+
+    def _result(self) -> dict[str, float]:
+        if self.rules < RULES or (step := self.score_step) is None:
             latest = [replicate.latest for replicate in self.replicates]
             merged = latest[0] if len(latest) == 1 else scoring.aggregate(self.spec, latest)
-            self._values = MappingProxyType(scoring.scored(self.spec, self.curve, merged))
-        return self._values
+            return v1_results.values(self.series, merged)
+        is_finished = all(replicate.finished for replicate in self.replicates)
+        return self.series.values_at(step, is_finished=is_finished) | self.series.means()
 
     @property
     def losses(self) -> Losses | None:
-        return scoring.to_losses(self.spec, self.values) if self.curve and self.state is not FAILED else None
+        return scoring.to_losses(self.spec, self.values) if self.series.scored and self.state is not FAILED else None
 
     @property
     def violation(self) -> float:
-        return scoring.violation(self.spec, self.values, reported_only=True) if self.spec.constraints else 0.0
+        return violation(self.spec.bounds, self.values) if self.spec.constraints else 0.0
+
+    def violation_at(self, step: int) -> float | None:
+        if not self.spec.constraints:
+            return 0.0
+        if step in self.violations:
+            return self.violations[step]
+        return self.violation if self.has_ended and self._has_reported_constraints else None
+
+    @property
+    def _has_reported_constraints(self) -> bool:
+        return all(name in self.values for name in self.spec.constrained)
 
     @property
     def can_be_best(self) -> bool:
         """It has scores, and has shown that it keeps every constraint."""
-        return self.tier[0] < INFEASIBLE and all(each.metric in self.values for each in self.spec.constraints)
+        return self.tier[0] < INFEASIBLE and self._has_reported_constraints
 
     @property
     def tier(self) -> tuple[int, float]:
-        if self.state is FAILED or not self.curve:
+        if self.state is FAILED or not self.series.scored:
             return UNSCORED, 0
         if violation := self.violation:
             return INFEASIBLE, violation
@@ -156,7 +284,7 @@ class Trial:
             return RAN_TO_END if self.confirms is None else CONFIRMED, 0
         if all(objective.score == "best" for objective in self.spec.objectives):
             return RAN_TO_END, 0
-        return STOPPED_EARLY, -self.step
+        return STOPPED_EARLY, -self.reached
 
     @property
     def seconds(self) -> float:
@@ -167,50 +295,95 @@ class Trial:
         return all(replicate.finished or replicate.resume_from for replicate in self.replicates)
 
     def checkpoint_at(self, step: float) -> Checkpoint | None:
-        return next((each for each in reversed(self.replicates[0].checkpoints.values()) if each.step == step), None)
+        """For a step of the curve."""
+        replicate = self.replicates[0]
+        reported = replicate.fractions.get(int(step), step)
+        return next((each for each in reversed(replicate.checkpoints.values()) if each.step == reported), None)
 
     def has_checkpoint(self, step: float) -> bool:
         return self.checkpoint_at(step) is not None
 
-    def record(self, replicate: Replicate, step: float, metrics: Values) -> bool:
-        """Returns whether the trial now has every objective at this step, from every replicate."""
-        replicate.record(step, metrics)
-        self._values = None
-        return self._add_step(step)
+    def record(self, replicate: Replicate, report: Report) -> int | None:
+        """Returns the step of the curve that is new or has changed."""
+        if report.step in self.curve and any(name in report.metrics for name in self.spec.metrics):
+            self.revision += 1
+        whole = replicate.record(report)
+        self._combine(report.step)
+        return self._add_step(whole)
+
+    def finish(self, replicate: Replicate) -> int | None:
+        """The replicate has no more reports to come. Returns the step of the curve that this completes."""
+        replicate.finished, series = True, replicate.series
+        step = series.last if replicate.pending_step is None else replicate.pending_step
+        return self._add_step(replicate.complete(step, is_final=True) if series.scored else None)
+
+    def use_rules(self, rules: int) -> None:
+        self.rules, self._values = rules, None
 
     def cut_back(self, replicate: Replicate) -> None:
         """Forgets what the replicate reported after its checkpoint, since those weights are lost."""
         own = replicate.resume_from
-        replicate.cut_back(own.reports if own and own.trial is self else 0)
-        if len(self.replicates) > 1:
-            self.curve.clear()
-        self._values, self.step, self.judged_steps = None, self.first_step, []
-        for step in list(replicate.curve):
-            self._add_step(step)
+        self._replay(self.spec, {replicate: replicate.reports[: own.reports if own and own.trial is self else 0]})
 
-    def _add_step(self, step: float) -> bool:
-        if len(self.replicates) > 1 and all(step in each.curve for each in self.replicates):
+    def forget_reports(self, spec: StudySpec) -> None:
+        """Takes on other objectives, under which its reports would mean nothing."""
+        self._replay(spec, {replicate: [] for replicate in self.replicates})
+
+    def _replay(self, spec: StudySpec, kept: dict[Replicate, list[Report]]) -> None:
+        for each, reports in kept.items():
+            each.series, each.reports, each.curve, each.fractions = Series(spec), [], {}, {}
+            each.pace, each.pending_step, each.said_last = _pace_at_start(each), None, False
+            for report in reports:
+                each.record(report)
+        self._begin(spec)
+        first = self.replicates[0]
+        for step in list(first.series.points):
+            self._combine(step)
+        for step in list(first.curve):
+            self._add_step(int(step))
+        self.revision += 1
+
+    def _combine(self, step: float) -> None:
+        if len(self.replicates) > 1 and all(step in each.series.points for each in self.replicates):
+            self.series.add(step, scoring.aggregate(self.spec, [each.series.points[step] for each in self.replicates]))
+
+    def _add_step(self, step: int | None) -> int | None:
+        self._values = self.just_completed = None
+        if step is None or not all(step in each.curve for each in self.replicates):
+            return None
+        if len(self.replicates) > 1:
             self.curve[step] = scoring.aggregate(self.spec, [each.curve[step] for each in self.replicates])
-        if step not in self.curve:
-            return False
+        if self.spec.constraints:
+            known = {**self.series.latest, **self.curve[step]}
+            if all(name in known for name in self.spec.constrained):
+                self.violations[step] = violation(self.spec.bounds, known)
+        place = bisect_left(self.judged_steps, step)
+        if self.judged_steps[place : place + 1] != [step]:
+            self.judged_steps.insert(place, step)
+            self.just_completed = step, step not in self.decided
         self.step = max(self.step, step)
-        if is_judged(step):
-            place = bisect_left(self.judged_steps, step)
-            if self.judged_steps[place : place + 1] != [step]:
-                self.judged_steps.insert(place, int(step))
-            self.previous_step = self.judged_steps[place - 1] if place else self.first_step
-            self.decided.add(int(step))
-        return True
+        self.previous_step = self.judged_steps[place - 1] if place else self.first_step
+        self.decided.add(step)
+        return step
 
     def compact(self) -> None:
         """Drops what only an unfinished trial needs."""
-        self.decided = set()
+        self.decided, self.series.points = set(), {}
         for replicate in self.replicates:
-            replicate.reports, replicate.points = [], {}
+            replicate.reports, replicate.series.points = [], {}
 
 
-def with_nan(metrics: dict[str, float | None], objectives: tuple[str, ...]) -> Values:
-    """A report's metrics as the curve holds them: an objective is finite or absent."""
+def _pace_at_start(replicate: Replicate) -> Pace:
+    source = replicate.resume_from
+    return inherited_pace(source) if source and source.trial is not replicate.trial else Pace()
+
+
+def inherited_pace(source: Checkpoint) -> Pace:
+    return Pace(source.step, source.step, source.trial.replicates[0].pace.counts_from_zero)
+
+
+def with_nan(metrics: dict[str, float | None], objectives: tuple[str, ...]) -> dict[str, float]:
+    """A report's metrics as the series holds them: an objective is finite or absent."""
     return {
         name: math.nan if value is None else value
         for name, value in metrics.items()

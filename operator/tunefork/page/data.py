@@ -79,7 +79,8 @@ def trial_details(source: Source, stories: Stories, trial: Trial, *, with_output
     if not with_output:
         return details | {"omitted": f"The report has no room for it. Run: tunefork logs {source.name} {trial.number}"}
     try:
-        return details | {"output": next(filter(None, map(source.tail, reversed(trial.runs))), "")[-TAIL:]}
+        runs = sorted(trial.runs, key=lambda run: (run.number != trial.failed_run, -run.number))
+        return details | {"output": next(filter(None, map(source.tail, runs)), "")[-TAIL:]}
     except TuneforkError as error:  # A running trial's Pod may have just gone.
         return details | {"omitted": str(error)}
 
@@ -117,8 +118,8 @@ def _trial(source: Source, stories: Stories, trial: Trial, points: int) -> Json:
     return result.to_json() | {
         "seconds": round(trial.seconds, 3),
         "pauses": [moment.step for moment in moments if moment.kind == "paused"],
-        "curve": _thinned(trial.curve, metrics, points, marked),
-        "seedCurves": [_thinned(each.curve, metrics, points) for each in seeds],
+        "curve": _thinned(trial.series.scored, metrics, points, marked),
+        "seedCurves": [_thinned(each.series.scored, metrics, points) for each in seeds],
     }
 
 

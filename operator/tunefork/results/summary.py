@@ -1,18 +1,20 @@
 """A study in a few words, for its status and for the terminal."""
 
 from tunefork.engine.state import StudyState
-from tunefork.results.words import clock
+from tunefork.results.words import clock, counted
 from tunefork.seams import TrialState
 from tunefork.spec.model import seconds
 
-SAVING_ADVICE = "pass `save` to report(), and `last=True` if the program stops before resource.max"
+SAVING_ADVICE = "pass `save` with each report of the objective"
+# A trial that is interrupted this often with no save between is pointed out.
+MANY_RESTARTS = 5
 
 
 def progress(state: StudyState) -> str:
     """The budget that is closest to spent, like 12/100 trials."""
     budget, options = state.spec.budget, []
     if budget.trials:
-        done = len(state.trials) - len(state.confirmed) - sum(each.confirms is None for each in state.active.values())
+        done = state.trials_counted - sum(each.confirms is None for each in state.active.values())
         options.append((done / budget.trials, f"{done}/{budget.trials} trials"))
     if budget.steps:
         options.append((state.steps_done / budget.steps, f"{state.steps_done}/{budget.steps} steps"))
@@ -37,4 +39,45 @@ def warnings(state: StudyState) -> dict[str, str]:
         found["BestNotSaved"] = (
             f"the best trial ({best.number}) has no checkpoint at the step that earned its score; {SAVING_ADVICE}"
         )
-    return found
+    end_reason = "PastLastStep" if state.habits.furthest > (state.spec.last_step or 0) else "ShortOfLastStep"
+    others = {end_reason: _ends_elsewhere, "Restarting": _restarting, "PointsNotRun": _points_not_run}
+    return found | {reason: message for reason, check in others.items() if (message := check(state))}
+
+
+def _ends_elsewhere(state: StudyState) -> str | None:
+    """A step or so short of `resource.max` is usual, and so are ends that differ from trial to trial."""
+    spec, habits = state.spec, state.habits
+    if spec.last_step is None or state.last_step == spec.last_step:
+        return None
+    end, advice = habits.learnt_end(spec), "resource.max should be the step of a full training's last report"
+    if end is None:
+        return f"trials have reached {spec.unit} {habits.furthest:g}, past resource.max ({spec.last_step}); {advice}"
+    agree = habits.first_end == end and (habits.ends > 1 or state.outcome is not None)
+    if end > spec.last_step or (agree and end < min(spec.last_step - 1, 0.9 * spec.last_step)):
+        return (
+            f"trials end at {spec.unit} {end:g}, not at resource.max ({spec.last_step}), so the study takes {end:g} "
+            f"as the last step; {advice}, since schedulers place their decisions by it"
+        )
+    return None
+
+
+def _restarting(state: StudyState) -> str | None:
+    for trial in state.active.values():
+        if (restarts := max(replicate.restarts for replicate in trial.replicates)) >= MANY_RESTARTS:
+            remedy = "lower checkpoints.interval" if state.spec.checkpoints else "add spec.checkpoints"
+            return (
+                f"trial {trial.number} has been interrupted {restarts} times with no checkpoint between, and so "
+                f"keeps losing its work; `tunefork why` has the causes; {remedy}"
+            )
+    return None
+
+
+def _points_not_run(state: StudyState) -> str | None:
+    """Points that the user asked for by name, in `enqueue` or as part of a grid."""
+    if state.outcome is None or state.outcome.reason != "BudgetSpent":
+        return None
+    left = {"enqueued and not run": len(state.queue)}
+    if "grid" in state.spec.sampler:
+        left["of the grid that failed and had no second try"] = len(state.failed_points)
+    parts = [f"{counted(count, 'point')} {what}" for what, count in left.items() if count]
+    return f"the budget was spent with {' and '.join(parts)}; raise it to run them" if parts else None

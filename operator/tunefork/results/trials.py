@@ -5,7 +5,6 @@ from typing import Any
 
 from msgspec import Struct, to_builtins
 
-from tunefork.engine.scoring import score_step
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Replicate, Trial
 from tunefork.errors import TuneforkError
@@ -52,16 +51,16 @@ def trial_result(trial: Trial, locate: Locate = str) -> TrialResult:
         return locate(checkpoint.name) if checkpoint else None
 
     is_fan = len(trial.replicates) > 1
-    scored_at = score_step(trial.spec.objectives[0], trial.curve) if trial.curve else trial.step
+    scored_at = trial.score_step
     return TrialResult(
         number=trial.number,
         state=trial.state,
         params=dict(trial.params),
         values=finite(trial.values),
-        step=trial.step,
+        step=trial.reached,
         parent=trial.parent,
         checkpoint=None if is_fan else path(trial.replicates[0]),
-        score_step=None if scored_at == trial.step else scored_at,
+        score_step=None if scored_at == trial.reached else scored_at,
         fork_step=None if trial.parent is None else trial.first_step,
         reason=trial.reason.value,
         message=trial.message,

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, count, islice
 
 from numpy.random import Generator
 
@@ -20,28 +20,34 @@ class Predetermined(Sampler):
         super().__init__(options, spec)
         self._space: Space | None = None
         self._points: Iterator[Params] = iter(())
-        self._position = 0
+        self._walked: list[Params] = []
+        self._tried: set[PointKey] = set()
+        self._seen = 0
 
     @abstractmethod
     def sequence(self, space: Space) -> Iterator[Params]:
         """Distinct points."""
 
     def suggest(self, study: StudyView, rng: Generator) -> Suggestion | None:
-        if study.space is not self._space or study.draws < self._position:
-            self._space, self._points, self._position = study.space, self.sequence(study.space), 0
-        points = islice(self._points, study.draws - self._position, None)
-        self._position = study.draws + 1
-        params = next(points, None)
+        """Passes over points that were enqueued. A forked trial did not train at its point from the start."""
+        fresh = (trial for trial in study.trials[self._seen :] if trial.parent is None)
+        self._tried.update(study.space.key(trial.params) for trial in fresh)
+        self._seen = len(study.trials)
+        if study.space is not self._space:
+            self._space, self._points, self._walked = study.space, self.sequence(study.space), []
+        points: Iterator[Params] = self._from(study.draws)
         if study.space.dimensions != study.spec.space.dimensions:
-            # A wider space has another sequence, which may hold points of the old one, or end before `draws`.
-            params = _untried(study, params, self.sequence(study.space))
+            # A wider space has another sequence, which may end before `draws`.
+            points = chain(islice(points, 1), self._from(0))
+        params = next((each for each in points if study.space.key(each) not in self._tried), None)
         return None if params is None else Suggestion(params)
 
-
-def _untried(study: StudyView, params: Params | None, others: Iterable[Params]) -> Params | None:
-    if params is not None and not study.has_tried(params):
-        return params
-    return next((each for each in others if not study.has_tried(each)), None)
+    def _from(self, start: int) -> Iterator[Params]:
+        for position in count(start):
+            self._walked += islice(self._points, max(position + 1 - len(self._walked), 0))
+            if position >= len(self._walked):
+                return
+            yield self._walked[position]
 
 
 def distinct(space: Space, positions: Iterable[Iterable[float]]) -> Iterator[Params]:

@@ -5,7 +5,15 @@ from math import ceil
 
 from tunefork.schedulers.comparing import merits
 from tunefork.schedulers.endgame import Endgame, require_last_step
-from tunefork.schedulers.ladder import LadderOptions, crossed, is_plain, rank_among, rungs_for, verdict
+from tunefork.schedulers.ladder import (
+    LadderOptions,
+    crossed,
+    is_plain,
+    rank_among,
+    rank_for_pruning,
+    rungs_for,
+    verdict,
+)
 from tunefork.seams import (
     Capability,
     Continue,
@@ -52,10 +60,9 @@ class Asha(Scheduler):
         if rungs and self._promotes:
             return self._promote_or_pause(study, trial, step, rungs[-1])
         for rung in rungs:
-            rows = study.standing(rung)
-            rank, quota = rank_among(study, rows, rung, trial, step), ceil(len(rows) / self._reduction)
-            if rank > quota:
-                return Prune(verdict(study, trial, step, rank, len(rows), quota))
+            rank, count = rank_for_pruning(study, rung, trial, step)
+            if rank > (quota := ceil(count / self._reduction)):
+                return Prune(verdict(study, trial, step, rank, count, quota))
         return Continue()
 
     def resume_candidates(self, study: StudyView) -> Iterator[int]:

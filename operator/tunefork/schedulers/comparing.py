@@ -15,7 +15,7 @@ def report_step(trial: TrialView, step: int) -> int | None:
         return step
     if not trial.first_step < step <= trial.step:
         return None
-    return min((int(each) for each in trial.curve if each >= step and each == int(each)), default=None)
+    return min((int(each) for each in trial.curve if each >= step), default=None)
 
 
 def boundary_reports(trial: TrialView, interval: int) -> Iterator[int]:
@@ -27,7 +27,7 @@ def boundary_reports(trial: TrialView, interval: int) -> Iterator[int]:
         if boundary - interval in trial.curve:
             boundary -= interval
         else:  # One report may have crossed any number of them.
-            earlier = max((int(each) for each in trial.curve if each < boundary and each == int(each)), default=0)
+            earlier = max((int(each) for each in trial.curve if each < boundary), default=0)
             boundary = earlier // interval * interval
 
 
@@ -46,9 +46,8 @@ def merits(study: StudyView, rows: Sequence[Row], step: int) -> dict[int, Merit]
 
 
 def violation_at(study: StudyView, trial: TrialView, step: int) -> float:
-    if not study.spec.constraints:
-        return 0.0
-    return study.violation(trial.curve[report_step(trial, step) or trial.step])
+    """Constraints that it has not reported yet count against nobody."""
+    return trial.violation_at(report_step(trial, step) or int(trial.step)) or 0.0 if study.spec.constraints else 0.0
 
 
 def _fronts(rows: Sequence[Row], violations: Sequence[float]) -> list[float]:

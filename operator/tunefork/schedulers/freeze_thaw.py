@@ -189,5 +189,4 @@ class FreezeThaw(Scheduler):
 
 
 def _is_infeasible(study: StudyView, trial: TrialView, step: int) -> bool:
-    """A constrained metric that has not been reported yet counts against nobody."""
-    return 0 < violation_at(study, trial, step) < math.inf
+    return violation_at(study, trial, step) > 0

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tunefork.schedulers.comparing import Row, report_step
 from tunefork.schedulers.endgame import require_last_step
-from tunefork.schedulers.ladder import LadderOptions, crossed, rank_among, rungs_for, verdict
+from tunefork.schedulers.ladder import LadderOptions, crossed, rank_for_pruning, rungs_for, verdict
 from tunefork.seams import (
     Capability,
     Continue,
@@ -64,10 +64,9 @@ class Hyperband(Scheduler):
     def on_report(self, study: StudyView, trial: TrialView, step: int, values: Values) -> Decision:
         ladder = self.ladder_of(trial.number)
         for rung in crossed(self._ladders[ladder], trial, step):
-            rows = self._standing(study, ladder, rung)
-            rank, quota = rank_among(study, rows, rung, trial, step), ceil(len(rows) / self._reduction)
-            if rank > quota:
-                return Prune(f"in ladder {ladder + 1}, {verdict(study, trial, step, rank, len(rows), quota)}")
+            rank, count = rank_for_pruning(study, rung, trial, step, self._standing(study, ladder, rung))
+            if rank > (quota := ceil(count / self._reduction)):
+                return Prune(f"in ladder {ladder + 1}, {verdict(study, trial, step, rank, count, quota)}")
         return Continue()
 
     def _standing(self, study: StudyView, ladder: int, rung: int) -> list[Row]:

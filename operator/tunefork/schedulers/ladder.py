@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tunefork.schedulers.comparing import Row, merits, shown
+from tunefork.schedulers.comparing import Row, merits, report_step, shown
 from tunefork.seams import Options, StudySpec, StudyView, TrialView
 from tunefork.spec.model import Count
 from tunefork_sidecar.wire import MAX_STEP
@@ -46,6 +46,27 @@ def rank_among(study: StudyView, rows: Sequence[Row], rung: int, trial: TrialVie
         return bisect_left(rows, (study.losses(trial.curve[step]),)) + 1
     ranked = merits(study, rows, rung)
     return bisect_left(list(ranked.values()), ranked[trial.number]) + 1
+
+
+def rank_for_pruning(
+    study: StudyView, rung: int, trial: TrialView, step: int, rows: Sequence[Row] | None = None
+) -> tuple[int, int]:
+    """The trial's rank, and among how many: in `rows`, or else among all that have reached the rung.
+
+    Trials that have yet to report the constraints are left out, so that none is pruned for one that will not count.
+    """
+    if rows is None and study.spec.constraints and len(study.spec.objectives) == 1:
+        known, violation = study.standing(rung, constrained=True), trial.violation_at(step)
+        ahead = bisect_left(known, ((violation or 0.0, *study.losses(trial.curve[step])),))
+        return ahead + 1, len(known) + (violation is None)
+    rows = study.standing(rung) if rows is None else rows
+    if study.spec.constraints:
+        rows = [row for row in rows if row[1] == trial.number or _is_known(study.trials[row[1]], rung)]
+    return rank_among(study, rows, rung, trial, step), len(rows)
+
+
+def _is_known(trial: TrialView, rung: int) -> bool:
+    return trial.violation_at(report_step(trial, rung) or rung) is not None
 
 
 def verdict(study: StudyView, trial: TrialView, step: int, rank: int, count: int, quota: int) -> str:

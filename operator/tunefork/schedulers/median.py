@@ -1,10 +1,12 @@
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import Annotated
 
 from pydantic import Field
 
 from tunefork.schedulers.comparing import shown
+from tunefork.schedulers.summaries import Records, Summaries
 from tunefork.seams import (
     Capability,
     Continue,
@@ -12,6 +14,7 @@ from tunefork.seams import (
     Losses,
     Options,
     Prune,
+    Resume,
     Scheduler,
     StudySpec,
     StudyView,
@@ -42,28 +45,32 @@ class Median(Scheduler):
     def __init__(self, options: MedianOptions, spec: StudySpec) -> None:
         super().__init__(options, spec)
         self._options = options
+        self._records = Summaries(lambda: Records(spec))
 
     def on_report(self, study: StudyView, trial: TrialView, step: int, values: Values) -> Decision:
         if step < self._options.min_steps:
             return Continue()
-        peers = study.standing(step, completed=True)
-        if self.spec.constraints:
-            peers = [row for row in peers if not study.trials[row[1]].violation]
-        if len(peers) < self._options.min_trials:
+        # Each row begins with its violation, so the feasible ones come first.
+        rows = study.standing(step, completed=True, constrained=True)
+        peers = bisect_left(rows, True, key=lambda row: row[0][0] > 0)
+        if peers < self._options.min_trials:
             return Continue()
-        bars = [_median(peers, index) for index in range(len(self.spec.objectives))]
-        for objective, bar in zip(self.spec.objectives, bars, strict=True):
-            metric, sign = objective.metric, objective.sign
-            if sign * values[metric] <= bar or any(sign * each[metric] <= bar for each in trial.curve.values()):
-                return Continue()
+        bars = [_median(rows, peers, index) for index in range(len(self.spec.objectives))]
+        if any(loss <= bar for loss, bar in zip(self._records.of(trial).losses, bars, strict=True)):
+            return Continue()
         medians = ", ".join(f"{each.sign * bar:.4g}" for each, bar in zip(self.spec.objectives, bars, strict=True))
         return Prune(
             f"{shown(study, trial, step)} at {self.spec.unit} {step}, and it has never reached "
-            f"{medians}, the median of {len(peers)} completed trials"
+            f"{medians}, the median of {peers} completed trials"
         )
 
+    def on_trial_end(self, study: StudyView, trial: TrialView) -> Iterable[Resume]:
+        self._records.forget(trial)
+        return ()
 
-def _median(peers: Sequence[tuple[Losses, int]], objective: int) -> float:
-    if objective == 0:  # The table is sorted by it.
-        return peers[len(peers) // 2][0][0] / 2 + peers[(len(peers) - 1) // 2][0][0] / 2
-    return median(losses[objective] for losses, _ in peers)
+
+def _median(rows: Sequence[tuple[Losses, int]], count: int, objective: int) -> float:
+    """Of the first `count` rows."""
+    if objective == 0:  # They are sorted by it.
+        return rows[count // 2][0][1] / 2 + rows[(count - 1) // 2][0][1] / 2
+    return median(losses[objective + 1] for losses, _ in rows[:count])

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from tunefork.errors import SpecError
+from tunefork.schedulers.summaries import Records, Summaries
 from tunefork.seams import (
     AlgorithmState,
     Continue,
@@ -68,6 +69,7 @@ class Patient(Scheduler):
             self.decision_steps = inner.decision_steps
         # Why each reprieved trial was to be pruned. The keys are trial numbers, as JSON has them.
         self._held: dict[str, str] = {}
+        self._records = Summaries(lambda: Records(spec, options.min_delta))
 
     def describe(self) -> str:
         return ": ".join(filter(None, [f"wraps {next(iter(self._options.scheduler))}", self._inner.describe()]))
@@ -84,14 +86,15 @@ class Patient(Scheduler):
 
     def on_report(self, study: StudyView, trial: TrialView, step: int, values: Values) -> Decision:
         decision = self._inner.on_report(study, trial, step, values)
-        return self._softened(study, trial, decision, self._inner.decision_steps.crossed(trial.previous_step, step))
+        return self._softened(trial, decision, self._inner.decision_steps.crossed(trial.previous_step, step))
 
     def on_population_report(self, study: StudyView, members: Sequence[TrialView], step: int) -> Sequence[Decision]:
         decisions = self._inner.on_population_report(study, members, step)
-        return [self._softened(study, *each, is_judged=True) for each in zip(members, decisions, strict=True)]
+        return [self._softened(*each, is_judged=True) for each in zip(members, decisions, strict=True)]
 
     def on_trial_end(self, study: StudyView, trial: TrialView) -> Iterable[Resume]:
         self._held.pop(str(trial.number), None)
+        self._records.forget(trial)
         return self._inner.on_trial_end(study, trial)
 
     def resume_candidates(self, study: StudyView) -> Iterable[int]:
@@ -103,7 +106,7 @@ class Patient(Scheduler):
     def fork_sources(self, study: StudyView) -> Iterable[tuple[int, int]]:
         return self._inner.fork_sources(study)
 
-    def _softened(self, study: StudyView, trial: TrialView, decision: Decision, is_judged: bool) -> Decision:
+    def _softened(self, trial: TrialView, decision: Decision, is_judged: bool) -> Decision:
         key = str(trial.number)
         if isinstance(decision, Prune):
             why = decision.why
@@ -114,16 +117,7 @@ class Patient(Scheduler):
             return decision
         else:
             why = self._held[key]
-        stale = self._reports_since_best(study, trial)
+        stale = self._records.of(trial).stale
         if stale < self._options.patience:
             return Continue()
         return Prune("; ".join(filter(None, [why, f"it has not improved in its last {stale} reports"])))
-
-    def _reports_since_best(self, study: StudyView, trial: TrialView) -> int:
-        bests, stale = [float("inf")] * len(self.spec.objectives), 0
-        for values in trial.curve.values():
-            stale += 1
-            for index, loss in enumerate(study.losses(values)):
-                if loss < bests[index] - self._options.min_delta:
-                    bests[index], stale = loss, 0
-        return stale

@@ -1,12 +1,14 @@
 import math
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Sequence
-from statistics import NormalDist, fmean
+from statistics import NormalDist
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from tunefork.errors import suggestion
+from tunefork.schedulers.summaries import Summaries
 from tunefork.seams import (
     Capability,
     Continue,
@@ -21,6 +23,7 @@ from tunefork.seams import (
     TrialView,
     Values,
 )
+from tunefork.spec.study import Objective
 
 MAX_EXACT_PAIRS = 50
 
@@ -31,23 +34,71 @@ def wilcoxon_worse(losses: Sequence[float], reference: Sequence[float], alpha: f
 
 
 def p_value(differences: Sequence[float]) -> float:
-    """The chance of differences at least this positive, if their signs were coin tosses. Zeros and NaN are dropped.
+    test = SignedRanks()
+    for difference in differences:
+        test.include(difference)
+    return test.p_value()
 
-    It is exact up to 50 pairs, also with ties, for which scipy enumerates the signs and takes up to seconds.
+
+class SignedRanks:
+    """A one-sided signed-rank test that takes its differences one at a time. Zeros and NaN are dropped.
+
+    Ranks are doubled, which keeps them whole even among ties.
     """
-    signed = np.array([each for each in differences if abs(each) > 0])
-    sizes = np.abs(signed)
-    ascending = np.sort(sizes)
-    # Twice each mean rank, which is whole even among ties.
-    ranks = np.searchsorted(ascending, sizes, "left") + np.searchsorted(ascending, sizes, "right") + 1
-    observed = int(ranks[signed > 0].sum())
-    if len(ranks) > MAX_EXACT_PAIRS:
-        return NormalDist().cdf((ranks.sum() / 2 - observed) / math.sqrt((ranks.astype(float) ** 2).sum() / 4))
-    ways = np.zeros(ranks.sum() + 1)
-    ways[0] = 1
-    for rank in ranks:
-        ways[rank:] = ways[rank:] + ways[:-rank]
-    return float(ways[observed:].sum() / ways.sum())
+
+    def __init__(self) -> None:
+        self._sizes: list[float] = []
+        self._positive_sizes: list[float] = []
+        self._positive_rank_sum = 0
+        # The sum of t^3 - t over each group of t equal sizes.
+        self._ties = 0
+
+    def include(self, difference: float) -> None:
+        if not (size := abs(difference)) > 0:
+            return
+        positive, equal = self._positive_sizes, bisect_right(self._sizes, size) - bisect_left(self._sizes, size)
+        # A larger size moves up one rank, and an equal one half a rank.
+        self._positive_rank_sum += 2 * len(positive) - bisect_left(positive, size) - bisect_right(positive, size)
+        self._ties += 3 * equal * (equal + 1)
+        insort(self._sizes, size)
+        if difference > 0:
+            insort(positive, size)
+            self._positive_rank_sum += self._rank(size)
+
+    def p_value(self) -> float:
+        """The chance of differences at least this positive, if their signs were coin tosses.
+
+        It is exact up to 50 pairs, also with ties, for which scipy enumerates the signs and takes up to seconds.
+        """
+        count = len(self._sizes)
+        total = count * (count + 1)
+        if count > MAX_EXACT_PAIRS:
+            variance = total * (2 * count + 1) / 6 - self._ties / 12
+            return NormalDist().cdf((total / 2 - self._positive_rank_sum) / math.sqrt(variance))
+        ways = np.zeros(total + 1)
+        ways[0] = 1
+        for rank in map(self._rank, self._sizes):
+            ways[rank:] = ways[rank:] + ways[:-rank]
+        return float(ways[self._positive_rank_sum :].sum() / ways.sum())
+
+    def _rank(self, size: float) -> int:
+        return bisect_left(self._sizes, size) + bisect_right(self._sizes, size) + 1
+
+
+class _Comparison(SignedRanks):
+    """A trial's curve against the reference's, paired by step."""
+
+    def __init__(self, reference: TrialView, objective: Objective) -> None:
+        super().__init__()
+        self._reference, self._objective = reference, objective
+        self.pairs = self.worse = 0
+        self.total_gap = 0.0
+
+    def add(self, step: float, values: Values) -> None:
+        if theirs := self._reference.curve.get(step):
+            gap = self._objective.sign * (values[self._objective.metric] - theirs[self._objective.metric])
+            self.include(gap)
+            self.pairs, self.worse, self.total_gap = self.pairs + 1, self.worse + (gap > 0), self.total_gap + gap
 
 
 class WilcoxonOptions(Options):
@@ -79,6 +130,7 @@ class Wilcoxon(Scheduler):
         if len(spec.objectives) > 1:
             self.decision_steps = Steps()
         self._best: TrialView | None = None
+        self._comparisons = Summaries(self._compare)
         self._seen = 0
 
     def describe(self) -> str:
@@ -87,23 +139,27 @@ class Wilcoxon(Scheduler):
         return "" if self._objective.score == "mean" else "it compares means, so give the objective `score: mean`"
 
     def on_report(self, study: StudyView, trial: TrialView, step: int, values: Values) -> Decision:
-        best = self._reference(study) if self.decision_steps else None
-        if best is None:
+        self._update_reference(study)
+        if self._best is None or not self.decision_steps:
             return Continue()
-        metric, sign = self._objective.metric, self._objective.sign
-        shared = [each for each in trial.curve if each >= 1 and each == int(each) and each in best.curve]
-        gaps = [sign * (trial.curve[each][metric] - best.curve[each][metric]) for each in shared]
-        if len(gaps) < self._options.min_pairs or sum(gaps) <= 0 or (chance := p_value(gaps)) >= self._options.alpha:
+        test = self._comparisons.of(trial)
+        if test.pairs < self._options.min_pairs or test.total_gap <= 0:
+            return Continue()
+        if (chance := test.p_value()) >= self._options.alpha:
             return Continue()
         return Prune(
-            f"worse than trial {best.number} on {sum(gap > 0 for gap in gaps)} of {len(gaps)} pairs, by "
-            f"{fmean(gaps):.4g} on average; p = {chance:.3g} is below {self._options.alpha:g}"
+            f"worse than trial {self._best.number} on {test.worse} of {test.pairs} pairs, by "
+            f"{test.total_gap / test.pairs:.4g} on average; p = {chance:.3g} is below {self._options.alpha:g}"
         )
 
-    def _reference(self, study: StudyView) -> TrialView | None:
+    def _update_reference(self, study: StudyView) -> None:
         for trial in study.ended[self._seen :]:
+            self._comparisons.forget(trial)
             is_eligible = trial.state is TrialState.COMPLETED and not trial.violation
             if is_eligible and (self._best is None or (trial.losses or ()) < (self._best.losses or ())):
-                self._best = trial
+                self._best, self._comparisons = trial, Summaries(self._compare)
         self._seen = len(study.ended)
-        return self._best
+
+    def _compare(self) -> _Comparison:
+        assert self._best is not None
+        return _Comparison(self._best, self._objective)

@@ -56,7 +56,7 @@ class TrialView(Protocol):
 
     @property
     def step(self) -> float:
-        """The furthest step that it has reached."""
+        """The furthest step of its curve, or `first_step`."""
 
     @property
     def previous_step(self) -> int:
@@ -68,11 +68,19 @@ class TrialView(Protocol):
 
     @property
     def curve(self) -> Curve:
-        """The metrics at each step that has every objective. With several seeds, their aggregate."""
+        """The metrics at each whole step from 1 that is complete. With several seeds, their aggregate.
+
+        A step that was reported several times has its last values. One that was passed between two reports has
+        those of the first report past it.
+        """
+
+    @property
+    def revision(self) -> int:
+        """It changes whenever a point of the curve gets other objectives or is cut off, and not as the curve grows."""
 
     @property
     def values(self) -> Values:
-        """Each objective's score, and the last value of every other metric."""
+        """Each objective's score, and the other metrics at the step that earned it."""
 
     @property
     def losses(self) -> Losses | None:
@@ -96,6 +104,9 @@ class TrialView(Protocol):
 
     @property
     def replicates(self) -> Sequence[ReplicateView]: ...
+
+    def violation_at(self, step: int) -> float | None:
+        """How far it was outside the constraints at a step of its curve. None until it has reported them all."""
 
     def has_checkpoint(self, step: float) -> bool: ...
 
@@ -176,9 +187,12 @@ class StudyView(Protocol):
     def has_tried(self, params: Params) -> bool:
         """Whether any trial, in any state, has this point."""
 
-    def standing(self, step: int, *, completed: bool = False) -> Sequence[tuple[Losses, int]]:
+    def standing(
+        self, step: int, *, completed: bool = False, constrained: bool = False
+    ) -> Sequence[tuple[Losses, int]]:
         """(losses, number) for each trial's first report at or after `step`, in ascending order.
 
-        Failed trials are left out, and with `completed` all but Completed ones. It is kept up to date,
-        so asking costs nothing.
+        Failed trials are left out, and with `completed` all but Completed ones. With `constrained`, so are
+        those whose `violation_at` the step is unknown, and the others' losses have that violation put first.
+        It is kept up to date, so asking costs nothing.
         """

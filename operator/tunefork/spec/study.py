@@ -11,6 +11,7 @@ from tunefork.spec.metrics_from import MetricsFrom
 from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number, Scalar, blaming, rules
 from tunefork.spec.parameters import Parameter
 from tunefork.spec.space import Space, build_space
+from tunefork_sidecar.wire import Bound
 
 GROUP = "tunefork.dev"
 VERSION = "v1alpha1"
@@ -20,6 +21,8 @@ EDITABLE = frozenset({
     "budget", "enqueue", "metricsFrom", "parallelism", "reusePods", "suspend", "template", "trainer", "trialTimeout",
     "ttlSecondsAfterFinished",
 })  # fmt: skip
+# Of the fixed fields, these can still be corrected until a trial has a result.
+MEASURES = frozenset({"constraints", "objectives", "resource", "scheduler"})
 
 Metric = Annotated[str, Field(min_length=1, max_length=128)]
 NAME_PATTERN = r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
@@ -234,9 +237,26 @@ class StudySpec(Model):
         return tuple(objective.metric for objective in self.objectives)
 
     @cached_property
+    def constrained(self) -> tuple[str, ...]:
+        return tuple(constraint.metric for constraint in self.constraints)
+
+    @cached_property
     def required_metrics(self) -> tuple[str, ...]:
         """The objectives, and then whatever else is constrained."""
-        return tuple(dict.fromkeys([*self.metrics, *(constraint.metric for constraint in self.constraints)]))
+        return tuple(dict.fromkeys([*self.metrics, *self.constrained]))
+
+    @cached_property
+    def bounds(self) -> list[Bound]:
+        return [Bound(constraint.metric, constraint.min, constraint.max) for constraint in self.constraints]
+
+    @cached_property
+    def best_objective(self) -> Objective | None:
+        """The objective that chooses the step of a trial's result: the first with `score: best`."""
+        return next((objective for objective in self.objectives if objective.score == "best"), None)
+
+    @cached_property
+    def mean_metrics(self) -> tuple[str, ...]:
+        return tuple(objective.metric for objective in self.objectives if objective.score == "mean")
 
     @cached_property
     def last_step(self) -> int | None:
@@ -285,6 +305,9 @@ class StudySpec(Model):
             edited.trainer,
             edited.metrics_from,
         )
+
+    def measures_otherwise(self, edited: StudySpec) -> bool:
+        return any(getattr(self, field) != getattr(edited, field) for field in MEASURES)
 
     def fixed_fields_changed(self, edited: StudySpec) -> list[str]:
         old, new = self.to_json(), edited.to_json()

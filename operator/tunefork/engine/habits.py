@@ -1,0 +1,117 @@
+"""What a study has learnt about its trainer: when a step is complete, and where a trial ends.
+
+Schedulers, checkpoints and results all take their answers from here.
+"""
+
+import math
+from collections.abc import Container
+
+from msgspec import Struct
+
+from tunefork.engine.trial import Replicate, Report, Run, Trial
+from tunefork.seams import StudySpec
+
+
+class Habits(Struct):
+    # Whether the trainer gives an objective several times at one step. None until a run has gone past a step.
+    repeats_steps: bool | None = None
+    # The constrained metrics that came with every step so far.
+    step_constraints: set[str] | None = None
+    # The furthest step with an objective, and the nearest and the furthest at which a run ended by itself.
+    furthest: float = 0
+    first_end: float | None = None
+    last_end: float | None = None
+    ends: int = 0
+
+    def saw_report(self, run: Run, report: Report) -> None:
+        """Call before the report is recorded."""
+        replicate = run.replicate
+        is_new_step = replicate.is_left_by(report.step, report.metrics)
+        if is_new_step:
+            self.saw_step_pass(run)
+        if not any(name in report.metrics for name in replicate.spec.metrics):
+            return
+        self.furthest = max(self.furthest, report.step)
+        if is_new_step or not run.reports_at_step:
+            run.reports_at_previous_step, run.reports_at_step, run.has_rewritten_step = run.reports_at_step, 1, False
+        else:
+            run.reports_at_step += 1
+            run.has_rewritten_step |= replicate.is_rewritten_by(report.step, report.metrics)
+
+    def saw_step_pass(self, run: Run) -> None:
+        """The run has moved on from the step of its latest objective, so that step has had all its reports."""
+        replicate = run.replicate
+        point = replicate.series.scored.get(replicate.pace.step)
+        # Step 0 is often an evaluation before training, which is unlike the others.
+        if not run.reports_at_step or point is None or replicate.pace.step == 0:
+            return
+        self.repeats_steps = self.repeats_steps or run.has_rewritten_step
+        constrained = set(replicate.spec.constrained) if self.step_constraints is None else self.step_constraints
+        self.step_constraints = constrained.intersection(point)
+
+    def saw_end(self, step: float) -> None:
+        self.first_end = step if self.first_end is None else min(self.first_end, step)
+        self.last_end, self.ends = max(self.last_end or 0, step), self.ends + 1
+
+    def expects_more(self, spec: StudySpec, step: float, names: Container[str]) -> bool:
+        """Whether a later report may still change a step that has every objective."""
+        awaited = spec.constrained if self.step_constraints is None else self.step_constraints
+        may_repeat = self.repeats_steps is not False and step == int(step)
+        return step >= 1 and (may_repeat or any(name not in names for name in awaited))
+
+    def learnt_end(self, spec: StudySpec) -> float | None:
+        """The step at which runs end by themselves, unless one has gone further."""
+        if self.last_end is None or self.last_end < self.furthest:
+            return None
+        return spec.last_step if _is_closing_line(spec, self.last_end) else self.last_end
+
+    def last_step(self, spec: StudySpec) -> int | None:
+        """Where a full training ends. None while trials are past `resource.max` and none has ended there."""
+        if (end := self.learnt_end(spec)) is not None:
+            return max(math.ceil(end), 1)
+        is_past = spec.last_step and self.furthest > spec.last_step and not _is_closing_line(spec, self.furthest)
+        return None if is_past else spec.last_step
+
+    def is_at_end(self, trial: Trial, step: int) -> bool:
+        """Whether a trial that has just completed this step has nothing left to train."""
+        return step >= (self.last_step(trial.spec) or math.inf) or all(
+            (each.finished or self.may_be_at_end(each))
+            and each.pending_step is None
+            and step == next(reversed(each.curve))
+            for each in trial.replicates
+        )
+
+    def may_be_at_end(self, replicate: Replicate) -> bool:
+        """Whether the latest report looks like the last of a full training."""
+        pace, learnt, end = replicate.pace, self.learnt_end(replicate.spec), self.last_step(replicate.spec)
+        if replicate.said_last or end is None:
+            return replicate.said_last
+        if learnt is not None:
+            return pace.step >= learnt
+        return pace.step >= end or (len(replicate.series.scored) > 1 and pace.may_be_last(end))
+
+    def is_work_done(self, run: Run, *, for_certain: bool = False, needs_save: bool = True) -> bool:
+        """Whether a run has trained to its end, reported all that is needed, and saved the weights of its score."""
+        replicate, spec, series = run.replicate, run.replicate.spec, run.replicate.series
+        if run.started_at is None or not series.scored or any(name not in series.latest for name in spec.constrained):
+            return False
+        if not self._has_trained_fully(run, for_certain):
+            return False
+        if spec.checkpoints is None:
+            return not needs_save
+        return any(replicate.weights_at(step) for step in (series.last, series.score_step))
+
+    def _has_trained_fully(self, run: Run, for_certain: bool) -> bool:
+        replicate, spec = run.replicate, run.replicate.spec
+        if replicate.said_last:
+            return True
+        if not (spec.last_step and self.may_be_at_end(replicate)) or run.reports_at_step < run.reports_at_previous_step:
+            return False
+        if spec.mean_metrics and len(replicate.series.scored) < spec.last_step:
+            return False  # Folds may come in any order.
+        return replicate.pace.step >= (spec.last_step if for_certain else min(self.furthest, spec.last_step))
+
+
+def _is_closing_line(spec: StudySpec, step: float) -> bool:
+    """A line that repeats the result after the training is counted as one more step."""
+    return spec.last_step is not None and spec.last_step < step <= spec.last_step + 1

@@ -1,0 +1,104 @@
+"""Takes in a trainer's reports, and puts each step to the scheduler once it is complete."""
+
+from tunefork.engine import events as e
+from tunefork.engine.context import Context
+from tunefork.engine.decisions import judge
+from tunefork.engine.events import Reason
+from tunefork.engine.trial import Run
+from tunefork_sidecar import wire
+
+
+def receive(context: Context, run: Run, report: wire.Report) -> None:
+    state, replicate = context.state, run.replicate
+    learnt = state.habits.repeats_steps, state.habits.step_constraints
+    if run.order != "stop" and _returns_to_earlier_step(run, report):
+        report = _check_repeat(context, run, report)
+    if run.order != "stop" and replicate.pending_step is not None and replicate.is_left_by(report.step, report.metrics):
+        _complete(context, run)
+    saved = report.saved if state.spec.checkpoints and report.saved and report.saved > run.saves else None
+    if run.order == "stop":
+        rewrites = replicate.is_rewritten_by(report.step, report.metrics)
+        context.emit(e.ReportIgnored(run.number, report.seq, report.elapsed, report.step, rewrites))
+        if saved:
+            context.emit(e.CheckpointsReleased([wire.checkpoint_name(run.number, saved)]))
+    else:
+        _record(context, run, report, saved)
+    if learnt != (state.habits.repeats_steps, state.habits.step_constraints):
+        _complete_waiting_steps(context)
+
+
+def _record(context: Context, run: Run, report: wire.Report, saved: int | None) -> None:
+    spec, step = context.state.spec, report.step
+    pending = not (report.complete or report.last) and _may_change(context, run, step, report.metrics)
+    context.emit(
+        e.Reported(run.number, report.seq, report.elapsed, step, report.metrics, saved, "", pending, report.last)
+    )
+    if report.save_error:
+        context.warn("CheckpointFailed", f"trial {run.trial.number} could not save: {report.save_error}")
+    diverged = [name for name in spec.metrics if report.metrics.get(name, 0) is None]
+    if diverged and step > 0:
+        context.fail(run, Reason.DIVERGED, f"diverged: {diverged[0]} was NaN or infinite at {spec.unit} {step:g}")
+    else:
+        judge(context, run)
+
+
+def _may_change(context: Context, run: Run, step: float, metrics: wire.Metrics) -> bool:
+    """Whether the step has every objective with these metrics, and should still wait for more reports."""
+    state, replicate = context.state, run.replicate
+    names = {*replicate.series.points.get(step, ()), *metrics}
+    was_complete = step in replicate.series.scored and step != replicate.pending_step
+    # The caller of `tell` waits for an answer, so its reports are final until it is seen to repeat a step.
+    if was_complete or not names.issuperset(state.spec.metrics) or (state.scripted and not state.habits.repeats_steps):
+        return False
+    return state.habits.expects_more(state.spec, step, names)
+
+
+def _complete(context: Context, run: Run) -> None:
+    step = run.replicate.pending_step
+    assert step is not None
+    context.emit(e.Reported(run.number, run.seq, run.seconds, step, {}))
+    judge(context, run)
+
+
+def _complete_waiting_steps(context: Context) -> None:
+    """The study has learnt more of how its trainer reports, so some steps need wait no longer."""
+    waiting = [(step, run) for run in context.state.live.values() if (step := run.replicate.pending_step) is not None]
+    for step, run in sorted(waiting, key=lambda each: each[0]):
+        if run.started_at is not None and run.order != "stop" and not _may_change(context, run, step, {}):
+            _complete(context, run)
+
+
+def _returns_to_earlier_step(run: Run, report: wire.Report) -> bool:
+    """Whether the run gives an objective again, at a step that it had left."""
+    replicate = run.replicate
+    if report.step == replicate.pace.step or (run.source and report.step <= run.source.step):
+        return False
+    earlier = replicate.series.points.get(report.step, {})
+    return any(name in earlier and name in report.metrics for name in replicate.spec.metrics)
+
+
+def _check_repeat(context: Context, run: Run, report: wire.Report) -> wire.Report:
+    """A summary that quotes an earlier step is harmless. A new value fails the trial, since either may be meant."""
+    spec, step = context.state.spec, report.step
+    earlier = run.replicate.series.points[step]
+    for name in spec.metrics:
+        if name in earlier and name in report.metrics and not _is_same(earlier[name], report.metrics[name]):
+            context.fail(
+                run,
+                Reason.BAD_REPORT,
+                f"its {spec.unit} went back from {run.replicate.pace.step:g} to {step:g}, where {name} was "
+                f"{earlier[name]:g} and is now {report.metrics[name]}. If each fold of a cross-validation starts "
+                "again, report the fold's number as the step, with `resource: {unit: fold, max: FOLDS}` and "
+                "`score: mean`. If the training has several stages, number the steps on through them. If several "
+                "processes print the metric, print it from one.",
+            )
+            break
+    others = {name: value for name, value in report.metrics.items() if name not in spec.metrics}
+    return wire.Report(report.run, report.seq, report.elapsed, step, others, report.saved, report.save_error)
+
+
+def _is_same(one: float, other: float | None) -> bool:
+    """Whether one is the other, perhaps printed with fewer digits."""
+    if other is None:
+        return False
+    return one == other or any(round(one, digits) == other or round(other, digits) == one for digits in range(2, 9))

@@ -1,0 +1,127 @@
+"""Metrics by the step at which they were reported, and the one step that gives a trial's result."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from tunefork.seams import StudySpec, Values
+from tunefork_sidecar.wire import violation
+
+# Lower is better: how far a step is outside the constraints, its loss, and the step.
+Merit = tuple[float, float, float]
+
+
+@dataclass(slots=True)
+class _Summary:
+    """What the result needs to know of every scored step but the newest, which may still change."""
+
+    # For `score: best`, the best step among those that had the same constrained metrics.
+    leaders: dict[frozenset[str], Merit] = field(default_factory=dict)
+    has_violation: bool = False
+    # For `score: mean`. Fractions add up exactly, in any order.
+    sums: dict[str, Fraction] = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
+class Series:
+    """A report and a question about the result each take constant time."""
+
+    spec: StudySpec
+    points: dict[float, Values] = field(default_factory=dict)
+    # The points that have every objective, and the furthest of their steps.
+    scored: dict[float, Values] = field(default_factory=dict)
+    last: float = 0
+    latest: dict[str, float] = field(default_factory=dict)
+    # The metrics that were reported at more than one step. Any other describes the trial as a whole.
+    varying: set[str] = field(default_factory=set)
+    _summary: _Summary | None = None
+
+    def add(self, step: float, metrics: Values) -> None:
+        earlier = self.points.get(step, {})
+        self.varying.update(name for name in metrics if name in self.latest and name not in earlier)
+        self.latest.update(metrics)
+        point = self.points[step] = {**earlier, **metrics} if earlier else metrics
+        if not all(name in point for name in self.spec.metrics):
+            return
+        if self._summary and self.scored and step != self._newest:
+            if step not in self.scored:
+                self._summarise(self._summary, self._newest)
+            elif any(name in metrics for name in self.spec.required_metrics):
+                self._summary = None
+        self.scored[step], self.last = point, max(self.last, step)
+
+    @property
+    def score_step(self) -> float:
+        """The step that the result is taken from. Under `score: best`, it is the best that keeps the constraints.
+
+        A step that lacks a constrained metric has its latest value. But once the trial has broken a constraint,
+        only the steps at which that was measured are trusted.
+        """
+        if self.spec.best_objective is None:
+            return self.last
+        has_violation = self._summarised().has_violation or violation(self.spec.bounds, self.latest)
+        measured = self.varying.intersection(self.spec.constrained if has_violation else ())
+
+        def merit(step: float) -> tuple[int, Merit]:
+            point = self.scored[step]
+            return len(measured.difference(point)), self._merit(step, {**self.latest, **point})
+
+        return min(self.contenders(), key=merit)
+
+    def contenders(self) -> set[float]:
+        """The steps that are, or may yet become, the score's."""
+        if not self.scored:
+            return set()
+        if self.spec.best_objective is None:
+            return {self.last}
+        return {self._newest, *(step for _, _, step in self._summarised().leaders.values())}
+
+    def record(self) -> float | None:
+        """Under `score: best`, the loss that a step must beat: the lowest of a settled step known to be feasible."""
+        leader = self._summarised().leaders.get(frozenset(self.spec.constrained))
+        return leader[1] if leader and leader[0] == 0 else None
+
+    def values_at(self, step: float, *, is_finished: bool) -> dict[str, float]:
+        """The objectives, and then every other metric that holds for the weights of this step."""
+        spec, point = self.spec, self.scored[step]
+        is_final = is_finished and spec.best_objective is None
+        standing = {
+            name: value
+            for name, value in self.latest.items()
+            if name in point or name not in self.varying or name in spec.constrained or is_final
+        }
+        return {**dict.fromkeys(spec.metrics, 0.0), **standing, **point}
+
+    def means(self) -> dict[str, float]:
+        """The score of each objective that has `score: mean`."""
+        if not self.spec.mean_metrics:
+            return {}
+        sums, newest = self._summarised().sums, self.scored[self._newest]
+        return {
+            name: float((sums.get(name, 0) + Fraction(newest[name])) / len(self.scored))
+            for name in self.spec.mean_metrics
+        }
+
+    @property
+    def _newest(self) -> float:
+        return next(reversed(self.scored))
+
+    def _merit(self, step: float, point: Values) -> Merit:
+        objective = self.spec.best_objective
+        assert objective is not None
+        return violation(self.spec.bounds, point), objective.sign * point[objective.metric], step
+
+    def _summarised(self) -> _Summary:
+        if self._summary is None:
+            self._summary = _Summary()
+            for step in list(self.scored)[:-1]:
+                self._summarise(self._summary, step)
+        return self._summary
+
+    def _summarise(self, summary: _Summary, step: float) -> None:
+        point = self.scored[step]
+        if self.spec.best_objective:
+            names, merit = frozenset(point).intersection(self.spec.constrained), self._merit(step, point)
+            summary.leaders[names] = min(summary.leaders.get(names, merit), merit)
+            summary.has_violation |= merit[0] > 0
+        for name in self.spec.mean_metrics:
+            summary.sums[name] = summary.sums.get(name, 0) + Fraction(point[name])

@@ -38,7 +38,7 @@ teams:
     # maxStudies: 4
 
     # Limits on each study, which keep one from using up what all share.
-    # A larger budget.trials is refused.
+    # A larger budget.trials is refused. A study with another kind of budget ends at this many trials.
     maxTrialsPerStudy: 100000
     # At this size a study pauses its trials and fails as LogFull. It goes on if this is raised.
     maxLogMegabytes: 200

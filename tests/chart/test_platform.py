@@ -66,7 +66,7 @@ def upgraded(cluster, witness, capped):
     cluster.kubectl("create", "priorityclass", capped.namespace, "--value=-1")
     defaults = {"labels": {"queue": "gpus"}, "tolerations": [TOLERATION], "priorityClassName": capped.namespace}
     defaults["imagePullSecrets"] = [{"name": "mirror"}]
-    team = {"maxGpus": 2, "maxStudies": 2, "maxTrialsPerStudy": 50, "podDefaults": defaults}
+    team = {"maxGpus": 2, "maxStudies": 2, "maxTrialsPerStudy": 10, "podDefaults": defaults}
     limits = {witness.team.namespace: {"maxLogMegabytes": 1, "maxReportsPerSecond": 1000}, capped.namespace: team}
     values = {"teams": {"namespaces": limits}, "networkPolicy": {"enabled": True}}
     repository = f"image.repository={image.rpartition(':')[0]}"
@@ -98,13 +98,22 @@ class TestAfterAnUpgrade:
         capped.until("second", lambda status: "may use 2 GPUs" in status["message"], "the cap on GPUs")
         capped.shell("third", "echo loss=1", budget={"trials": 1})
         capped.until("third", lambda status: "may run 2 studies at once" in status["message"], "the cap on studies")
-        capped.shell("vast", "true", budget={"trials": 51})
-        assert "this namespace allows 50" in capped.ended("vast", "Failed")["message"]
+        capped.shell("vast", "true", budget={"trials": 11})
+        assert "this namespace allows 10" in capped.ended("vast", "Failed")["message"]
 
         # The freed GPU goes to the study that has none, although the first has a trial waiting.
         capped.kubectl("exec", pod["metadata"]["name"], "--", "touch", "/tmp/go")
         for name in ("second", "third"):
             capped.ended(name)
+
+    def test_a_study_with_a_budget_of_steps_ends_at_the_namespaces_limit_on_trials(self, capped):
+        capped.shell("endless", "echo loss=1", reusePods=True, budget={"steps": 1000})
+        status = capped.ended("endless")
+        assert status["trials"]["total"] == 10 and "allows 10 trials" in status["message"]
+
+    def test_a_namespace_with_a_cap_on_gpus_refuses_those_that_cannot_be_counted(self, capped):
+        capped.shell("shares", "true", container={"resources": {"limits": {"aliyun.com/gpu-mem": 8}}})
+        assert "maxGpus counts GPUs" in capped.ended("shares", "Failed")["message"]
 
     def test_a_sampler_that_blocks_and_a_flood_of_reports_harm_their_own_studies_alone(self, witness):
         team = witness.team

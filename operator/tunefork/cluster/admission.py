@@ -33,7 +33,7 @@ async def admit(services: Services, study: Mapping[str, Any], current: StudySpec
         raise SpecError("spec.template: is required")
     most = services.settings.teams.of(study["metadata"]["namespace"]).max_trials_per_study
     if (spec.budget.trials or 0) > max(most, (current and current.budget.trials) or 0):
-        raise SpecError(f"spec.budget.trials: this namespace allows {most}; with another budget it can be left out")
+        raise SpecError(f"spec.budget.trials: this namespace allows {most} (maxTrialsPerStudy); lower it")
     if current is None:
         await asyncio.to_thread(check_algorithms, spec)
     elif changed := current.fixed_fields_changed(spec):

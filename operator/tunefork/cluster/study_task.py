@@ -18,7 +18,7 @@ from tunefork.cluster.status_writer import StatusWriter
 from tunefork.cluster.store import Fenced, StudyStore
 from tunefork.cluster.study_loop import StudyLoop
 from tunefork.engine.engine import Engine
-from tunefork.engine.inputs import Input
+from tunefork.engine.inputs import Input, LimitTrials
 from tunefork.errors import SpecError, TuneforkError
 
 # Seconds before the next try. An operator that has lost a race for the log leaves the study to the winner a while.
@@ -109,7 +109,7 @@ class StudyTask:
             self._log_length = max(expected, length + 1)
             await self._declare_loss(store, study, length, workers)
             return None
-        inputs: list[Input] = []
+        inputs: list[Input] = [LimitTrials(services.settings.teams.of(self._ref.namespace).max_trials_per_study)]
         if state:
             self._log_length = max(self._log_length, store.length)
             await store.measure()

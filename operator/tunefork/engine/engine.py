@@ -91,6 +91,8 @@ class Engine:
                 self._edit(spec)
             case inputs.Hold(held):
                 context.held = held
+            case inputs.LimitTrials(most):
+                state.max_trials = most
             case inputs.Ask() if not (state.outcome or context.is_suspended or limits.reached(state)):
                 slots.launch_next(context)
             case e.Event():

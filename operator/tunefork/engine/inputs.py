@@ -48,8 +48,15 @@ class Hold:
 
 
 @dataclass(frozen=True)
+class LimitTrials:
+    """The namespace's maxTrialsPerStudy, which ends a study that has no budget.trials. It is not logged."""
+
+    most: int
+
+
+@dataclass(frozen=True)
 class Ask:
     """Launch one run of a scripted study."""
 
 
-Input = AnyMessage | Edit | Lost | Killed | Evicted | Hold | Ask | Retried | PriorsLoaded | Warned
+Input = AnyMessage | Edit | Lost | Killed | Evicted | Hold | LimitTrials | Ask | Retried | PriorsLoaded | Warned

@@ -36,13 +36,22 @@ def outcome(state: StudyState, limit: StudyEnded | None) -> StudyEnded:
     if limit is None and state.sampler_error:
         return StudyEnded(False, "SamplerError", f"the sampler failed: {state.sampler_error}")
     if limit is None and state.trials_left == 0:
-        limit = StudyEnded(True, "BudgetSpent", "budget.trials is spent")
+        limit = _out_of_trials(state)
     limit = limit or StudyEnded(True, "SpaceExhausted", "every point of the space has been tried")
     if not limit.succeeded or state.best:
         return limit
     if any(trial.losses for trial in state.trials):
         return StudyEnded(False, "NoResult", f"{limit.message}, and no trial kept the constraints")
     return _failure(state, "NoResult", f"{limit.message}, and no trial has a result")
+
+
+def _out_of_trials(state: StudyState) -> StudyEnded:
+    if state.spec.budget.trials:
+        return StudyEnded(True, "BudgetSpent", "budget.trials is spent")
+    advice = "to go on, ask an administrator to raise maxTrialsPerStudy, then edit the budget"
+    return StudyEnded(
+        True, "TrialLimitReached", f"this namespace allows {state.max_trials} trials in a study; {advice}"
+    )
 
 
 def _failure(state: StudyState, reason: str, message: str) -> StudyEnded:

@@ -30,6 +30,8 @@ class StudyState:
         self.outcome: StudyEnded | None = None
         self.warnings: dict[str, tuple[int, str]] = {}
 
+        # Set by the driver, not by the log, since the namespace's limit can change.
+        self.max_trials: int | None = None
         self.trials: list[Trial] = []
         self.active: dict[int, Trial] = {}
         self.paused: dict[int, Trial] = {}
@@ -112,7 +114,10 @@ class StudyState:
     @property
     def trials_left(self) -> int | None:
         limit = self.spec.budget.trials
-        return None if limit is None else max(limit - self.trials_counted, 0)
+        if limit is None:
+            # Algorithms plan by this number, so the namespace's limit shows only once it is reached.
+            return 0 if self.max_trials is not None and len(self.trials) >= self.max_trials else None
+        return max(limit - self.trials_counted, 0)
 
     @property
     def can_sample(self) -> bool:

@@ -127,6 +127,7 @@ def test_a_study_that_lost_checkpoints_is_exported_and_restored_without_them(lap
     study = LocalStudy(laptop.folder / ".tunefork", "study")
     held, kept = {"run-0.1", "run-1.1"}, {"run-1.1"} if gone else set()
     shutil.rmtree(study.checkpoints / gone)
+    assert "run-0.1 is missing from" in laptop.tunefork("best", "study", "--trial", 0, "--download", "model", code=1)
     for command in (["export", "study"], ["restore", "study.zip", "--dir", "other"]):
         with laptop.start(*command) as process:
             out, warning = process.communicate()

@@ -14,6 +14,7 @@ from tunefork.engine.trial import Run
 from tunefork.local import unlogged
 from tunefork.local.folder import StudyFolder
 from tunefork.results import summary
+from tunefork.results.missing import missing_checkpoint
 from tunefork.results.source import Overview
 from tunefork.results.words import as_shown
 
@@ -108,4 +109,6 @@ class LocalStudy(StudyFolder):
             yield from iter(lambda: file.read(1 << 20), b"")
 
     def download(self, checkpoint: str, destination: Path) -> None:
+        if not (self.checkpoints / checkpoint).exists():
+            raise missing_checkpoint(checkpoint, str(self.checkpoints))
         shutil.copytree(self.checkpoints / checkpoint, destination, dirs_exist_ok=True)

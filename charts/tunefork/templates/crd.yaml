@@ -1182,21 +1182,21 @@ spec:
         x-kubernetes-validations:
         - rule: self.metadata.name.size() <= 63
           message: a Study's name is a label on its Pods, so at most 63 characters
-        - rule: '!has(oldSelf.status) || !has(oldSelf.status.logLength) || (has(oldSelf.spec.objectives) ? has(self.spec.objectives)
+        - rule: '!has(oldSelf.status) || !has(oldSelf.status.best) || (has(oldSelf.spec.objectives) ? has(self.spec.objectives)
             && self.spec.objectives == oldSelf.spec.objectives : !has(self.spec.objectives))'
-          message: spec.objectives cannot change once the study has begun; use a new name, and warmStart to learn from this
+          message: spec.objectives cannot change once a trial has a result; use a new name, and warmStart to learn from this
             one
         - rule: '!has(oldSelf.status) || !has(oldSelf.status.logLength) || (has(oldSelf.spec.parameters) ? has(self.spec.parameters)
             && self.spec.parameters == oldSelf.spec.parameters : !has(self.spec.parameters))'
           message: spec.parameters cannot change once the study has begun; use a new name, and warmStart to learn from this
             one
-        - rule: '!has(oldSelf.status) || !has(oldSelf.status.logLength) || (has(oldSelf.spec.constraints) ? has(self.spec.constraints)
+        - rule: '!has(oldSelf.status) || !has(oldSelf.status.best) || (has(oldSelf.spec.constraints) ? has(self.spec.constraints)
             && self.spec.constraints == oldSelf.spec.constraints : !has(self.spec.constraints))'
-          message: spec.constraints cannot change once the study has begun; use a new name, and warmStart to learn from this
+          message: spec.constraints cannot change once a trial has a result; use a new name, and warmStart to learn from this
             one
-        - rule: '!has(oldSelf.status) || !has(oldSelf.status.logLength) || (has(oldSelf.spec.resource) ? has(self.spec.resource)
+        - rule: '!has(oldSelf.status) || !has(oldSelf.status.best) || (has(oldSelf.spec.resource) ? has(self.spec.resource)
             && self.spec.resource == oldSelf.spec.resource : !has(self.spec.resource))'
-          message: spec.resource cannot change once the study has begun; use a new name, and warmStart to learn from this
+          message: spec.resource cannot change once a trial has a result; use a new name, and warmStart to learn from this
             one
         - rule: '!has(oldSelf.status) || !has(oldSelf.status.logLength) || (has(oldSelf.spec.seed) ? has(self.spec.seed) &&
             self.spec.seed == oldSelf.spec.seed : !has(self.spec.seed))'
@@ -1204,9 +1204,9 @@ spec:
         - rule: '!has(oldSelf.status) || !has(oldSelf.status.logLength) || (has(oldSelf.spec.sampler) ? has(self.spec.sampler)
             && self.spec.sampler == oldSelf.spec.sampler : !has(self.spec.sampler))'
           message: spec.sampler cannot change once the study has begun; use a new name, and warmStart to learn from this one
-        - rule: '!has(oldSelf.status) || !has(oldSelf.status.logLength) || (has(oldSelf.spec.scheduler) ? has(self.spec.scheduler)
+        - rule: '!has(oldSelf.status) || !has(oldSelf.status.best) || (has(oldSelf.spec.scheduler) ? has(self.spec.scheduler)
             && self.spec.scheduler == oldSelf.spec.scheduler : !has(self.spec.scheduler))'
-          message: spec.scheduler cannot change once the study has begun; use a new name, and warmStart to learn from this
+          message: spec.scheduler cannot change once a trial has a result; use a new name, and warmStart to learn from this
             one
         - rule: '!has(oldSelf.status) || !has(oldSelf.status.logLength) || (has(oldSelf.spec.checkpoints) ? has(self.spec.checkpoints)
             && self.spec.checkpoints == oldSelf.spec.checkpoints : !has(self.spec.checkpoints))'

@@ -27,18 +27,19 @@ class NotYet(Exception):
     """The study can begin once something else has happened."""
 
 
-async def admit(services: Services, study: Mapping[str, Any], current: StudySpec | None) -> StudySpec:
+async def admit(services: Services, study: Mapping[str, Any], state: StudyState | None) -> StudySpec:
+    current = state.spec if state else None
     spec = await asyncio.to_thread(parse, StudySpec, study.get("spec"), "spec")
     if spec.template is None:
         raise SpecError("spec.template: is required")
     most = services.settings.teams.of(study["metadata"]["namespace"]).max_trials_per_study
     if (spec.budget.trials or 0) > max(most, (current and current.budget.trials) or 0):
         raise SpecError(f"spec.budget.trials: this namespace allows {most} (maxTrialsPerStudy); lower it")
-    if current is None:
-        await asyncio.to_thread(check_algorithms, spec)
-    elif changed := current.fixed_fields_changed(spec):
+    if state and (changed := state.fixed_fields_changed(spec)):
         advice = "undo it, use a new name, or delete the Study to start afresh"
         raise SpecError(f"spec.{changed[0]}: cannot change once the study has begun; {advice}")
+    if current is None or current.measures_otherwise(spec):
+        await asyncio.to_thread(check_algorithms, spec)
     # A restored study was admitted once. Only what guards this namespace's cap is checked again.
     if current or not restore_digest(study):
         spec.check_submitted(current)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tunefork.cluster.mailboxes import Batch, Mailboxes
 from tunefork.engine.events import Warned
-from tunefork.engine.inputs import Input, Killed, Lost
+from tunefork.engine.inputs import Input, RunGone
 
 # Batches to a read, which holds one page of at most 500 messages each. A study past its rate gets small pages.
 PAGE, SMALL_PAGE = 100, 1
@@ -27,10 +27,10 @@ class Intake:
         self._wake = wake
         self._paid_until = 0.0
         self._was_slowed = False
-        self._held: list[tuple[bytes, list[Lost | Killed]]] = []
+        self._held: list[tuple[bytes, list[RunGone]]] = []
         self._reading = self._read_next()
 
-    async def gather(self, verdicts: list[Lost | Killed]) -> list[Input]:
+    async def gather(self, verdicts: list[RunGone]) -> list[Input]:
         """What has arrived. A verdict on a Pod is held until the Pod's last words have been given."""
         inputs = self._arrived()
         if verdicts:

@@ -1,5 +1,6 @@
 """Why a Pod is stuck, or why it ended. Each check looks at a Pod's status and gives a finding or nothing."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +13,7 @@ OVERDUE_SECONDS = 10
 # As long as Kubernetes waits by default, for Pods that tolerate an unreachable node for ever.
 SILENT_NODE_SECONDS = 300
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
+_OVER_REQUEST = re.compile(rf"The node was low on resource: .* Container (?!{SIDECAR} )\S+ was using ")
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,14 @@ def over_own_limit(pod: Json) -> Finding | None:
     reason, message = status.get("reason"), status.get("message", "")
     is_over_storage = reason == "Evicted" and any(words in message for words in ("exceeds the", "exceeded its local"))
     return Finding("killed", reason, message) if is_over_storage or reason == "DeadlineExceeded" else None
+
+
+def exhausted_node(pod: Json) -> str | None:
+    """The kubelet's message, if its node ran short while one of this Pod's containers was over its request."""
+    status = pod.get("status", {})
+    evicted = _condition(pod, "DisruptionTarget", "True") or {}
+    messages = (str(each.get("message") or "") for each in (status, evicted))
+    return next((each.strip() for each in messages if _OVER_REQUEST.search(each)), None)
 
 
 def _trainer_ended(pod: Json, trainer: str, now: float) -> Finding | None:

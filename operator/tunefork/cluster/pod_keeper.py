@@ -16,7 +16,7 @@ from tunefork.cluster.pod_checks import Finding
 from tunefork.cluster.pod_maker import PodMaker
 from tunefork.cluster.provisions import provide
 from tunefork.cluster.services import Services, nap
-from tunefork.engine.inputs import Killed, Lost
+from tunefork.engine.inputs import Evicted, Killed, Lost, RunGone
 from tunefork.spec.study import StudySpec
 from tunefork_sidecar import wire
 
@@ -51,8 +51,10 @@ class PodKeeper:
         self._on_news = on_news
         self._wake = asyncio.Event()
         self._pods: dict[int, Json] = {}
-        self._verdicts: dict[int, Lost | Killed] = {}
+        self._verdicts: dict[int, RunGone] = {}
         self._last_runs: dict[int, int] = {}
+        # Workers whose end has been put down to their trial, which is said once.
+        self._blamed: set[int] = set()
         self._dismissed_at: dict[int, float] = {}
         self._event_findings: dict[int, tuple[float, Finding | None]] = {}
         # A Pod's name is never used twice, so one that an earlier operator may have made is not made again.
@@ -86,8 +88,10 @@ class PodKeeper:
     def observe(self, pod: Json, *, deleted: bool) -> None:
         if (worker := self._ref.worker_of(pod)) is None:
             return
-        if (over := pod_checks.over_own_limit(pod)) and (run := self._last_runs.pop(worker, None)) is not None:
-            self._verdicts[run] = Killed(run, over.message, overrides_interruption=True)
+        over, exhausted = pod_checks.over_own_limit(pod), pod_checks.exhausted_node(pod)
+        if (over or exhausted) and worker not in self._blamed and (run := self._last_runs.get(worker)) is not None:
+            self._blamed.add(worker)
+            self._verdicts[run] = Killed(run, over.message, True) if over else Evicted(run, str(exhausted))
             self._on_news()
         if deleted:
             self._forget(worker)
@@ -95,7 +99,7 @@ class PodKeeper:
             self._pods[worker] = pod
         self._wake.set()
 
-    def take_verdicts(self) -> list[Lost | Killed]:
+    def take_verdicts(self) -> list[RunGone]:
         verdicts, self._verdicts = self._verdicts, {}
         return list(verdicts.values())
 
@@ -216,6 +220,7 @@ class PodKeeper:
     def _forget(self, worker: int) -> None:
         for table in (self._pods, self._last_runs, self._dismissed_at, self._event_findings):
             table.pop(worker, None)
+        self._blamed.discard(worker)
 
     def _path(self, worker: int) -> str:
         return f"{self._ref.collection('pods')}/{self._ref.pod(worker)}"

@@ -120,7 +120,7 @@ class StudyLoop:
         if generation == presenter.generation:
             return []
         try:
-            spec = await admission.admit(self._services, study, self._engine.state.spec)
+            spec = await admission.admit(self._services, study, self._engine.state)
         except SpecError as error:
             presenter.saw_edit(generation, f"the last edit was not applied: {error}")
             return []

@@ -67,7 +67,7 @@ def _edited(state: StudyState, event: e.SpecEdited) -> None:
 def _measure_otherwise(state: StudyState, edited: StudySpec) -> None:
     """No trial has a result. Those that failed were not at fault, so they no longer count toward any budget."""
     state.first_spec = edited
-    state.saved_states.pop("scheduler", None)
+    state.saved_states.clear()
     state.standings, state.failed_points = Standings(state.trials), {}
     state.habits, state.failures, state.excused = Habits(), 0, state.counts[FAILED]
     for trial in state.trials:

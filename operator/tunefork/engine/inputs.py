@@ -59,4 +59,5 @@ class Ask:
     """Launch one run of a scripted study."""
 
 
-Input = AnyMessage | Edit | Lost | Killed | Evicted | Hold | LimitTrials | Ask | Retried | PriorsLoaded | Warned
+RunGone = Lost | Killed | Evicted
+Input = AnyMessage | Edit | RunGone | Hold | LimitTrials | Ask | Retried | PriorsLoaded | Warned

@@ -7,7 +7,7 @@ from tunefork.generate.schema import built_ins, structural
 from tunefork.json_schema import Schema
 from tunefork.seams.registry import Role
 from tunefork.spec.model import UNTYPED, rules
-from tunefork.spec.study import EDITABLE, GROUP, VERSION, StudySpec
+from tunefork.spec.study import EDITABLE, GROUP, MEASURES, VERSION, StudySpec
 
 _COLUMNS = [
     {"name": "Phase", "type": "string", "jsonPath": ".status.phase"},
@@ -66,12 +66,13 @@ def _study() -> Schema:
 
 
 def _fixed(field: str) -> tuple[str, str]:
-    """Until a study has a log, as when it was refused, anything may be put right."""
+    """Until a study has a log, as when it was refused, anything may be put right. Some fields may for longer."""
     new, old = f"self.spec.{field}", f"oldSelf.spec.{field}"
+    sign, since = ("best", "a trial has a result") if field in MEASURES else ("logLength", "the study has begun")
     return (
-        "!has(oldSelf.status) || !has(oldSelf.status.logLength) || "
+        f"!has(oldSelf.status) || !has(oldSelf.status.{sign}) || "
         f"(has({old}) ? has({new}) && {new} == {old} : !has({new}))",
-        f"spec.{field} cannot change once the study has begun; use a new name, and warmStart to learn from this one",
+        f"spec.{field} cannot change once {since}; use a new name, and warmStart to learn from this one",
     )
 
 

@@ -1,0 +1,144 @@
+"""What is tried again, what is given up, and what the study says about either."""
+
+import pytest
+
+from tests.catalogue import catalogue
+from tests.engine.bench import Bench
+from tests.studies import falling_curve, manifest
+from tunefork.engine.fold import replay
+from tunefork.engine.inputs import Evicted
+from tunefork.results.summary import warnings
+from tunefork.testing import simulate
+
+DEPTHS = {"parameters": [{"name": "depth", "choice": [2, 4, 8]}]}
+GRID = DEPTHS | {"sampler": {"grid": {}}}
+SAVING = {"resource": {"max": 9}, "checkpoints": {"size": "1Gi"}}
+LOW_MEMORY = "The node was low on resource: memory."
+
+
+def depths(study):
+    return [trial.params["depth"] for trial in study.trials]
+
+
+def failing(*times):
+    """A trainer whose runs at depth 8 fail or not, in this order."""
+    fails = iter(times)
+
+    def train(params):
+        if params["depth"] == 8 and next(fails):
+            raise OSError("the disk hiccuped")
+        return [(1, {"loss": 1 / params["depth"]})]
+
+    return train
+
+
+@pytest.mark.parametrize("sampler", ["grid", "random", "qmc", "tpe", "gpEi", "auto"])
+@pytest.mark.parametrize("enqueued", [2, 4, 8])
+def test_an_enqueued_point_is_not_drawn_again(sampler, enqueued):
+    spec = DEPTHS | {"sampler": {sampler: {}}, "enqueue": [{"depth": enqueued}], "budget": {"trials": 3}}
+    assert sorted(depths(simulate(manifest(**spec), failing(False)))) == [2, 4, 8]
+
+
+def test_a_grid_point_that_failed_is_tried_once_more():
+    study = simulate(manifest(**GRID, budget=None), failing(True, False))
+    assert (depths(study), study.best.params, warnings(study.state)) == ([2, 4, 8, 8], {"depth": 8}, {})
+    study = simulate(manifest(**GRID, budget={"failures": 2}), failing(True, True))
+    assert (depths(study), study.succeeded) == ([2, 4, 8, 8], True)
+
+
+def test_the_study_names_the_points_that_the_budget_left_out():
+    study = simulate(manifest(**GRID, budget={"trials": 3}), failing(True))
+    assert "1 point of the grid that failed and had no second try" in warnings(study.state)["PointsNotRun"]
+
+    bench = Bench(budget={"trials": 1})
+    bench.complete(0, 1)
+    bench.edit(enqueue=[{"x": 0.5}])
+    assert "1 point enqueued and not run" in warnings(bench.state)["PointsNotRun"]
+    bench.edit(budget={"trials": 2})
+    bench.complete(1, 1)
+    assert (bench.state.trials[1].params, warnings(bench.state)) == ({"x": 0.5}, {})
+
+
+def test_failures_at_the_start_do_not_make_one_late_failure_a_broken_program():
+    bench = Bench(scheduler={"asha": {}}, resource={"max": 9}, budget={"trials": 30}, parallelism=2)
+    bench.report(0, 1, 0)
+    bench.report(0, 5, 0)
+    for trial in range(1, 21, 2):
+        bench.exit(trial, code=1)
+        bench.report(trial + 1, 1, trial)
+        bench.exit(trial + 1, code=bench.states[trial + 1] != "Pruned")
+    bench.exit(0, code=1)
+    assert bench.states.count("Failed") > 10
+    assert bench.state.outcome is None
+    assert bench.state.failing_streak == 0
+
+
+def test_a_program_that_breaks_late_is_stopped_after_five_trials():
+    def train(params):
+        yield from falling_curve(4)(params)
+        raise KeyError("scheduler")
+
+    study = simulate(manifest(scheduler={"asha": {}}, resource={"max": 9}, budget={"trials": 200}), train)
+    assert (study.succeeded, study.state.failures) == (False, 5)
+
+
+def test_a_trial_that_exhausts_its_node_again_and_again_fails():
+    bench = Bench(budget={"trials": 1})
+    bench.step(Evicted(bench.run_of(0).number, LOW_MEMORY))
+    for _ in range(2):
+        assert bench.states == ["Pending"]
+        run = bench.run_of(0).number
+        bench.exit(0, code=143, interrupted=True)  # The trainer is heard before the kubelet.
+        bench.step(Evicted(run, LOW_MEMORY))
+    assert bench.states == ["Failed"]
+    assert f"evicted 3 times with no checkpoint between: {LOW_MEMORY}" in bench.state.trials[0].message
+
+
+def test_evictions_with_saves_between_are_no_failure():
+    bench = Bench(**SAVING)
+    for step in range(1, 6):
+        bench.report(0, step, 1, save=True)
+        bench.step(Evicted(bench.run_of(0).number, LOW_MEMORY))
+    assert bench.states == ["Pending"]
+
+
+def test_restarts_that_are_not_the_trials_fault_are_reported_until_it_gets_on():
+    bench = Bench(**SAVING)
+    for _ in range(20):
+        bench.evict(0)
+    assert bench.states == ["Pending"]
+    assert "trial 0 has been interrupted 20 times" in warnings(bench.state)["Restarting"]
+    bench.report(0, 1, 1, save=True)
+    assert warnings(bench.state) == {}
+
+
+def test_a_trial_whose_checkpoint_has_gone_starts_again():
+    bench = Bench(**SAVING)
+    bench.report(0, 3, 1, save=True)
+    bench.evict(0)
+    bench.exit(0, checkpoint_missing=True)
+    again = bench.engine.assignment(bench.run_of(0))
+    assert (again.step, again.checkpoint, bench.state.trials[0].curve, bench.state.failures) == (0, None, {}, 0)
+    assert "run-0.1 is gone" in warnings(bench.state)["CheckpointMissing"]
+
+
+@pytest.mark.parametrize("name", [name for name, spec in catalogue().items() if spec.keys() & {"sampler", "scheduler"}])
+def test_a_misspelt_metric_can_be_corrected_and_costs_no_budget(name):
+    spec = catalogue()[name] | {"budget": {"trials": 6}, "parallelism": 1}
+    objectives = spec.get("objectives") or [{"metric": "loss", "direction": "minimize"}]
+    bench = Bench(**spec | {"objectives": [objectives[0] | {"metric": "los"}, *objectives[1:]]})
+    while bench.state.outcome is None:
+        run = next(iter(bench.state.live.values()))
+        bench.exit(run.trial.number, replicate=run.trial.replicates.index(run.replicate))
+    failed = len(bench.states)
+    assert bench.state.fixed_fields_changed(bench.state.spec.model_copy(update={"seed": 9})) == ["seed"]
+
+    bench.edit(objectives=objectives)
+    while bench.state.outcome is None:
+        run = next(iter(bench.state.live.values()))
+        place = {"trial": run.trial.number, "replicate": run.trial.replicates.index(run.replicate)}
+        bench.report(step=bench.state.spec.last_step or 1, loss=run.number, cost=0, save=True, last=True, **place)
+        bench.exit(**place)
+    assert (bench.state.outcome.succeeded, bench.state.trials_counted, bench.state.excused) == (True, 6, failed)
+    assert replay(bench.log).best.number == bench.best
+    assert bench.state.fixed_fields_changed(bench.state.spec.model_copy(update={"resource": None, "objectives": []}))

@@ -88,7 +88,8 @@ spec:
                       description: End the study once the best trial's score is at least this good.
                       x-kubernetes-preserve-unknown-fields: true
                     score:
-                      description: 'Which of a trial''s reports make its score. Default: "last".'
+                      description: 'Which of a trial''s steps make its score. Its other metrics and its weights come from
+                        the same step. Default: "last".'
                       enum:
                       - last
                       - best

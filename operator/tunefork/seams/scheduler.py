@@ -75,7 +75,7 @@ class Scheduler(Algorithm, ABC):
 
     @abstractmethod
     def on_report(self, study: StudyView, trial: TrialView, step: int, values: Values) -> Decision:
-        """Called for each report with every objective, which the views already include. Keep it cheap.
+        """Called for each whole step once it is complete, which the views already include. Keep it cheap.
 
         Values are finite, because a trial that reports NaN has already failed. The answer is taken as Continue
         at the last step, and at a step that the trial has been judged at before.

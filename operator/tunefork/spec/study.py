@@ -39,7 +39,7 @@ class Objective(Model):
     target: Number | None = None
     """End the study once the best trial's score is at least this good."""
     score: Literal["last", "best", "mean"] = "last"
-    """Which of a trial's reports make its score."""
+    """Which of a trial's steps make its score. Its other metrics and its weights come from the same step."""
 
     @property
     def sign(self) -> int:
@@ -69,7 +69,7 @@ class Constraint(Model):
 
 
 class Resource(Model):
-    """What a step counts. Steps run from 1 to max."""
+    """What a step counts, and where a full training ends."""
 
     unit: Metric = "step"
     """The name of a step, such as epoch. A printed line that has it (epoch=3) gives its step."""

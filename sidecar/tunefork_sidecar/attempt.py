@@ -41,6 +41,7 @@ class AttemptState(Struct):
     cut_short: bool = False
     problem: str | None = None
     unanswered: int = 0
+    checkpoint_missing: bool = False
     ended: bool = False
 
 
@@ -89,7 +90,7 @@ class Attempt:
             elif not 0 <= item.step <= wire.MAX_STEP:
                 self.abandon(f"it printed {self.job.unit} {item.step:g}, but steps run from 0 to {wire.MAX_STEP:g}")
             else:
-                self._record(item.step, wire.finite(item.metrics), complete=item.counted and not self.job.constrained)
+                self._record(item.step, wire.finite(item.metrics), counted=item.counted)
 
     def abandon(self, problem: str) -> None:
         """Fails the run for something that the program said."""
@@ -97,13 +98,13 @@ class Attempt:
         self._term_in(0)
 
     def _record(
-        self, step: float, metrics: wire.Metrics, *, asked: requests.Report | None = None, complete: bool = False
+        self, step: float, metrics: wire.Metrics, *, asked: requests.Report | None = None, counted: bool = False
     ) -> None:
         saver = self.state.saver
         if asked and self.job.has_objective(metrics) and step >= saver.pace.step:
             self.state.declined_save = not asked.can_save or bool(asked.save_error)
         saver.note(self.job, step, metrics)
-        report = wire.Report(*self._header(), step, metrics, complete=complete)
+        report = wire.Report(*self._header(), step, metrics, counted=counted)
         if asked:
             report.saved = None if asked.saved is None else saver.saved(self.elapsed)
             report.save_error, report.last = asked.save_error and asked.save_error[:1000], asked.last
@@ -218,6 +219,7 @@ class Attempt:
             unanswered=state.unanswered,
             unread=self._why_nothing_was_read() if read_nothing else None,
             can_save=state.can_save and not state.declined_save,
+            checkpoint_missing=state.checkpoint_missing,
         )
         self._send(exited)
 
@@ -229,8 +231,7 @@ class Attempt:
         last_lines = "\n".join(self._parser.tail().strip().splitlines()[-6:])[-800:]
         if not last_lines:
             return f"it wrote nothing to {source}"
-        fault = "metricsFrom.patterns found no number in" if job.patterns else "there is no metric in"
-        return f"{fault} {source}; last lines:\n{last_lines}"
+        return f"metricsFrom.patterns found no number in {source}; last lines:\n{last_lines}" if job.patterns else None
 
     def send_output(self) -> None:
         if tail := self._output.tail():

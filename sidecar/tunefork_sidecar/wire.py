@@ -144,6 +144,8 @@ class Report(Message):
     save_error: Text | None = None
     # No further report will come for this step.
     complete: bool = False
+    # Its line named no step, so the sidecar counted one.
+    counted: bool = False
     # The trainer said that it ends at this step.
     last: bool = False
 

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from msgspec import Struct
@@ -52,6 +52,14 @@ class WorkerState(Struct):
     leaving: bool = False
 
 
+def _is_gone(path: str) -> bool:
+    try:
+        Path(path).stat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)  # The sidecar's user may not be allowed to look.
+    return False
+
+
 class Worker:
     def __init__(
         self,
@@ -59,8 +67,10 @@ class Worker:
         clock: Callable[[], float],
         first: wire.Assignment | WorkerState,
         send: Callable[[wire.AnyMessage], None],
+        is_gone: Callable[[str], bool] = _is_gone,
     ) -> None:
         self._host = host
+        self._is_gone = is_gone
         self._clock = clock
         self._send = send
         self._acked = 0
@@ -71,10 +81,19 @@ class Worker:
         self._attempt = Attempt(self.state.attempt, clock, send)
         if not isinstance(first, WorkerState):
             host.begin(first)
-            self._start()
+            if self._can_resume():
+                self._start()
 
     def _fresh(self, assignment: wire.Assignment) -> AttemptState:
         return AttemptState(assignment, self._clock(), Saver.of(assignment))
+
+    def _can_resume(self) -> bool:
+        """Ends the run if its checkpoint has gone. A trainer would fail, or worse, go on from untrained weights."""
+        attempt = self._attempt
+        if attempt.job.checkpoint and self._is_gone(f"{self._host.checkpoints}/{attempt.job.checkpoint}"):
+            attempt.state.checkpoint_missing = True
+            self._end(0, tail="")
+        return not attempt.state.checkpoint_missing
 
     def _start(self) -> None:
         self.state.process, self.state.replacing = self._attempt.job, False
@@ -163,6 +182,8 @@ class Worker:
             self._attempt.send_output()
         self._attempt, self._acked = Attempt(self._fresh(job), self._clock, self._send), 0
         self._host.begin(job)
+        if not self._can_resume():
+            return
         if process is None:
             self._start()
         elif (process.argv, process.env) == (job.argv, job.env):

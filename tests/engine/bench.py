@@ -25,12 +25,12 @@ class Bench:
             self.step(wire.Started(run.number, 1, 0))
         return run
 
-    def report(self, trial, step, loss, save=False, replicate=0, complete=True, last=False, **others):
+    def report(self, trial, step, loss, save=False, replicate=0, complete=True, last=False, counted=False, **others):
         run = self.run_of(trial, replicate)
         saved = run.saves + 1 if save else None
         metrics = others if loss is ... else {"loss": loss, **others}
         header = run.number, run.seq + 1, run.seconds_at(self.now)
-        self.step(wire.Report(*header, step, metrics, saved, complete=complete, last=last))
+        self.step(wire.Report(*header, step, metrics, saved, complete=complete, last=last, counted=counted))
 
     def exit(self, trial, code=0, replicate=0, **details):
         run = self.run_of(trial, replicate)

@@ -56,6 +56,20 @@ def test_a_repeat_that_comes_after_a_prune_still_teaches_the_study_to_wait():
     assert bench.states[1:] == ["Pruned", "Running"]
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_baseline_with_no_step_is_neither_judged_nor_scored(first):
+    bench = Bench(objectives=[{"metric": "loss", "direction": "minimize", "score": "best"}], **ASHA)
+    for trial, baseline, loss in [(0, 0.1, 2), (1, 9, 1)]:
+        say(bench, trial, (1, baseline), counted=True)
+        say(bench, trial, *[(step, loss) for step in range(first, 10)])
+        bench.exit(trial)
+    assert [(each.state, each.values) for each in bench.state.trials[:2]] == [
+        ("Completed", {"loss": 2}),
+        ("Completed", {"loss": 1}),
+    ]
+    assert bench.state.habits.repeats_steps is False
+
+
 def test_fractions_are_judged_at_the_first_report_past_a_step():
     bench = Bench(scheduler={"asha": {}}, resource={"unit": "epoch", "max": 3})
     say(bench, 0, (0.68, 3), (1.02, 2), (2.04, 1), (2.99, 0.5))

@@ -58,7 +58,7 @@ class Pod:
         self.world = world
         self.program = self.answer = None
         self.outbox = Outbox(world.clock)
-        self.worker = Worker(self, world.clock, first, self.outbox.add)
+        self.worker = Worker(self, world.clock, first, self.outbox.add, self.is_gone)
 
     def begin(self, assignment):
         pass
@@ -72,15 +72,15 @@ class Pod:
     def signal(self, name):
         self.program = iter([143])
 
-    def has_checkpoint(self, name):
-        return name in self.world.volume
+    def is_gone(self, path):
+        return path.removeprefix("/volume/") not in self.world.volume
 
     def discard(self, name):
         self.world.volume.pop(name, None)
 
     def restart_sidecar(self):
         state = msgspec.json.decode(wire.encode(self.worker.snapshot()), type=WorkerState)
-        self.worker = Worker(self, self.world.clock, state, self.outbox.add)
+        self.worker = Worker(self, self.world.clock, state, self.outbox.add, self.is_gone)
         self.outbox.rewind()
 
     def ask(self, request):

@@ -106,11 +106,15 @@ def _assembled(plan: PodPlan, manifest: Json, main: Json) -> Json:
     return plan.defaults.applied({**manifest, "apiVersion": "v1", "kind": "Pod"})
 
 
+def _checkpoint_mount(plan: PodPlan) -> Json:
+    return {"name": "tunefork-checkpoints", "mountPath": CHECKPOINTS, "subPath": plan.ref.uid}
+
+
 def _mount_checkpoints(plan: PodPlan, manifest: Json, main: Json) -> None:
     assert plan.spec.checkpoints is not None and plan.spec.template is not None
     pod, claim = manifest["spec"], plan.ref.claim(plan.spec)
     _append(pod, "volumes", {"name": "tunefork-checkpoints", "persistentVolumeClaim": {"claimName": claim}})
-    _append(main, "volumeMounts", {"name": "tunefork-checkpoints", "mountPath": CHECKPOINTS, "subPath": plan.ref.uid})
+    _append(main, "volumeMounts", _checkpoint_mount(plan))
     # A group lets any user write to a new claim. It would also take over the files on a claim of the user's.
     has_own_data = any("persistentVolumeClaim" in each for each in plan.spec.template["spec"].get("volumes") or [])
     if plan.spec.checkpoints.size and not has_own_data:
@@ -140,7 +144,11 @@ def _our_container(plan: PodPlan, pod: Json, *arguments: str) -> Json:
         "command": ["python", "-m", "tunefork_sidecar.pod", *arguments],
         "resources": SMALL,
         "securityContext": security,
-        "volumeMounts": [_HOME_MOUNT],
+        # It only looks whether a checkpoint is still there.
+        "volumeMounts": [
+            _HOME_MOUNT,
+            *([_checkpoint_mount(plan) | {"readOnly": True}] if plan.spec.checkpoints else []),
+        ],
     }
 
 

@@ -158,6 +158,10 @@ class Reported(Event, frozen=True):
     # A later report may still change this step, so it is not judged yet.
     pending: bool = False
     last: bool = False
+    # This is the run's first objective, on a line that named no step.
+    may_be_baseline: bool = False
+    # This is its second and names its step, so the first was an evaluation before training, and is dropped.
+    follows_baseline: bool = False
 
 
 class ReportIgnored(Event, frozen=True):

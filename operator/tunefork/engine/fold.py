@@ -278,6 +278,12 @@ def _reported(state: StudyState, event: e.Reported) -> None:
     trial, replicate = run.trial, run.replicate
     step = int(event.step) if event.step == int(event.step) else event.step
     report = Report(step, with_nan(event.metrics, spec.metrics), event.pending, event.last)
+    if event.follows_baseline:
+        state.habits.has_baseline, run.reports_at_step = True, 0
+        trial.cut_back(replicate)
+        state.standings.update(trial)
+    if replicate.has_objective(report.metrics):
+        run.may_be_baseline = event.may_be_baseline
     state.habits.saw_report(run, report)
     _count_work(state, event)
     previous_save = replicate.resume_from
@@ -298,7 +304,7 @@ def _reported(state: StudyState, event: e.Reported) -> None:
     elif previous_save and previous_save.trial is trial and previous_save.step == step:
         # More about the same weights, so an interruption should not cut it off.
         is_next = previous_save.reports == len(replicate.reports) - 1
-        previous_save.reports += is_next and not any(name in report.metrics for name in spec.metrics)
+        previous_save.reports += is_next and not replicate.has_objective(report.metrics)
 
 
 @_on(e.RunOrdered)

@@ -15,6 +15,8 @@ from tunefork.seams import StudySpec
 class Habits(Struct):
     # Whether the trainer gives an objective several times at one step. None until a run has gone past a step.
     repeats_steps: bool | None = None
+    # Whether it gives an objective with no step before it begins to number them.
+    has_baseline: bool = False
     # The constrained metrics that came with every step so far.
     step_constraints: set[str] | None = None
     # The furthest step with an objective, and the nearest and the furthest at which a run ended by itself.
@@ -29,7 +31,7 @@ class Habits(Struct):
         is_new_step = replicate.is_left_by(report.step, report.metrics)
         if is_new_step:
             self.saw_step_pass(run)
-        if not any(name in report.metrics for name in replicate.spec.metrics):
+        if not replicate.has_objective(report.metrics):
             return
         self.furthest = max(self.furthest, report.step)
         if is_new_step or not run.reports_at_step:

@@ -13,7 +13,8 @@ def receive(context: Context, run: Run, report: wire.Report) -> None:
     learnt = state.habits.repeats_steps, state.habits.step_constraints
     if run.order != "stop" and _returns_to_earlier_step(run, report):
         report = _check_repeat(context, run, report)
-    if run.order != "stop" and replicate.pending_step is not None and replicate.is_left_by(report.step, report.metrics):
+    is_left = replicate.pending_step is not None and replicate.is_left_by(report.step, report.metrics)
+    if run.order != "stop" and is_left and (report.counted or not run.may_be_baseline):
         _complete(context, run)
     saved = report.saved if state.spec.checkpoints and report.saved and report.saved > run.saves else None
     if run.order == "stop":
@@ -28,10 +29,20 @@ def receive(context: Context, run: Run, report: wire.Report) -> None:
 
 
 def _record(context: Context, run: Run, report: wire.Report, saved: int | None) -> None:
-    spec, step = context.state.spec, report.step
-    pending = not (report.complete or report.last) and _may_change(context, run, step, report.metrics)
+    spec, step, habits = context.state.spec, report.step, context.state.habits
+    has_objective = run.replicate.has_objective(report.metrics)
+    may_be_baseline = has_objective and report.counted and not run.reports_at_step
+    follows_baseline = _follows_baseline(run, report)
+    is_suspect = habits.has_baseline and (may_be_baseline or (run.may_be_baseline and not has_objective))
+    may_change = is_suspect or _may_change(context, run, step, report.metrics, is_fresh=follows_baseline)
     context.emit(
-        e.Reported(run.number, report.seq, report.elapsed, step, report.metrics, saved, "", pending, report.last)
+        e.Reported(
+            *(run.number, report.seq, report.elapsed, step, report.metrics, saved),
+            pending=may_change and not (report.complete or report.last),
+            last=report.last,
+            may_be_baseline=may_be_baseline,
+            follows_baseline=follows_baseline,
+        )
     )
     if report.save_error:
         context.warn("CheckpointFailed", f"trial {run.trial.number} could not save: {report.save_error}")
@@ -42,11 +53,15 @@ def _record(context: Context, run: Run, report: wire.Report, saved: int | None) 
         judge(context, run)
 
 
-def _may_change(context: Context, run: Run, step: float, metrics: wire.Metrics) -> bool:
+def _follows_baseline(run: Run, report: wire.Report) -> bool:
+    return run.may_be_baseline and not report.counted and run.replicate.has_objective(report.metrics)
+
+
+def _may_change(context: Context, run: Run, step: float, metrics: wire.Metrics, *, is_fresh: bool = False) -> bool:
     """Whether the step has every objective with these metrics, and should still wait for more reports."""
     state, replicate = context.state, run.replicate
     names = {*replicate.series.points.get(step, ()), *metrics}
-    was_complete = step in replicate.series.scored and step != replicate.pending_step
+    was_complete = not is_fresh and step in replicate.series.scored and step != replicate.pending_step
     # The caller of `tell` waits for an answer, so its reports are final until it is seen to repeat a step.
     if was_complete or not names.issuperset(state.spec.metrics) or (state.scripted and not state.habits.repeats_steps):
         return False
@@ -64,6 +79,8 @@ def _complete_waiting_steps(context: Context) -> None:
     """The study has learnt more of how its trainer reports, so some steps need wait no longer."""
     waiting = [(step, run) for run in context.state.live.values() if (step := run.replicate.pending_step) is not None]
     for step, run in sorted(waiting, key=lambda each: each[0]):
+        if run.may_be_baseline and context.state.habits.has_baseline:
+            continue
         if run.started_at is not None and run.order != "stop" and not _may_change(context, run, step, {}):
             _complete(context, run)
 

@@ -52,6 +52,7 @@ class _Run(Struct, array_like=True):
     reports_at_step: int
     reports_at_previous_step: int
     has_rewritten_step: bool
+    may_be_baseline: bool
 
 
 class _Series(Struct, array_like=True):

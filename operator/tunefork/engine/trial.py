@@ -62,6 +62,8 @@ class Run:
     reports_at_step: int = 0
     reports_at_previous_step: int = 0
     has_rewritten_step: bool = False
+    # Its only objective so far was on a line that named no step.
+    may_be_baseline: bool = False
 
     @property
     def seconds_inherited(self) -> float:
@@ -138,14 +140,14 @@ class Replicate:
 
     def is_left_by(self, step: float, metrics: Container[str]) -> bool:
         """Whether a report shows that the step of the latest objective is over. Folds may come in any order."""
-        return step > self.pace.step or (step < self.pace.step and self._has_objective(metrics))
+        return step > self.pace.step or (step < self.pace.step and self.has_objective(metrics))
 
     def is_rewritten_by(self, step: float, metrics: Mapping[str, float | None]) -> bool:
         """Whether a report gives the step of the latest objective another value for it."""
         point = self.series.scored.get(step) if step == self.pace.step else None
         return point is not None and any(metrics.get(name, point[name]) != point[name] for name in self.spec.metrics)
 
-    def _has_objective(self, metrics: Container[str]) -> bool:
+    def has_objective(self, metrics: Container[str]) -> bool:
         return any(name in metrics for name in self.spec.metrics)
 
     def record(self, report: Report) -> int | None:
@@ -153,7 +155,7 @@ class Replicate:
         step = report.step
         self.reports.append(report)
         self.series.add(step, report.metrics)
-        if self._has_objective(report.metrics):
+        if self.has_objective(report.metrics):
             self.said_last &= step == self.pace.step
             self.pace = self.pace.after(step)
         self.said_last |= report.last
@@ -305,7 +307,7 @@ class Trial:
 
     def record(self, replicate: Replicate, report: Report) -> int | None:
         """Returns the step of the curve that is new or has changed."""
-        if report.step in self.curve and any(name in report.metrics for name in self.spec.metrics):
+        if report.step in self.curve and replicate.has_objective(report.metrics):
             self.revision += 1
         whole = replicate.record(report)
         self._combine(report.step)

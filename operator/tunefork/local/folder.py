@@ -143,7 +143,7 @@ class StudyFolder:
         if state.scripted != scripted:
             used = "ask and tell" if state.scripted else "tunefork run"
             raise SpecError(f"{self.name} in {self.root} is driven by {used}; give this study another name")
-        if changed := state.spec.fixed_fields_changed(spec):
+        if changed := state.fixed_fields_changed(spec):
             raise SpecError(
                 f"spec.{changed[0]}: cannot change, because {self.name} has begun in {self.root}; "
                 "give the study another name, or start it afresh with `tunefork run --restart`"

@@ -67,7 +67,7 @@ def _sample(context: Context) -> bool:
         suggestion = context.sampler.suggest(state, np.random.default_rng([state.spec.seed, state.draws]))
         if suggestion is None:
             context.emit(e.SamplerStopped())
-            return False
+            return _resume(context)  # With no fresh point to wait for, the scheduler may now finish a paused trial.
         params, steps = state.space.check(suggestion.params), suggestion.steps and int(suggestion.steps)
         context.save_state("sampler")
     except Exception as error:

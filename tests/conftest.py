@@ -23,7 +23,7 @@ os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 
-pytest.register_assert_rewrite("tests.faults.tenants")
+pytest.register_assert_rewrite("tests.faults.tenants", "tests.untidy_programs")
 
 MARKER_BY_FIXTURE = {"cluster": "cluster", "redis_server": "redis"}
 

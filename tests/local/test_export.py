@@ -27,7 +27,8 @@ for step in range(trial.step + 1, 4):
     trial.report(step, {"loss": trial.params["x"] / step}, save=lambda folder: (folder / "step").write_text(str(step)))
     if (trial.number, step) == (1, 2) and not os.path.exists("killed"):
         open("killed", "w")
-        os.kill(os.getppid(), signal.SIGKILL)
+        forkserver = os.getsid(os.getppid())  # Its parent is `tunefork run`.
+        os.kill(int(open(f"/proc/{forkserver}/stat").read().split()[3]), signal.SIGKILL)
         break
 """
 TRADES_OFF = """

@@ -32,8 +32,9 @@ async def start_program(socket, script, rank=None):
 
 
 class Sidecar:
-    def __init__(self, **spec):
+    def __init__(self, repeats_steps=False, **spec):
         bench = Bench(**spec)
+        bench.state.habits.repeats_steps = repeats_steps
         self.now, self.sent = 0.0, []
         self.worker = Worker(
             NoProcesses(), lambda: self.now, bench.engine.assignment(bench.state.runs[0]), self.sent.append
@@ -81,6 +82,22 @@ def test_a_report_waits_only_where_the_scheduler_can_act(socket):
         sidecar.settle()
         assert await program.wait() == 0
         assert sidecar.steps == list(range(1, 10))
+        sidecar.server.close()
+
+    asyncio.run(scenario())
+
+
+def test_where_steps_may_repeat_the_first_report_after_a_decision_step_waits_too(socket):
+    async def scenario():
+        sidecar = Sidecar(repeats_steps=True, **ASHA)
+        program = await sidecar.start(socket, REPORTS)
+        await sidecar.until(3)
+        sidecar.worker.on_reply(wire.Reply(0, ack=4))
+        sidecar.settle()
+        await sidecar.until(4)
+        sidecar.worker.on_reply(wire.Reply(0, ack=5, order="stop"))
+        sidecar.settle()
+        assert (await program.wait(), sidecar.steps) == (0, [1, 2, 3, 4])
         sidecar.server.close()
 
     asyncio.run(scenario())
@@ -186,7 +203,7 @@ def test_a_rank_that_comes_after_rank_0_has_gone_on_alone_is_told_what_to_pass(s
 
 
 # The modules that a program asks for by name, and what each may import.
-FRAMEWORKS = {"huggingface": {"transformers"}, "lightning": {"lightning", "torch"}}
+FRAMEWORKS = {"huggingface": {"transformers"}, "lightning": {"lightning", "torch"}, "lightning_loops": {"torch"}}
 
 
 @pytest.mark.parametrize("path", sorted(Path(tunefork_trial.__file__).parent.glob("*.py")), ids=lambda path: path.name)
@@ -196,4 +213,4 @@ def test_the_client_is_python_3_8_with_the_standard_library_alone(path):
     imported += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     allowed = {*sys.stdlib_module_names, "tunefork_trial", *FRAMEWORKS.get(path.stem, ())}
     assert {name.split(".")[0] for name in imported} <= allowed
-    assert not {f"tunefork_trial.{name}" for name in FRAMEWORKS} & {*imported}
+    assert path.stem in FRAMEWORKS or not {f"tunefork_trial.{name}" for name in FRAMEWORKS} & {*imported}

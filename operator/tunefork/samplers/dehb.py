@@ -178,7 +178,7 @@ class Dehb(Sampler):
 
 
 def _some(trials: Sequence[TrialView], count: int, rng: Generator) -> list[TrialView]:
-    return [trials[index] for index in rng.permutation(len(trials))[:count]]
+    return [trials[index] for index in rng.permutation(len(trials))[:count].tolist()]
 
 
 def _ladder(options: DehbOptions, spec: StudySpec) -> list[int]:

@@ -11,6 +11,7 @@ from tunefork_sidecar.output.extras import MAX_METRICS, Extras, Unread, extras_i
 from tunefork_sidecar.output.pairs import MAX_NAME_LENGTH, Pair, PairReader
 from tunefork_sidecar.output.pattern_writer import PatternWriter
 from tunefork_sidecar.output.patterns import PatternReader
+from tunefork_sidecar.output.ranks import Ranks
 from tunefork_sidecar.output.refusals import AmbiguousLine
 from tunefork_sidecar.output.sources import Rounds, Sighting, Source
 from tunefork_sidecar.output.splits import heading_split, named_split
@@ -39,6 +40,7 @@ class ReaderState:
     echoes: Echoes = field(default_factory=Echoes)
     bars: Bars = field(default_factory=Bars)
     extras: Extras = field(default_factory=Extras)
+    ranks: Ranks = field(default_factory=Ranks)
     rounds: Rounds = field(default_factory=Rounds)
     sources: dict[str, Source] = field(default_factory=dict)
     # For stdout and stderr.
@@ -165,6 +167,8 @@ class ReportReader:
             and state.steps.mixes_series(given)
             and state.echoes.quotes(given, reading.numbers)
         ):
+            return []
+        if state.ranks.is_repeat(reading.line, reading.numbers):
             return []
 
         unread = self._take_unread()

@@ -1,7 +1,7 @@
 """The simulated driver."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -58,11 +58,13 @@ def simulate(
     train: Callable[[Params], Iterable[tuple[float, Metrics]]],
     switch_seconds: float = 0.0,
     *,
+    save_seconds: float = 0.0,
     restart_every: int | None = None,
 ) -> Simulation:
     """Runs a Study, given as a dict, where `train(params)` gives one (seconds, metrics) pair a step.
 
-    Starting or resuming a trial costs `switch_seconds`, and an exception in `train` fails its trial.
+    Starting or resuming a trial costs `switch_seconds`, and saving a checkpoint costs `save_seconds`.
+    An exception in `train` fails its trial.
     `restart_every` rebuilds the engine from its log after that many entries, as an operator's restart would.
     """
     unfinished: dict[object, tuple[int, Iterator[tuple[float, Metrics]]]] = {}
@@ -80,7 +82,7 @@ def simulate(
                 yield seconds, metrics, None
         unfinished.pop(key, None)
 
-    return simulate_training(manifest, training, switch_seconds, restart_every=restart_every)
+    return simulate_training(manifest, training, switch_seconds, save_seconds=save_seconds, restart_every=restart_every)
 
 
 def simulate_training(
@@ -88,6 +90,7 @@ def simulate_training(
     training: Training,
     switch_seconds: float = 0.0,
     *,
+    save_seconds: float = 0.0,
     restart_every: int | None = None,
 ) -> Simulation:
     """Like `simulate`, for training that depends on its seed or on the weights that it inherits.
@@ -98,14 +101,18 @@ def simulate_training(
     spec = {key: value for key, value in manifest.get("spec", {}).items() if key not in ("template", "trainer")}
     defaults = {"apiVersion": "tunefork.dev/v1alpha1", "kind": "Study", "metadata": {"name": "simulation"}}
     study = parse_manifest({**defaults, **manifest, "spec": spec})
-    return _Simulator(Engine.open(study.name, study.spec, 0.0), training, switch_seconds, restart_every).run()
+    engine = Engine.open(study.name, study.spec, 0.0)
+    return _Simulator(engine, training, switch_seconds, save_seconds, restart_every).run()
 
 
 class _Simulator:
-    def __init__(self, engine: Engine, training: Training, switch_seconds: float, restart_every: int | None) -> None:
+    def __init__(
+        self, engine: Engine, training: Training, switch_seconds: float, save_seconds: float, restart_every: int | None
+    ) -> None:
         self._engine = engine
         self._training = training
         self._switch_seconds = switch_seconds
+        self._save_seconds = save_seconds
         self._restart_every = restart_every
         self._result = Simulation(engine.state)
         self._weights: dict[str, Any] = {}
@@ -182,20 +189,22 @@ class _Simulator:
                 is_wanted = halting or saver.wants(job, step, finite, elapsed)
                 saver.note(job, step, finite)
                 if is_wanted:
-                    saved = self._save(job, saver, elapsed, reached)
+                    saved = yield from self._save(job, saver, began, reached)
                 self._result.reports.append(SimulatedReport(self._now, job.number, step, metrics))
-                yield wire.Report(job.run, next(seq), elapsed, step, finite, saved, complete=True)
+                yield wire.Report(job.run, next(seq), self._now - began, step, finite, saved, complete=True)
                 if interrupted := self._engine.state.runs[job.run].order == "stop" or halting:
                     break
             if job.saving and step > job.step and not (interrupted or saver.is_point_saved):
                 # It ended before `resource.max`, where a trainer passes `last=True`.
-                saved = self._save(job, saver, elapsed, reached)
-                yield wire.Report(job.run, next(seq), elapsed, step, {}, saved, complete=True, last=True)
+                saved = yield from self._save(job, saver, began, reached)
+                yield wire.Report(job.run, next(seq), self._now - began, step, {}, saved, complete=True, last=True)
         except Exception as error:
             code, tail = 1, f"{type(error).__name__}: {error}"
         yield wire.Exited(job.run, next(seq), self._now - began, code, tail, interrupted, used_client=True)
 
-    def _save(self, job: wire.Assignment, saver: Saver, elapsed: float, weights: Any) -> int:
-        number = saver.saved(elapsed)
+    def _save(self, job: wire.Assignment, saver: Saver, began: float, weights: Any) -> Generator[float, None, int]:
+        if self._save_seconds:
+            yield self._save_seconds
+        number = saver.saved(self._now - began)
         self._weights[wire.checkpoint_name(job.run, number)] = weights
         return number

@@ -299,19 +299,22 @@ spec:
                       several objectives, `nsga2` from 200 trials and `gpEi` below that; a model of learning curves if there
                       is a
 
-                      `resource` and no constraint; `tpe` if most parameters are choices; and otherwise `gpEi`.
+                      `resource`; `tpe` if most parameters are choices; and otherwise `gpEi`.
 
 
-                      That model learns from every trial''s curve so far, however early it was stopped. It carries each to
-                      the last step
+                      That model is a Gaussian process over the parameters and the step. It learns from every trial''s curve
+                      so far,
 
-                      by what longer trials went on to gain, fits a Gaussian process to the ranks of those forecasts, and
-                      tries where
+                      however early it was stopped, and from the finished ones how early scores carry over to final ones.
+                      The first 14
 
-                      the expected improvement is highest. It explores more boldly the longer the best goes unbeaten, reads
-                      early steps
+                      trials follow a Sobol sequence in the inner 70% of each range. Most later ones go where the forecast
+                      of the final
 
-                      that have proved misleading in that light, and believes that running trials end as predicted.
+                      score is best, allowing for its uncertainty and for the chance of keeping the constraints, and away
+                      from other
+
+                      trials. About one in seven is random. It works with any scheduler.
 
 
                       The choice is made from the study as it began, and stays if the budget is edited. Replayable.
@@ -642,35 +645,37 @@ spec:
 
                       behind all that keep them there. Replayable. A trial that reports NaN fails, and leaves every rung.'
                   auto:
-                    description: 'Successive halving (Li et al. 2020) that fits itself to the study, with nothing to set.
+                    description: 'Successive halving (Li et al. 2020) by forecasts of the final score, with nothing to set.
 
 
-                      Rungs double. 30% go on from the first, half from the second and about a fifth from each of the others,
-                      and a
+                      It forecasts with the model of learning curves that the `auto` sampler uses, and works with any sampler.
+                      Rungs
 
-                      trial with slow steps needs a better rank. With `checkpoints`, a near miss is paused and can be resumed,
-                      and a
+                      start at a sixteenth of a training, or later if starts are costly, and double. At each, the trials whose
+                      forecasts
 
-                      good trial waits while a better one is running. A trial that has not saved is only ever pruned. Ties
-                      go on,
+                      are in the top half go on, and so does the one with the best score so far. Under a budget of work, fewer
+                      go on
 
-                      and trials that sit at one loss and never learn rank behind the rest.
-
-
-                      It measures what a start costs, and leaves out the rungs and the resumes that would not repay it. Now
-                      and then a
-
-                      slow starter runs on, and if such trials overtake the others, any trial that may still catch up goes
-                      on. The end
-
-                      of the budget is kept to train the best trial to its last step. With no `resource` it stops nothing.
+                      while the study is young, and the end of the budget is kept to finish the most promising trials.
 
 
-                      Several objectives are ranked by non-dominated sorting, and a trial that breaks a constraint ranks behind
-                      all
+                      With `checkpoints`, a trial that misses the cut is paused, and resumed if its forecast improves. One
+                      that is very
 
-                      that keep them. Replayable, given the same timings. A trial that reports NaN fails, and leaves every
-                      rung.'
+                      unlikely to beat a finished trial is pruned, as is one that has not saved. With no `resource` it stops
+                      nothing.
+
+                      `tunefork why` gives the forecast behind each decision, with its uncertainty.
+
+
+                      Several objectives are ranked by non-dominated sorting of their forecasts. Constraints are forecast
+                      too, so they
+
+                      may be reported at any step. Replayable, given the same timings. A trial that reports NaN fails, and
+                      the model
+
+                      counts it as the worst.'
                     type: object
                   freezeThaw:
                     type: object

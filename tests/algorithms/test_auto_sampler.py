@@ -1,15 +1,12 @@
 """What the auto sampler chooses, and how its model of learning curves searches."""
 
 import math
+from itertools import product
 from statistics import median
 
-import numpy as np
 import pytest
 
 from tests.studies import manifest, spec_of
-from tunefork.numerics.trust import trust
-from tunefork.samplers.auto_curves import Curves, CurveTable
-from tunefork.samplers.auto_forecasts import forecasts
 from tunefork.seams.registry import build_sampler
 from tunefork.testing import simulate
 
@@ -35,7 +32,8 @@ CURVES = "a model of learning curves"
         ({"parameters": MOSTLY_CHOICES, "resource": EPOCHS}, CURVES, "epoch by epoch"),
         ({"objectives": TWO_OBJECTIVES}, "gpEi", "may not feed a population"),
         ({"objectives": TWO_OBJECTIVES, "budget": {"trials": 200}}, "nsga2", "200 trials"),
-        ({"constraints": [{"metric": "memory", "max": 1}], "resource": EPOCHS}, "gpEi", "constraint"),
+        ({"constraints": [{"metric": "memory", "max": 1}], "resource": EPOCHS}, CURVES, "epoch by epoch"),
+        ({"constraints": [{"metric": "memory", "max": 1}]}, "gpEi", "constraint"),
         ({"budget": {"duration": "1h"}}, "gpEi", "one result"),
         ({"budget": {"duration": "1h"}, "resource": EPOCHS}, CURVES, "epoch by epoch"),
     ],
@@ -105,31 +103,44 @@ def test_a_restart_changes_nothing_while_trials_pause_and_resume():
     assert trials(23) == trials(None)
 
 
-@pytest.mark.parametrize(
-    ("score", "expected"), [("last", [3, 1, 4, 4]), ("best", [3, 1, 1, 1]), ("mean", [3, 2, 3, 3])]
-)
-def test_a_curve_is_read_as_the_objective_scores_it(score, expected):
-    study = manifest(objectives=[{"metric": "loss", "direction": "minimize", "score": score}], resource={"max": 4})
-    state = simulate(study, lambda params: [(1, {"loss": loss}) for loss in (3, 1, 4, 4)]).state
-    assert CurveTable(state.spec).read(state).losses[0].tolist() == expected
+def test_it_does_not_pile_trials_on_a_bound_and_still_gets_near_an_optimum_there():
+    result = search(lambda params: falling(bowl(params | {"w": 0.3}) + params["w"]), scheduler={"auto": {}})
+    assert not any(value in (0, 1) for trial in result.trials for value in trial.params.values())
+    assert result.best.params["w"] < 0.06
 
 
-def forecast_order(*losses):
-    table = np.array(losses, dtype=float)
-    return np.argsort(
-        forecasts(Curves(np.zeros((len(table), 1)), table, np.zeros(len(table), bool)), None).means
-    ).tolist()
+def test_it_beats_random_search_when_four_of_twenty_parameters_matter():
+    parameters = FLOATS + [{"name": f"idle{index}", "float": {"low": 0, "high": 1}} for index in range(16)]
+
+    def gap(sampler):
+        fields = {"parameters": parameters, "budget": {"trials": 70}, "scheduler": {"auto": {}}}
+        runs = (search(lambda params: falling(bowl(params)), sampler, seed, **fields) for seed in range(3))
+        return median(bowl(each.best.params) for each in runs)
+
+    assert gap("auto") < gap("random") / 2
 
 
-def test_a_young_trial_that_is_ahead_of_the_leaders_curve_is_expected_to_end_ahead():
-    assert forecast_order([5, 2], [6, 3], [4, math.nan], [9, math.nan]) == [2, 0, 1, 3]
+def test_in_a_finite_space_no_point_is_tried_twice_even_if_it_was_enqueued():
+    parameters = [{"name": name, "int": {"low": 0, "high": 4}} for name in "xy"]
+    enqueued = [{"x": 2, "y": 2}, {"x": 1, "y": 3}, {"x": 1, "y": 1}]
+    fields = {"parameters": parameters, "enqueue": enqueued, "budget": {"duration": "10h"}, "scheduler": {"auto": {}}}
+    result = search(lambda params: falling(abs(params["x"] - 1) + abs(params["y"] - 1)), **fields)
+    assert sorted((trial.params["x"], trial.params["y"]) for trial in result.trials) == list(
+        product(range(5), repeat=2)
+    )
 
 
-def test_once_slow_starters_have_won_a_slow_start_is_good_news():
-    order = forecast_order([5, 4], [6, 3], [8, 2], [9, 1], [4.5, math.nan], [8.5, math.nan])
-    assert order.index(5) < order.index(4)
+@pytest.mark.parametrize("reported_at", [range(1, 17), [1], [16]])
+def test_it_ends_near_the_edge_of_a_constraint_whenever_that_is_reported(reported_at):
+    def train(params):
+        latency = {"latency": 100 * params["w"]}
+        return [
+            (1, metrics | (latency if step in reported_at else {}))
+            for step, (_, metrics) in enumerate(falling(-params["w"]), 1)
+        ]
 
-
-def test_an_upset_among_close_rivals_costs_little_trust_and_one_from_far_behind_all_of_it():
-    assert trust([0.02, 0.05, 0.08], [3, 2, 1]) > 0.8
-    assert trust([0.02, 0.05, 0.9], [3, 2, 1]) < 0
+    fields = {"parameters": FLOATS[:1], "constraints": [{"metric": "latency", "max": 40}], "budget": {"trials": 30}}
+    for seed in range(4):
+        best = search(train, seed=seed, scheduler={"auto": {}}, **fields).best
+        assert best.state == "Completed"
+        assert 0.37 < best.params["w"] <= 0.4

@@ -14,7 +14,10 @@ REASONS = {
     "asha": ({"asha": {}}, rf"pruned at epoch \d+: {RANKED}"),
     "promoting asha": ({"asha": {"promote": True}}, rf"paused at epoch \d+: {RANKED}"),
     "hyperband": ({"hyperband": {}}, rf"pruned at epoch \d+: in ladder \d, {RANKED}"),
-    "auto": ({"auto": {}}, rf"(pruned|paused) at epoch \d+: ({RANKED}|[\d.]+ made the cut, but it waits .*\d.*)"),
+    "auto": (
+        {"auto": {}},
+        r"(pruned|paused) at epoch \d+: [\d.]+ (at epoch \d+ )?is forecast to end .* \d+ of the \d+ .*; .*",
+    ),
     "median": ({"median": {}}, r"pruned at epoch \d+: [\d.]+, and it has never reached [\d.]+, the median of \d+ .*"),
     "patient": (
         {"patient": {"scheduler": {"asha": {}}, "minDelta": 0.3}},

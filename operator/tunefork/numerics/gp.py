@@ -97,12 +97,12 @@ class GaussianProcess:
     def _observe(self, x: Floats, y: Floats, extra_noise: Floats, times: Floats | None) -> None:
         self._x, self._y, self._extra_noise, self._times = x, y, extra_noise, times
         self._scaled = (x - 0.5) / self.hyperparameters.lengths
-        factor = _cholesky(self._covariance(x, times), self.hyperparameters.noise + extra_noise)
+        factor = cholesky(self._covariance(x, times), self.hyperparameters.noise + extra_noise)
         self._whitener: Floats = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0] if len(y) else factor
         self._weights = self._whitener.T @ (self._whitener @ y)
 
     def _covariance(self, x: Floats, times: Floats | None) -> Floats:
-        covariance = _matern(_distances((x - 0.5) / self.hyperparameters.lengths, self._scaled))
+        covariance = matern(matern_distances((x - 0.5) / self.hyperparameters.lengths, self._scaled))
         covariance *= self.hyperparameters.signal
         if times is not None and self._times is not None:
             covariance *= (1 - self.hyperparameters.forgetting) ** (np.abs(times[:, None] - self._times) / 2)
@@ -167,14 +167,14 @@ class Evidence:
         """The value and its gradient."""
         given = self.unpack(logarithms)
         scaled = self._x / given.lengths
-        distances = _distances(scaled, scaled)
+        distances = matern_distances(scaled, scaled)
         envelope = given.signal * np.exp(-distances)
         log_retention = 0.0 if self._gaps is None else self._gaps * math.log1p(-given.forgetting)
         if self._gaps is not None:
             envelope *= np.exp(log_retention)
         slope = envelope * (1 + distances)
         covariance = slope + envelope * distances * distances / 3
-        factor = _cholesky(covariance, given.noise + self._extra_noise)
+        factor = cholesky(covariance, given.noise + self._extra_noise)
         weights = lapack.dpotrs(factor, self._y, lower=1)[0]
         value = self._y @ weights / 2 + np.log(factor.diagonal()).sum()
 
@@ -201,7 +201,7 @@ def _moments(y: Floats, offset: float) -> tuple[float, float]:
     return centre + offset * scale, scale
 
 
-def _distances(a: Floats, b: Floats) -> Floats:
+def matern_distances(a: Floats, b: Floats) -> Floats:
     """Between each row of `a` and each of `b`, times the root of 5."""
     squares: Floats = (-10 * a) @ b.T
     squares += 5 * np.einsum("ij,ij->i", a, a)[:, None]
@@ -211,7 +211,7 @@ def _distances(a: Floats, b: Floats) -> Floats:
     return squares
 
 
-def _matern(distances: Floats) -> Floats:
+def matern(distances: Floats) -> Floats:
     """Overwrites its argument."""
     correlation = distances / 3
     correlation += 1
@@ -221,7 +221,7 @@ def _matern(distances: Floats) -> Floats:
     return correlation
 
 
-def _cholesky(covariance: Floats, noise: Floats) -> Floats:
+def cholesky(covariance: Floats, noise: Floats) -> Floats:
     """The lower factor of the covariance with noise on its diagonal, and more noise if rounding needs it."""
     for jitter in (0.0, 1e-8, 1e-6, 1e-4, 1e-2, 1.0):
         noisy = covariance.copy()

@@ -9,6 +9,7 @@ import numpy as np
 from tunefork.numerics import Flags, Floats, Indices
 from tunefork.numerics.cube import Cube
 from tunefork.seams import StudySpec, StudyView, TrialState, TrialView
+from tunefork.spec.study import Constraint
 
 _NUMBER, _TIER, _TIER_DETAIL, _RAN_TO_END, _VIOLATION, _STEP, _COST, _LOSSES = range(8)
 
@@ -115,9 +116,12 @@ class History:
         cost = trial.values.get(self._cost_metric, math.nan) if self._cost_metric else trial.seconds
         facts = [trial.number, *trial.tier, ran_to_end, trial.violation, trial.step, cost]
         facts += losses or [math.nan] * len(self._spec.objectives)
-        for constraint in self._spec.constraints:
-            value = trial.values.get(constraint.metric, math.nan)
-            below = -math.inf if constraint.min is None else constraint.min - value
-            above = -math.inf if constraint.max is None else value - constraint.max
-            facts.append(max(below, above) if losses and math.isfinite(value) else math.nan)
-        return facts
+        reported = trial.values if losses else {}
+        return facts + [excess(each, reported.get(each.metric, math.nan)) for each in self._spec.constraints]
+
+
+def excess(constraint: Constraint, value: float) -> float:
+    """How far the value is outside the constraint: negative inside it, and NaN if the value is not finite."""
+    below = -math.inf if constraint.min is None else constraint.min - value
+    above = -math.inf if constraint.max is None else value - constraint.max
+    return max(below, above) if math.isfinite(value) else math.nan

@@ -1,5 +1,7 @@
 """From losses to numbers that a Gaussian process can model."""
 
+import math
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -23,6 +25,43 @@ def warped_losses(losses: Floats, is_final: Flags, steps: Floats) -> Floats:
     _, places, ties = np.unique(early, axis=0, return_inverse=True, return_counts=True)
     warped[~is_final] = quantiles[count + (ties.cumsum() - (ties + 1) // 2)[places]]
     return warped
+
+
+class LossScale:
+    """Maps losses to about [-2, 2]. It stretches the differences near the best, and levels off far behind it."""
+
+    # The scale is about linear up to this share of a usual trial's gap to the best.
+    KNEE = 0.4
+
+    def __init__(self, curves: Floats) -> None:
+        """`curves` has a row for each trial, and NaN where it has no loss."""
+        known = ~np.isnan(curves)
+        # Halved, so that the gap between the largest floats is finite.
+        self._half_best = float(curves[known].min()) / 2
+        gaps = latest(curves) / 2 - self._half_best
+        gaps = np.sort(gaps[gaps > 0])
+        self._usual_gap = float(gaps[len(gaps) // 2]) if len(gaps) else abs(self._half_best) or 1.0
+        bent = self._bent(curves[known])
+        self._centre, self._spread = float(bent.mean()), max(float(bent.std()), 0.1)
+        # The value of an infinite loss.
+        self.worst = -self._centre / self._spread
+
+    def warp(self, losses: Floats) -> Floats:
+        return (self._bent(losses) - self._centre) / self._spread
+
+    def unwarp(self, value: float) -> float:
+        bent = value * self._spread + self._centre
+        return 2 * (self._half_best + (bent**-2 - self.KNEE) * self._usual_gap) if bent < -1e-9 else math.inf
+
+    def _bent(self, losses: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            bent: Floats = -1 / np.sqrt((losses / 2 - self._half_best) / self._usual_gap + self.KNEE)
+        return bent
+
+
+def latest(curves: Floats) -> Floats:
+    """The last number in each row, or NaN if it has none."""
+    return curves[np.arange(len(curves)), -1 - np.isnan(curves[:, ::-1]).argmin(axis=1)]
 
 
 def warped_excesses(excesses: Floats) -> Floats:

@@ -17,6 +17,27 @@ def require_last_step(spec: StudySpec) -> int:
     return spec.last_step
 
 
+class WorkLeft:
+    """What is left of the budgets of work, each infinite if it is not set, and what training is expected to take."""
+
+    def __init__(self, study: StudyView) -> None:
+        self._study = study
+        budget, share = study.spec.budget, study.work_left or 0.0
+        self.steps = budget.steps - study.steps_done if budget.steps else math.inf
+        self.clock = share * seconds(budget.duration) if budget.duration else math.inf
+        self.pod_seconds = share * budget.gpu_hours * 3600 / study.spec.gpus if budget.gpu_hours else math.inf
+
+    def pace(self, trial: TrialView | None) -> float:
+        """The seconds that a step of the trial takes, or of a fresh one."""
+        study = self._study
+        if not trial or trial.step <= trial.first_step:
+            return study.step_seconds or study.seconds_trained / max(study.steps_done, 1)
+        steps, trained = trial.step - trial.first_step, trial.seconds / study.spec.seeds
+        # Its seconds include at least one start, which a long leg does not pay again and again.
+        pace = max(trained - (study.switch_seconds or 0.0), trained / 10) / steps
+        return max(pace, min(study.step_seconds or 0.0, trained / steps))
+
+
 class Endgame:
     """What the budget allows at one moment. A leg is the training up to a trial's next checkpoint step.
 
@@ -34,13 +55,10 @@ class Endgame:
         self._study = study
         self._scheduler = scheduler
         self._contenders = contenders
-        self._last_step = require_last_step(study.spec)
+        self._last_step = study.last_step or require_last_step(study.spec)
         self._under_way = {number: trial for number, trial in study.active.items() if trial is not deciding}
         self._children = 0
-        budget, share = study.spec.budget, study.work_left or 0.0
-        self._steps = budget.steps - study.steps_done if budget.steps else math.inf
-        self._clock = share * seconds(budget.duration) if budget.duration else math.inf
-        self._pod_seconds = share * budget.gpu_hours * 3600 / study.spec.gpus if budget.gpu_hours else math.inf
+        self._left = WorkLeft(study)
 
     @cached_property
     def leader(self) -> TrialView | None:
@@ -87,19 +105,21 @@ class Endgame:
         others: list[tuple[TrialView | None, float]] = [(None, self._leg(0))] * self._children
         others += [(each, self._leg(each.step)) for each in self._under_way.values() if each not in (leader, extra)]
         rest = self._last_step - leader.step
-        if rest + leg + sum(steps for _, steps in others) > self._steps:
+        if rest + leg + sum(steps for _, steps in others) > self._left.steps:
             return False
         finish, detour = self._seconds(leader, rest), self._seconds(extra, leg)
         busy = sum(self._seconds(each, steps) for each, steps in others)
-        if TIME_MARGIN * (finish + detour + busy) > self._pod_seconds:
+        if TIME_MARGIN * (finish + detour + busy) > self._left.pod_seconds:
             return False
         if gives_way or self._scheduler.synchronous or leader.state is not TrialState.RUNNING:
-            return TIME_MARGIN * (finish + detour + busy / self._study.spec.parallelism) <= self._clock
-        return leg > 0 or TIME_MARGIN * finish <= self._clock  # Training beside the leader takes none of its time.
+            return TIME_MARGIN * (finish + detour + busy / self._study.spec.parallelism) <= self._left.clock
+        return leg > 0 or TIME_MARGIN * finish <= self._left.clock  # Training beside the leader takes none of its time.
 
     def _may_make_it(self, trial: TrialView) -> bool:
         rest = self._last_step - trial.step
-        return rest <= self._steps and self._seconds(trial, rest) <= TIME_MARGIN * min(self._clock, self._pod_seconds)
+        return rest <= self._left.steps and self._seconds(trial, rest) <= TIME_MARGIN * min(
+            self._left.clock, self._left.pod_seconds
+        )
 
     def _leg(self, step: float) -> float:
         stops = self._scheduler.checkpoint_steps
@@ -109,15 +129,7 @@ class Endgame:
         return min(ahead) - step
 
     def _seconds(self, trial: TrialView | None, steps: float) -> float:
-        study = self._study
         if steps <= 0:
             return 0.0
-        switch = study.switch_seconds or 0.0
-        if trial and trial.step > trial.first_step:
-            # Its seconds include at least one start, which a long leg does not pay again and again.
-            pace = max(trial.seconds - switch, trial.seconds / 10) / (trial.step - trial.first_step)
-            pace = max(pace, min(study.step_seconds or 0.0, trial.seconds / (trial.step - trial.first_step)))
-        else:
-            pace = study.step_seconds or study.seconds_trained / max(study.steps_done, 1)
         starts = math.ceil(steps / self._leg(0)) if self._scheduler.synchronous else 1
-        return steps * pace + starts * switch
+        return steps * self._left.pace(trial) + starts * (self._study.switch_seconds or 0.0)

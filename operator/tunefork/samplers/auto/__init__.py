@@ -2,7 +2,7 @@ from typing import Any
 
 from numpy.random import Generator
 
-from tunefork.samplers.auto_search import CurveSearch
+from tunefork.samplers.auto.search import CurveSearch
 from tunefork.seams import AlgorithmState, Choice, Options, Sampler, StudySpec, StudyView, Suggestion
 from tunefork.seams.registry import build
 
@@ -20,12 +20,13 @@ class Auto(Sampler):
 
     The first that applies is taken: `grid` if the budget covers a finite space; `qmc` for at most 10 trials; with
     several objectives, `nsga2` from 200 trials and `gpEi` below that; a model of learning curves if there is a
-    `resource` and no constraint; `tpe` if most parameters are choices; and otherwise `gpEi`.
+    `resource`; `tpe` if most parameters are choices; and otherwise `gpEi`.
 
-    That model learns from every trial's curve so far, however early it was stopped. It carries each to the last step
-    by what longer trials went on to gain, fits a Gaussian process to the ranks of those forecasts, and tries where
-    the expected improvement is highest. It explores more boldly the longer the best goes unbeaten, reads early steps
-    that have proved misleading in that light, and believes that running trials end as predicted.
+    That model is a Gaussian process over the parameters and the step. It learns from every trial's curve so far,
+    however early it was stopped, and from the finished ones how early scores carry over to final ones. The first 14
+    trials follow a Sobol sequence in the inner 70% of each range. Most later ones go where the forecast of the final
+    score is best, allowing for its uncertainty and for the chance of keeping the constraints, and away from other
+    trials. About one in seven is random. It works with any scheduler.
 
     The choice is made from the study as it began, and stays if the budget is edited. Replayable.
     A trial that reports NaN fails, and the model counts it as the worst.
@@ -64,7 +65,7 @@ def choose(spec: StudySpec) -> tuple[str, str]:
         if trials and trials >= GENETIC_BUDGET:
             return "nsga2", f"there are several objectives, and {trials} trials can feed a population"
         return "gpEi", "there are several objectives, and the budget may not feed a population"
-    if has_steps and not spec.constraints:
+    if has_steps:
         return CURVES, f"each trial reports {spec.unit} by {spec.unit}"
     choices = sum(isinstance(each, Choice) for each in dimensions)
     if 2 * choices > len(dimensions):

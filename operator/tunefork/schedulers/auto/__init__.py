@@ -1,0 +1,167 @@
+import math
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from tunefork.numerics.curves.forecasts import Forecaster
+from tunefork.numerics.curves.table import rungs_between
+from tunefork.schedulers.auto.budget import Plan
+from tunefork.schedulers.auto.race import Entry, Race
+from tunefork.schedulers.comparing import shown
+from tunefork.schedulers.ladder import crossed
+from tunefork.seams import (
+    AlgorithmState,
+    Capability,
+    Continue,
+    Decision,
+    Options,
+    Pause,
+    Prune,
+    Resume,
+    Scheduler,
+    Steps,
+    StudySpec,
+    StudyView,
+    TrialView,
+    Values,
+)
+
+# The share of the trials that reach a rung that go on from it.
+SHARE = 0.5
+# The first trials are rarely the best, so until there are about this many, fewer than that share go on.
+FULL_FIELD = 20
+# Starts are costly once they take this share of a training. The first rung moves up with their cost, as far as this.
+COSTLY_START = 1 / 8
+# When no new trial can start, this many of the most promising may still be finished.
+LAST_CHANCES = 2
+
+
+class Auto(Scheduler):
+    """Successive halving (Li et al. 2020) by forecasts of the final score, with nothing to set.
+
+    It forecasts with the model of learning curves that the `auto` sampler uses, and works with any sampler. Rungs
+    start at a sixteenth of a training, or later if starts are costly, and double. At each, the trials whose forecasts
+    are in the top half go on, and so does the one with the best score so far. Under a budget of work, fewer go on
+    while the study is young, and the end of the budget is kept to finish the most promising trials.
+
+    With `checkpoints`, a trial that misses the cut is paused, and resumed if its forecast improves. One that is very
+    unlikely to beat a finished trial is pruned, as is one that has not saved. With no `resource` it stops nothing.
+    `tunefork why` gives the forecast behind each decision, with its uncertainty.
+
+    Several objectives are ranked by non-dominated sorting of their forecasts. Constraints are forecast too, so they
+    may be reported at any step. Replayable, given the same timings. A trial that reports NaN fails, and the model
+    counts it as the worst.
+    """
+
+    capabilities = frozenset({Capability.SEEDS, Capability.ASK_TELL})
+
+    def __init__(self, options: Options, spec: StudySpec) -> None:
+        super().__init__(options, spec)
+        self._forecaster = Forecaster(spec)
+        self._can_pause = bool(spec.checkpoints and spec.seeds == 1 and spec.last_step)
+        ladder = self._forecaster.table.ladder if spec.resource else ()
+        self._use_rungs(rungs_between(ladder, spec.last_step or 0, spec.last_step or math.inf))
+
+    def describe(self) -> str:
+        if not self.decision_steps:
+            return "stops nothing, because trials have no steps to skip"
+        if self._can_pause:
+            return "pauses and resumes the trials that save, and prunes the others"
+        return "only prunes, because pausing needs `checkpoints`, `resource.max` and one seed"
+
+    def state(self) -> AlgorithmState | None:
+        return AlgorithmState("auto-forecasts", 1, [list(self._rungs), self._forecaster.state()])
+
+    def restore_state(self, state: AlgorithmState) -> None:
+        # Version 0.1.0 kept a count that nothing needs now. The model is fitted from the trials.
+        if state.kind != "auto-audits":
+            rungs, model = state.expect("auto-forecasts", 1)
+            self._use_rungs(tuple(rungs))
+            self._forecaster.restore_state(model)
+
+    def on_report(self, study: StudyView, trial: TrialView, step: int, values: Values) -> Decision:
+        if not crossed(self._rungs, trial, step) or step >= (study.last_step or math.inf):
+            return Continue()
+        race = Race(study, self._forecaster.read(study, trial))
+        self._move_rungs(study)
+        if (entry := race.entries.get(trial.number)) is None:
+            return Continue()
+        can_pause = self._can_pause and trial.has_checkpoint(step)
+        goes_on, reason = self._verdict(study, race, entry, self._finalists(study, race, trial), can_pause)
+        why = f"{race.outlook(entry)}; {reason}"
+        if goes_on:
+            return Continue(f"it {why}")
+        stop = Pause if can_pause and not entry.is_hopeless else Prune
+        return stop(f"{shown(study, trial, step)} at {self.spec.unit} {step} {why}")
+
+    def resume_candidates(self, study: StudyView) -> Iterator[int]:
+        if not study.paused:
+            return
+        race = Race(study, self._forecaster.read(study))
+        finalists, paused = self._finalists(study, race), [each for each in race.entries.values() if each.is_paused]
+        for entry in sorted(paused, key=lambda each: -each.level) if finalists is None else paused:
+            if self._verdict(study, race, entry, finalists, can_pause=True)[0]:
+                yield entry.trial.number
+
+    def admits_trial(self, study: StudyView) -> bool:
+        if study.work_left is None or not self._rungs:
+            return True
+        return self._finalists(study, Race(study, self._forecaster.read(study))) is None
+
+    def on_trial_end(self, study: StudyView, trial: TrialView) -> list[Resume]:
+        if self.spec.resource:
+            self._forecaster.follow(study)
+            self._move_rungs(study)
+        return []
+
+    def _verdict(
+        self, study: StudyView, race: Race, entry: Entry, finalists: list[TrialView] | None, can_pause: bool
+    ) -> tuple[bool, str]:
+        """Whether the trial goes on, and the reason."""
+        if finalists is not None:
+            is_finalist = entry.trial in finalists
+            kept_for = "it" if is_finalist else "more promising trials"
+            return is_finalist, f"the {study.work_left:.0%} of the budget that is left is kept to finish {kept_for}"
+        if not study.can_sample and entry.may_win and entry.trial.number in list(race.entries)[:LAST_CHANCES]:
+            return True, "it may yet win, and no new trial will start"
+
+        # A trial that would have no second chance, or a costly one, gets the benefit of the rounding.
+        is_costly = _start_steps(study) > COSTLY_START * self._forecaster.lengths.usual
+        rounded = math.floor if can_pause and study.can_sample and not is_costly else math.ceil
+        if study.work_left is not None and study.can_sample:
+            height = min(bisect_right(self._rungs, entry.trial.step), 4)
+            rank, count = race.rank(entry, overall=True)
+            if rank > (places := rounded(count * count / FULL_FIELD * SHARE**height)):
+                return False, f"of the {count} trials so far, it ranks {rank} and the top {places} go on"
+        rank, count = race.rank(entry)
+        places = rounded(count * SHARE)
+        if places and (rank > places or entry.is_hopeless) and race.leads(entry):
+            return True, "no trial has done better by this step"
+        if entry.is_hopeless:
+            return False, "it is very unlikely to beat a finished trial"
+        return rank <= places, f"the top {places} go on" if places else "it waits for another trial to get this far"
+
+    def _finalists(self, study: StudyView, race: Race, deciding: TrialView | None = None) -> list[TrialView] | None:
+        """The trials that get the rest of the budget, or None while it pays for more."""
+        if study.work_left is None:
+            return None
+        contenders = [each.trial for each in race.entries.values() if not each.is_hopeless]
+        contenders += [trial for number, trial in sorted(study.active.items()) if number not in race.entries]
+        plan = Plan(study, self._rungs, self._forecaster.lengths, contenders, deciding)
+        return plan.finalists() if plan.is_closing else None
+
+    def _move_rungs(self, study: StudyView) -> None:
+        """They follow where trials really end, and what a start costs."""
+        usual, longest = self._forecaster.lengths.usual, self._forecaster.lengths.longest
+        rungs = rungs_between(self._forecaster.table.ladder, usual, longest if study.last_step else math.inf)
+        too_early = min(_start_steps(study), COSTLY_START * usual / math.sqrt(2))
+        self._use_rungs(rungs[bisect_right(rungs, too_early) :])
+
+    def _use_rungs(self, rungs: tuple[int, ...]) -> None:
+        self._rungs, self.decision_steps = rungs, Steps(at=rungs)
+        if self._can_pause:
+            self.checkpoint_steps = self.decision_steps
+
+
+def _start_steps(study: StudyView) -> float:
+    """What a start or a resume costs, in usual steps. 0 until that is known."""
+    return study.switch_seconds / study.step_seconds if study.switch_seconds and study.step_seconds else 0.0

@@ -1,7 +1,9 @@
 """The auto scheduler: what it saves, what it adapts to, and what it owes the budget."""
 
+import math
 import re
 from collections import Counter
+from random import Random
 from statistics import mean, median
 
 import numpy as np
@@ -245,3 +247,41 @@ def test_rungs_move_to_where_trials_really_end():
     result = simulate(manifest(**FIELDS | {"resource": {"max": 5000}}), FALLING)
     assert finds_and_finishes_the_best(result)
     assert result.state.steps_done < 60 * LAST / 2
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_small_budget_leaves_a_finished_model(seed):
+    pick = Random(seed).choice
+    last, workers, start, seeds = pick([3, 10, 27, 60]), pick([1, 4, 64]), pick([0, 0.5, 5]), pick([1, 1, 2])
+    trainings = pick([1.5, 3, 6])
+    seconds = trainings * (1.5 * last + 2 * start) * seeds
+    # Every worker starts a trial before anything is known of what one costs.
+    budgets = [
+        {"trials": round(3 * trainings)},
+        {"steps": round(trainings * last * seeds) + 2 * workers},
+        {"duration": f"{round(seconds) + 3}s"},
+        {"gpuHours": (seconds + workers * (start + 3 + last / 8)) / 3600},
+    ]
+    parameters = [
+        {"name": "x", "float": {"low": 0, "high": 1}},
+        {"name": "kind", "choice": ["a", "b"]},
+        {"name": "y", "float": {"low": 0, "high": 1}, "when": {"kind": ["a"]}},
+        *pick([[], [{"name": "epochs", "int": {"low": 2, "high": last}}]]),
+    ]
+
+    def train(params):
+        level, noise = (params["x"] - 0.4) ** 2 + params.get("y", 0.2) / 5, Random(params["x"])
+        for step in range(1, params.get("epochs", last) + 1):
+            loss = level + 1 / step + noise.gauss(0, 0.01)
+            yield 1 + params["x"], {"loss": math.nan if params["x"] > 0.9 and step > 2 else loss}
+
+    fields = {"parameters": parameters, "resource": {"max": last}, "parallelism": workers, "seeds": seeds}
+    fields |= {"budget": pick(budgets), "checkpoints": pick([None, {"size": "1Gi"}])}
+    result = run(train, start, sampler={pick(["auto", "random"]): {}}, seed=seed, **fields)
+    assert result.best.state == "Completed"
+
+
+def test_the_simulator_charges_for_each_save():
+    study = manifest(**FIELDS | {"budget": {"trials": 1}})
+    free, charged = (simulate(study, FALLING, save_seconds=each).state.seconds_trained for each in (0, 3))
+    assert charged - free == 3 * len([2, 4, 8, 16, LAST])

@@ -315,7 +315,7 @@ spec:
                       score is best, allowing for its uncertainty and for the chance of keeping the constraints, and away
                       from other
 
-                      trials. About one in seven is random. It works with any scheduler.
+                      trials. One in four is random. It works with any scheduler.
 
 
                       The choice is made from the study as it began, and stays if the budget is edited. Replayable.
@@ -661,11 +661,11 @@ spec:
                       while the study is young, and the end of the budget is kept to finish the most promising trials.
 
 
-                      With `checkpoints`, a trial that misses the cut is paused, and resumed if its forecast improves. One
-                      that is very
+                      With `checkpoints`, a trial that misses the cut is paused, and resumed if it later makes it. One that
+                      is very
 
-                      unlikely to beat a finished trial is pruned, as is one that has not saved. With no `resource` it stops
-                      nothing.
+                      unlikely to beat a finished trial is pruned, and so is one that has not saved. With no `resource` it
+                      stops nothing.
 
                       `tunefork why` gives the forecast behind each decision, with its uncertainty.
 

@@ -67,7 +67,7 @@ class Forecasts:
         self.levels = np.searchsorted(columns, chosen["depth"], "right") - 1
         self.failed, self.finished = chosen["failed"], chosen["depth"] == table.final
         self.features = table.cube.features(chosen["units"])
-        self.processes: list[CurveProcess | None] = []
+        self._processes: list[CurveProcess | None] = []
         self._groups, self._objectives = table.cube.groups, len(table.spec.objectives)
         self._times, places = np.unique(times, return_inverse=True)
         self._places = places.reshape(times.shape)
@@ -81,25 +81,26 @@ class Forecasts:
             if target < self._objectives:
                 values[:] = self.scales[target].warp(values)
                 # A trial that fails is as bad as can be, at the step that it did not reach.
-                values[self.failed, np.minimum(self.levels[self.failed] + 1, len(columns) - 1)] = self.scales[
-                    target
-                ].worst
+                unreached = np.minimum(self.levels[self.failed] + 1, len(columns) - 1)
+                values[self.failed, unreached] = self.scales[target].worst
             elif (known := ~np.isnan(values)).any():
                 values[known] = warped_excesses(values[known])
 
-    def condition(self, kernels: list[list[float]], refit: int | None) -> None:
+    def condition(self, kernels: list[list[float]], refit: int | None) -> list[list[float]]:
+        """Call it once, first. It returns each target's kernel, with that of `refit` fitted again."""
         for target, kernel in enumerate(kernels):
             values = self.values[:, :, target]
             trials, levels = np.nonzero(~np.isnan(values))
             steps = self._places[trials, levels]
             seen = Observations(self.features, self._groups, self._times, trials, steps, values[trials, levels])
-            self.processes.append(CurveProcess(seen, kernel, fit=target == refit) if len(trials) else None)
+            self._processes.append(CurveProcess(seen, kernel, fit=target == refit) if len(trials) else None)
+        return [each.kernel.tolist() if each else [] for each in self._processes]
 
     @cached_property
     def of_trials(self) -> Prediction:
         """What a finished trial reached is known exactly."""
         ends = []
-        for target, process in enumerate(self.processes):
+        for target, process in enumerate(self._processes):
             final = self.values[:, -1, target]
             mean, deviation = process.forecast() if process else _satisfied(len(final))
             is_known = ~np.isnan(final)
@@ -107,11 +108,7 @@ class Forecasts:
         return self._joined(ends)
 
     def of_points(self, features: Floats) -> Prediction:
-        return self._joined([each.predict(features) if each else _satisfied(len(features)) for each in self.processes])
-
-    def place_of(self, trial: TrialView) -> int | None:
-        places = np.flatnonzero(self.numbers == trial.number)
-        return int(places[0]) if len(places) else None
+        return self._joined([each.predict(features) if each else _satisfied(len(features)) for each in self._processes])
 
     def _joined(self, ends: list[tuple[Floats, Floats]]) -> Prediction:
         (means, deviations), split = np.stack(ends, axis=-1), self._objectives
@@ -170,8 +167,7 @@ class Forecaster:
         key = table.cube, *(each.tobytes() for each in read)
         if refit is not None or self._cached is None or self._cached[0] != key:
             forecasts = Forecasts(table, rows, columns, times)
-            forecasts.condition(self._kernels, refit)
-            self._kernels = [each.kernel.tolist() if each else [] for each in forecasts.processes]
+            self._kernels = forecasts.condition(self._kernels, refit)
             self._cached = key, forecasts
         return self._cached[1]
 

@@ -68,7 +68,7 @@ class CurveTable:
         return len(self.ladder)
 
     def read(self, study: StudyView) -> None:
-        """Reads again only the trials that have moved."""
+        """Reads again only the trials that have changed state or reached another column."""
         if study.space is not self.cube.space or len(study.priors) != self.priors:
             self._reset(Cube(study.space), len(study.priors))
         self._add_rows(study)
@@ -77,7 +77,8 @@ class CurveTable:
             self._read_at.pop(trial.number, None)
         self._ended_seen = len(study.ended)
         for trial in (*study.paused.values(), *study.active.values()):
-            if self._read_at.get(trial.number) != (mark := (trial.state, trial.step, trial.revision)):
+            mark = trial.state, bisect_right(self.ladder, trial.step), trial.revision
+            if self._read_at.get(trial.number) != mark:
                 self._write(self.priors + trial.number, trial)
                 self._read_at[trial.number] = mark
 
@@ -106,7 +107,8 @@ class CurveTable:
                 depth, values[column] = column, self._targets_after(trial, steps[: place + 1])
         if completed:
             depth, values[-1] = self.final, [*(trial.losses or ()), *self._excesses(trial.values)]
-        loss, infeasible = values[depth, 0] if depth >= 0 else math.inf, trial.violation > 0
+        loss = values[depth, 0] if depth >= 0 else math.inf
+        infeasible = (values[depth, len(self.spec.objectives) :] > 0).any()
         running = trial.state in (TrialState.PENDING, TrialState.RUNNING)
         self.rows[_PROGRESS][row] = values, depth, loss, failed, infeasible, running, trial.step * completed
 
@@ -117,11 +119,9 @@ class CurveTable:
             counted = steps[-1:] if objective.score == "last" else steps
             curve = [objective.sign * trial.curve[step][objective.metric] for step in counted]
             losses.append(sum(each / len(curve) for each in curve) if objective.score == "mean" else min(curve))
-        latest = (
-            {name: value for step in steps for name, value in trial.curve[step].items()}
-            if self.spec.constraints
-            else {}
-        )
+        latest: dict[str, float] = {}
+        for step in steps if self.spec.constraints else ():
+            latest.update(trial.curve[step])
         return losses + self._excesses(latest)
 
     def _excesses(self, values: Values) -> list[float]:

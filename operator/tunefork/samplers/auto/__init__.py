@@ -26,7 +26,7 @@ class Auto(Sampler):
     however early it was stopped, and from the finished ones how early scores carry over to final ones. The first 14
     trials follow a Sobol sequence in the inner 70% of each range. Most later ones go where the forecast of the final
     score is best, allowing for its uncertainty and for the chance of keeping the constraints, and away from other
-    trials. About one in seven is random. It works with any scheduler.
+    trials. One in four is random. It works with any scheduler.
 
     The choice is made from the study as it began, and stays if the budget is edited. Replayable.
     A trial that reports NaN fails, and the model counts it as the worst.

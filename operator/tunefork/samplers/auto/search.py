@@ -17,9 +17,9 @@ MIN_TRIALS = 3
 # Each round draws this many candidates near the best few so far, at about this distance in each parameter.
 CANDIDATES, ANCHORS, RADII = 128, 3, (0.25, 0.12)
 # The share of later trials that is random, in case the model is wrong. Most of them stop at the first rung.
-RANDOM_SHARE = 0.15
+RANDOM_SHARE = 0.25
 # A candidate is judged by its forecast less this many deviations.
-OPTIMISM = 0.7
+OPTIMISM = 0.5
 # One that is close to another trial would tell little, and is penalised. The radius is a share of the spacing that
 # the trials would have on a grid.
 CROWDING_RADIUS, CROWDING_PENALTY = 0.2, 1.2
@@ -55,7 +55,7 @@ class CurveSearch(Sampler):
     def _opening_point(self, study: StudyView, rng: Generator) -> Params | None:
         cube, drawn = Cube(study.space), self._sobol.suggest(study, rng)
         units = cube.encode([drawn.params] if drawn else [])
-        # Once failures have used up the opening, the inner part is no better than the rest.
+        # If the whole opening has failed, the outer parts are worth a try.
         if len(study.ended) < self._opening:
             units = np.where(cube.is_choice, units, 0.5 + INNER * (units - 0.5))
         return cube.best_untried(study, cube.snap(units), np.zeros(len(units)), rng)

@@ -27,8 +27,9 @@ from tunefork.seams import (
 
 # The share of the trials that reach a rung that go on from it.
 SHARE = 0.5
-# The first trials are rarely the best, so until there are about this many, fewer than that share go on.
-FULL_FIELD = 20
+# The first trials are rarely the best. So a trial's rank among all is limited too, as if the field were halved at each
+# rung, up to this often. The limit is tighter than that below this many trials, and fades away above.
+MAX_HALVINGS, FULL_FIELD = 4, 24
 # Starts are costly once they take this share of a training. The first rung moves up with their cost, as far as this.
 COSTLY_START = 1 / 8
 # When no new trial can start, this many of the most promising may still be finished.
@@ -43,8 +44,8 @@ class Auto(Scheduler):
     are in the top half go on, and so does the one with the best score so far. Under a budget of work, fewer go on
     while the study is young, and the end of the budget is kept to finish the most promising trials.
 
-    With `checkpoints`, a trial that misses the cut is paused, and resumed if its forecast improves. One that is very
-    unlikely to beat a finished trial is pruned, as is one that has not saved. With no `resource` it stops nothing.
+    With `checkpoints`, a trial that misses the cut is paused, and resumed if it later makes it. One that is very
+    unlikely to beat a finished trial is pruned, and so is one that has not saved. With no `resource` it stops nothing.
     `tunefork why` gives the forecast behind each decision, with its uncertainty.
 
     Several objectives are ranked by non-dominated sorting of their forecasts. Constraints are forecast too, so they
@@ -128,7 +129,7 @@ class Auto(Scheduler):
         is_costly = _start_steps(study) > COSTLY_START * self._forecaster.lengths.usual
         rounded = math.floor if can_pause and study.can_sample and not is_costly else math.ceil
         if study.work_left is not None and study.can_sample:
-            height = min(bisect_right(self._rungs, entry.trial.step), 4)
+            height = min(bisect_right(self._rungs, entry.trial.step), MAX_HALVINGS)
             rank, count = race.rank(entry, overall=True)
             if rank > (places := rounded(count * count / FULL_FIELD * SHARE**height)):
                 return False, f"of the {count} trials so far, it ranks {rank} and the top {places} go on"

@@ -98,6 +98,8 @@ BY_FOLD = {"resource": {"unit": "fold", "max": 3}}
 WAITS_ONCE = (
     CLIENT
     + """
+if trial.checkpoint:
+    (trial.checkpoint / "weights").read_text()
 for epoch in range(trial.step + 1, 4):
     report(epoch, loss=1 / epoch, began=trial.step)
     while epoch == 2 and os.environ["WAIT"] == "yes":

@@ -128,7 +128,8 @@ class Attempt:
         if any(name in report.metrics and report.metrics[name] is None for name in self.job.objectives):
             return False  # Diverged weights are of no use.
         is_due = state.saver.wants(self.job, report.step, report.metrics, self.elapsed)
-        return is_due or report.last or state.order == "halt"
+        is_halting = state.order == "halt" and state.saver.ends_step(self.job, report.step, report.metrics)
+        return is_due or report.last or is_halting
 
     @property
     def next_checkpoint(self) -> str:
@@ -156,8 +157,8 @@ class Attempt:
 
     def verdict(self, report: requests.Report) -> Answer:
         state = self.state
-        # A halt that came during the wait has no checkpoint yet, so it takes effect at the next report.
-        has_saved = report.saved or report.save_error or not state.can_save
+        # A halt that came during the wait has no checkpoint yet, so it takes effect at the end of a later step.
+        has_saved = state.saver.has_saved_whole_step or report.save_error or not state.can_save
         if state.order == "stop" or (state.order == "halt" and has_saved and not self._is_last(report)):
             if not state.cut_short:
                 state.cut_short, state.term_at = True, self._clock() + TIME_TO_LEAVE

@@ -18,6 +18,8 @@ class Saver(Struct):
     # The step of the latest report, and the objectives and constrained metrics that it has so far.
     step: float
     point: dict[str, float | None] = {}
+    # How many of those metrics the last step with an objective came to have.
+    usual_metrics: int = 0
     # Under `score: best`, the lowest loss of the earlier feasible steps, for each set of metrics that they had.
     records: dict[str, float] = {}
     count: int = 0
@@ -32,7 +34,8 @@ class Saver(Struct):
         saving = job.saving
         if saving is None:
             return False
-        if job.last_step is None or elapsed - self.saved_at >= saving.interval:
+        is_due = elapsed - self.saved_at >= saving.interval and self.ends_step(job, step, metrics)
+        if job.last_step is None or is_due:
             return True
         if job.has_objective(metrics):
             pace = self.pace.after(step)
@@ -43,6 +46,16 @@ class Saver(Struct):
         elif step >= job.last_step or saving.steps.crossed(self.step, step):
             return True
         return bool(saving.signs) and self._is_record(job, saving, step, metrics)
+
+    def ends_step(self, job: Assignment, step: float, metrics: Metrics) -> bool:
+        """Whether the weights at this report seem to be those that its step will end with."""
+        return (self.pace.after(step) if job.has_objective(metrics) else self.pace).has_all_reports(step)
+
+    @property
+    def has_saved_whole_step(self) -> bool:
+        """Whether the trainer could stop now, and neither lose nor skip anything when it resumes."""
+        has_metrics = self.step != self.pace.step or len(self.point) >= self.usual_metrics
+        return self.is_point_saved and has_metrics and self.pace.has_all_reports(self.step)
 
     def first_wanted(self, job: Assignment) -> float:
         """No report below this step is saved, except as time passes."""
@@ -60,6 +73,8 @@ class Saver(Struct):
         if step != self.step:
             if job.saving and job.saving.signs:
                 self.records = self._records_so_far(job.saving)
+            if job.has_objective(self.point):
+                self.usual_metrics = len(self.point)
             self.step, self.point, self.is_point_saved = step, {}, False
         self.point |= _watched(job, metrics)
         if job.has_objective(metrics):

@@ -37,22 +37,41 @@ class Steps(Struct, frozen=True, omit_defaults=True):
 
 
 class Pace(Struct, frozen=True, omit_defaults=True):
-    """The last two steps at which a trainer gave an objective, from which its next report can be foreseen."""
+    """How a trainer has been giving its objectives, from which its next report can be foreseen."""
 
+    # The last two steps that had an objective.
     step: float = 0
     previous: float = 0
     counts_from_zero: bool = False
+    # How many reports of an objective the last step has had, and how many the step before leads us to expect.
+    reports: int = 0
+    expected_reports: int = 0
 
     def after(self, step: float) -> Self:
         """The pace once an objective has come at `step`."""
-        previous = self.previous if step == self.step else self.step
-        return type(self)(step, previous, self.counts_from_zero or step == 0)
+        from_zero = self.counts_from_zero or step == 0
+        if step == self.step:
+            return type(self)(step, self.previous, from_zero, self.reports + 1, self.expected_reports)
+        # Step 0 may be one evaluation before training, whatever the later steps have.
+        expected = self.reports if self.step and self.reports else max(self.reports, self.expected_reports)
+        return type(self)(step, self.step, from_zero, 1, expected)
 
-    def last_report_from(self, end: float) -> float:
-        """The step from which a report may be the last, in a training that ends at `end`."""
+    def has_all_reports(self, step: float) -> bool:
+        """Whether the trainer seems to be through with this step, so that it could resume after it."""
+        if step == self.step:
+            return self.reports >= self.expected_reports
+        return step != 2 * self.step - self.previous  # An objective is due there.
+
+    def last_report_from(self, end: float, *, cautiously: bool = False) -> float:
+        """The step from which a report may be the last, in a training that ends at `end`.
+
+        A trainer that counts from 0 ends a step short, so it may leave out a whole gap's report. `cautiously` takes
+        that to be so only if it reports at every step.
+        """
         gap = max(self.step - self.previous, 0) if self.step else 1
-        return end - gap * (_GAP_MARGIN + self.counts_from_zero)
+        shortfall = (min(gap, 1) if cautiously else gap) if self.counts_from_zero else 0
+        return end - shortfall - gap * _GAP_MARGIN
 
-    def may_be_last(self, end: float) -> bool:
+    def may_be_last(self, end: float, *, cautiously: bool = False) -> bool:
         """Whether the next report, at this pace, would come after the end."""
-        return self.step >= self.last_report_from(end)
+        return self.step >= self.last_report_from(end, cautiously=cautiously)

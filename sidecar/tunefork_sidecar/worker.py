@@ -52,12 +52,12 @@ class WorkerState(Struct):
     leaving: bool = False
 
 
-def _is_gone(path: str) -> bool:
+def _count_files(folder: str) -> int | None:
+    """None if the folder has gone. A folder that the sidecar's user may not list is taken to have a file."""
     try:
-        Path(path).stat()
+        return sum(1 for _ in Path(folder).iterdir())
     except OSError as error:
-        return isinstance(error, FileNotFoundError)  # The sidecar's user may not be allowed to look.
-    return False
+        return None if isinstance(error, FileNotFoundError) else 1
 
 
 class Worker:
@@ -67,10 +67,10 @@ class Worker:
         clock: Callable[[], float],
         first: wire.Assignment | WorkerState,
         send: Callable[[wire.AnyMessage], None],
-        is_gone: Callable[[str], bool] = _is_gone,
+        count_files: Callable[[str], int | None] = _count_files,
     ) -> None:
         self._host = host
-        self._is_gone = is_gone
+        self._count_files = count_files
         self._clock = clock
         self._send = send
         self._acked = 0
@@ -90,10 +90,14 @@ class Worker:
     def _can_resume(self) -> bool:
         """Ends the run if its checkpoint has gone. A trainer would fail, or worse, go on from untrained weights."""
         attempt = self._attempt
-        if attempt.job.checkpoint and self._is_gone(f"{self._host.checkpoints}/{attempt.job.checkpoint}"):
+        if self._files_to_resume_from() is None:
             attempt.state.checkpoint_missing = True
             self._end(0, tail="")
         return not attempt.state.checkpoint_missing
+
+    def _files_to_resume_from(self) -> int | None:
+        name = self._attempt.job.checkpoint
+        return self._count_files(f"{self._host.checkpoints}/{name}") if name else 1
 
     def _start(self) -> None:
         self.state.process, self.state.replacing = self._attempt.job, False
@@ -135,6 +139,9 @@ class Worker:
 
     def _end(self, code: int, tail: str | None = None) -> None:
         state, attempt = self.state, self._attempt
+        if code and attempt.state.seq == 1 and not attempt.state.cut_short:
+            # Only a failure shows that an empty folder has lost its files, since a trainer may save nothing.
+            attempt.state.checkpoint_missing = not self._files_to_resume_from()
         is_sound = code == 0 or attempt.state.cut_short
         is_young = self._clock() - state.born < MAX_LIFE
         reusable = attempt.job.reuse and is_sound and is_young and not (state.terminating or state.leaving)

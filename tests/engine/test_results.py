@@ -83,7 +83,9 @@ def test_a_failure_names_its_seed():
     assert trial.failed_run == 0
 
 
-@pytest.mark.parametrize("scheduler", [{"asha": {}}, {"asha": {"promote": True}}, {"hyperband": {}}, {"median": {}}])
+@pytest.mark.parametrize(
+    "scheduler", [{"asha": {}}, {"asha": {"promote": True}}, {"hyperband": {}}, {"median": {}}, {"pbt": {}}]
+)
 @pytest.mark.parametrize("seed", range(3))
 def test_a_constraint_that_comes_after_training_does_not_cost_the_best_feasible_trial(scheduler, seed):
     def train(params):
@@ -105,3 +107,32 @@ def test_the_running_score_is_that_of_the_whole_curve(score):
             bench.report(0, step, losses[step], complete=False)
             whole = min(losses.values()) if score == "best" else math.fsum(losses.values()) / len(losses)
             assert bench.state.trials[0].values["loss"] == pytest.approx(whole, rel=1e-12)
+
+
+@pytest.mark.parametrize(("score", "loss", "checkpoint"), [("last", 2, "run-0.3"), ("best", 1, "run-0.2")])
+def test_an_objective_that_is_measured_after_training_belongs_to_the_saved_weights(score, loss, checkpoint):
+    bench = Bench(objectives=[BEST | {"score": score}, {"metric": "latency", "direction": "minimize"}], **SAVING)
+    for step, value in [(1, 3), (2, 1), (4, 2)]:
+        bench.report(0, step, value, save=True)
+    bench.report(0, 4, ..., latency=7)
+    bench.exit(0)
+    result = trial_result(bench.state.best)
+    assert (result.values, result.checkpoint) == ({"loss": loss, "latency": 7}, checkpoint)
+
+
+@pytest.mark.parametrize(("closing", "checkpoint"), [(1, "run-0.1"), (0.9, None)])
+def test_a_closing_report_that_is_not_saved_costs_no_weights(closing, checkpoint):
+    bench = Bench(**SAVING)
+    bench.report(0, 4, 1, save=True)
+    bench.report(0, 5, closing, test=2)
+    bench.exit(0)
+    assert (trial_result(bench.state.best).checkpoint, list(bench.state.checkpoints)) == (checkpoint, ["run-0.1"])
+
+
+def test_seeds_may_report_a_constraint_at_different_steps():
+    bench = Bench(seeds=2, parallelism=2, constraints=SMALL)
+    for replicate in (0, 1):
+        bench.report(0, 1, 1, replicate=replicate)
+        bench.report(0, 2 + replicate, ..., size=1 + 2 * replicate, replicate=replicate)
+        bench.exit(0, replicate=replicate)
+    assert bench.state.best.values == {"loss": 1, "size": 2}

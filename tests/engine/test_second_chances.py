@@ -142,3 +142,29 @@ def test_a_misspelt_metric_can_be_corrected_and_costs_no_budget(name):
     assert (bench.state.outcome.succeeded, bench.state.trials_counted, bench.state.excused) == (True, 6, failed)
     assert replay(bench.log).best.number == bench.best
     assert bench.state.fixed_fields_changed(bench.state.spec.model_copy(update={"resource": None, "objectives": []}))
+
+
+@pytest.mark.parametrize("batches", [[512, 16, 32], [16, 32, 512], [16, 256, 512]])
+@pytest.mark.parametrize("parallelism", [1, 8])
+def test_a_grid_gets_past_values_that_always_fail_and_stops_for_a_broken_program(batches, parallelism):
+    def train(params, most=32):
+        if params["batch"] > most:
+            raise MemoryError
+        return [(1, {"loss": params["x"]})]
+
+    parameters = [{"name": "batch", "choice": batches}, {"name": "x", "choice": list(range(12))}]
+    spec = manifest(parameters=parameters, sampler={"grid": {}}, budget=None, parallelism=parallelism)
+    study, bad = simulate(spec, train), 12 * sum(batch > 32 for batch in batches)
+    assert (study.succeeded, study.state.counts["Completed"]) == (True, 36 - bad)
+    assert f"{bad} points failed twice" in warnings(study.state)["PointsNotRun"]
+    broken = simulate(spec, lambda params: train(params, most=0))
+    assert broken.state.outcome.reason == "TooManyFailures"
+    assert broken.state.failures <= (5 if parallelism == 1 else 16)
+
+
+def test_a_misspelt_constraint_can_be_corrected_and_the_curves_are_kept():
+    bench = Bench(constraints=[{"metric": "siez", "max": 5}], scheduler={"asha": {"promote": True}}, **SAVING)
+    bench.report(0, 1, 1, save=True, size=2)
+    bench.exit(0)
+    bench.edit(constraints=[{"metric": "size", "max": 5}])
+    assert (bench.states[0], bench.state.best.values) == ("Paused", {"loss": 1, "size": 2})

@@ -124,11 +124,12 @@ def test_a_step_that_comes_back_with_another_value_stops_the_study_at_the_first_
     assert "unit: fold" in bench.state.outcome.message
 
 
-def test_a_summary_that_quotes_an_earlier_step_changes_nothing():
+@pytest.mark.parametrize(("value", "quoted"), [(0.12345, 0.123), (91.27, 91.3)])
+def test_a_summary_that_quotes_an_earlier_step_changes_nothing(value, quoted):
     bench = Bench(**EPOCHS)
-    say(bench, 0, (1, 0.12345), (2, 0.6), (1, 0.123))
+    say(bench, 0, (1, value), (2, 0.6), (1, quoted))
     bench.exit(0)
-    assert bench.state.trials[0].curve == {1: {"loss": 0.12345}, 2: {"loss": 0.6}}
+    assert bench.state.trials[0].curve == {1: {"loss": value}, 2: {"loss": 0.6}}
     assert (bench.states[0], bench.state.trials[0].values) == ("Completed", {"loss": 0.6})
 
 
@@ -180,3 +181,66 @@ def test_a_hang_after_the_last_save_completes_the_trial(timeout, seconds):
     bench.exit(0, code=143, interrupted=True)
     assert (bench.states[0], list(bench.state.checkpoints)) == ("Completed", ["run-0.1"])
     assert "UncleanExit" in bench.state.warnings
+
+
+def test_a_crash_where_one_trial_stopped_early_is_a_failure_and_where_two_ended_is_not():
+    bench = Bench(**SAVING)
+    for trial, code in enumerate((0, 1, 0, 1)):
+        say(bench, trial, (1, 3), (2, 2), (3, 1), save=True)
+        bench.exit(trial, code=code)
+    assert bench.states[:4] == ["Completed", "Failed", "Completed", "Completed"]
+
+
+def test_a_crash_halfway_after_a_baseline_is_a_failure():
+    bench = Bench(resource={"max": 1000})
+    say(bench, 0, (0, 2), (500, 1))
+    bench.exit(0, code=139)
+    assert bench.states[0] == "Failed"
+
+
+def test_a_hang_is_ended_also_where_steps_count_from_zero():
+    bench = Bench(**SAVING)
+    say(bench, 0, (0, 3), (7, 2), (8, 1), save=True)
+    bench.step(after=3601)
+    assert bench.run_of(0).order == "stop"
+
+
+def test_a_save_from_the_middle_of_a_step_is_not_resumed_from():
+    bench = Bench(**SAVING)
+    say(bench, 0, (1, 4), (1, 3), (2, 2), save=True)
+    bench.evict(0)
+    assert bench.engine.assignment(bench.run_of(0)).checkpoint == "run-0.2"
+
+
+def test_a_save_is_not_resumed_from_until_its_constraint_has_come():
+    bench = Bench(constraints=[{"metric": "size", "max": 5}], **SAVING)
+    say(bench, 0, (1, 3), save=True)
+    say(bench, 0, (1, ...), size=1)
+    say(bench, 0, (2, 2), save=True)
+    bench.evict(0)
+    assert bench.engine.assignment(bench.run_of(0)).step == 1
+
+
+def test_a_metric_that_came_before_a_baseline_is_kept():
+    bench = Bench(constraints=[{"metric": "size", "max": 5}], **EPOCHS)
+    say(bench, 0, (1, ...), size=1)
+    say(bench, 0, (1, 9), counted=True)
+    say(bench, 0, (1, 2))
+    bench.exit(0)
+    assert bench.state.best.values == {"loss": 2, "size": 1}
+
+
+@pytest.mark.parametrize(
+    ("score", "second_step", "state"), [("mean", 1, "Failed"), ("last", 2, "Failed"), ("mean", 2, "Running")]
+)
+def test_a_fold_may_not_replace_the_one_before(score, second_step, state):
+    bench = Bench(objectives=[{"metric": "loss", "direction": "minimize", "score": score}])
+    say(bench, 0, (1, 0.7), fold=0)
+    say(bench, 0, (second_step, 0.1), fold=1)
+    assert bench.states[0] == state
+
+
+def test_a_first_fold_that_diverges_fails_its_trial():
+    bench = Bench(objectives=[{"metric": "loss", "direction": "minimize", "score": "mean"}])
+    bench.report(0, 0, None)
+    assert bench.state.trials[0].reason == "Diverged"

@@ -58,7 +58,7 @@ class Pod:
         self.world = world
         self.program = self.answer = None
         self.outbox = Outbox(world.clock)
-        self.worker = Worker(self, world.clock, first, self.outbox.add, self.is_gone)
+        self.worker = Worker(self, world.clock, first, self.outbox.add, self.count_files)
 
     def begin(self, assignment):
         pass
@@ -72,15 +72,15 @@ class Pod:
     def signal(self, name):
         self.program = iter([143])
 
-    def is_gone(self, path):
-        return path.removeprefix("/volume/") not in self.world.volume
+    def count_files(self, path):
+        return 1 if path.removeprefix("/volume/") in self.world.volume else None
 
     def discard(self, name):
         self.world.volume.pop(name, None)
 
     def restart_sidecar(self):
         state = msgspec.json.decode(wire.encode(self.worker.snapshot()), type=WorkerState)
-        self.worker = Worker(self, self.world.clock, state, self.outbox.add, self.is_gone)
+        self.worker = Worker(self, self.world.clock, state, self.outbox.add, self.count_files)
         self.outbox.rewind()
 
     def ask(self, request):

@@ -106,3 +106,12 @@ def test_a_trial_that_is_never_told_times_out_for_every_reader(tmp_path, monkeyp
     assert reader.why(1)[-1].kind == "failed"
     assert reader.trials()[1].reason == study.trials()[1].reason == "TimedOut"
     assert reader.trials() == study.trials()
+
+
+@pytest.mark.parametrize("steps", [range(3), [0.99, 1.99, 2.99], [1, 1, 2, 2, 3, 3]])
+def test_a_block_completes_its_trial_with_the_last_value_whatever_its_steps(tmp_path, steps):
+    study = ScriptedStudy(manifest(resource={"max": 3}), tmp_path)
+    with study.running(trial := study.ask()):
+        for count, step in enumerate(steps, 1):
+            study.tell(trial, {"loss": -count}, step=step)
+    assert (study.best().state, study.best().values) == ("Completed", {"loss": -len(steps)})

@@ -1,4 +1,3 @@
-import shutil
 import signal
 from pathlib import Path
 
@@ -15,6 +14,19 @@ for epoch in range(1, 10):
     for batch in range(lines - 1):
         print(f"epoch={epoch} batch={batch} loss={5 - x}", flush=True)
     print(f"epoch={epoch} batch=9 loss={x + 1 / epoch}", flush=True)
+"""
+STOPS_MID_EPOCH = """
+import os, signal
+from tunefork_trial import current_trial
+trial = current_trial()
+batches = int((trial.checkpoint / "batches").read_text()) if trial.checkpoint else 0
+for epoch in range(trial.step + 1, 4):
+    for _ in range(4):
+        batches += 1
+        if batches == 5:
+            os.kill(os.getpid(), signal.SIGTERM)
+        metrics = {"loss": -batches, "began": trial.step}
+        trial.report(epoch, metrics, save=lambda folder: (folder / "batches").write_text(str(batches)))
 """
 
 
@@ -47,15 +59,22 @@ def test_folds_that_restart_their_epochs_fail_at_once_and_the_remedy_works(lapto
     assert [each["values"].get("loss") for each in laptop.trials()] == [None, 0.25, 0.5]
 
 
-def test_a_trial_whose_checkpoint_has_gone_starts_again(laptop):
+def test_a_stop_in_the_middle_of_an_epoch_skips_none_of_it(laptop):
+    laptop.write(STOPS_MID_EPOCH, resource={"max": 3}, checkpoints={"size": "1Gi"}, budget={"trials": 1})
+    laptop.run()
+    assert laptop.trials()[0]["values"] == {"loss": -12, "began": 2}
+
+
+@pytest.mark.parametrize("lost", ["run-*", "run-*/*"])
+def test_a_trial_whose_checkpoint_has_gone_starts_again(laptop, lost):
     laptop.write(WAITS_ONCE, env=[{"name": "WAIT", "value": "yes"}], **WAITS_ONCE_SPEC)
     checkpoints = laptop.folder / ".tunefork/study/checkpoints"
     with laptop.start("run", "study.yaml") as running:
         running.stdout.readline()
         eventually(lambda: [each for each in laptop.trials() if each["step"] == 2], "the second step")
         running.send_signal(signal.SIGINT)
-    assert list(checkpoints.iterdir())
-    shutil.rmtree(checkpoints)
+    (path,) = checkpoints.glob(lost)
+    path.rename(laptop.folder / "lost")
     laptop.write(WAITS_ONCE, env=[{"name": "WAIT", "value": "no"}], **WAITS_ONCE_SPEC)
     assert "starts again from the beginning" in laptop.run()
     assert [(each["state"], each["step"], each["values"]["began"]) for each in laptop.trials()] == [("Completed", 3, 0)]

@@ -474,7 +474,10 @@ spec:
                     description: 'Tries every point once, with the last parameter changing fastest. Running out is success.
 
 
-                      Pre-determined: results, NaN among them, make no difference. Every float needs a `step`.'
+                      Pre-determined: results make no difference, except that while every trial has failed, it tries points
+                      that are
+
+                      unlike those first. That tells one bad value from a broken program. Every float needs a `step`.'
                     type: object
                   nsga2:
                     type: object
@@ -888,7 +891,10 @@ spec:
 
                       budget is spread over the boundaries, and what is left when a population ends starts another. Several
 
-                      objectives are ranked by non-dominated sorting, and a member that breaks a constraint is never copied.
+                      objectives are ranked by non-dominated sorting, and a member is copied only once it has shown that it
+                      keeps the
+
+                      constraints, so report them at every boundary.
 
                       It keeps no state, since the fork tree is the record. Replayable. A trial that reports NaN fails, and
                       is never

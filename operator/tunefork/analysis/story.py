@@ -97,7 +97,7 @@ class Stories:
             case e.RunEnded():
                 self.run_ends[event.run] = state.now, event.how
                 if event.how == "interrupted":
-                    self._interrupted(state.runs[event.run])
+                    self._interrupted(state.runs[event.run], event)
                 apply(state, event)
             case e.TrialCreated():
                 origin = _origin(state, event)
@@ -154,8 +154,8 @@ class Stories:
             if moments[index].kind == "passed":
                 del moments[index]
 
-    def _interrupted(self, run: Run) -> None:
-        saved = run.replicate.resume_from
+    def _interrupted(self, run: Run, event: e.RunEnded) -> None:
+        saved = None if event.cause == "missing checkpoint" else run.replicate.resume_from
         if run.started_at is None:
             text = f"lost its worker{_on_seed(run)} before it started"
         else:

@@ -103,7 +103,7 @@ class Engine:
         if spec.to_json() == state.spec.to_json():
             return
         is_new_program, is_new_measure = state.spec.runs_another_program(spec), state.spec.measures_otherwise(spec)
-        if is_new_measure and state.has_results:
+        if is_new_measure and state.fixed_fields_changed(spec):
             context.warn("EditRefused", "the last edit was not applied, because a trial has since had a result")
             return
         for run in list(state.live.values()):

@@ -49,8 +49,22 @@ def halting_streak(state: StudyState, failed: Trial) -> int:
     later = without_success(range(number, min(number + MAX_NEIGHBOURS, len(state.trials))))
     # A trial that was stopped early still shows that the program gets past the steps before that.
     proven = max((trial.reached for trial in earlier + later if not counts_as_failure(trial)), default=0)
-    length = sum(counts_as_failure(trial) and trial.reached >= proven for trial in earlier + later)
-    return length if length >= (STREAK_AT_START if number - len(earlier) == first else STREAK_LATER) else 0
+    streak = [trial for trial in earlier + later if counts_as_failure(trial) and trial.reached >= proven]
+    if len(streak) < (STREAK_AT_START if number - len(earlier) == first else STREAK_LATER):
+        return 0
+    return 0 if "grid" in state.spec.sampler and _one_parameter_explains(state, streak) else len(streak)
+
+
+def _one_parameter_explains(state: StudyState, streak: list[Trial]) -> bool:
+    """A grid tries a bad value, such as too large a batch, many times in a row."""
+    for dimension in state.space.dimensions:
+        failing = {trial.params.get(dimension.name) for trial in streak}
+        if not state.ranking.ordered:
+            if len(failing) == 1 and None not in failing and dimension.size != 1:
+                return True
+        elif failing.isdisjoint(trial.params.get(dimension.name) for trial in state.ranking.ordered):
+            return True
+    return False
 
 
 def _may_succeed(trial: Trial, failed: Trial) -> bool:

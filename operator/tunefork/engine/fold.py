@@ -2,20 +2,21 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from itertools import takewhile
 from statistics import median
 from typing import Any
+
+from msgspec.structs import replace
 
 from tunefork.engine import events as e
 from tunefork.engine import failures
 from tunefork.engine.events import Reason
 from tunefork.engine.habits import Habits
 from tunefork.engine.lifecycle import COMPLETED, FAILED, PAUSED, PENDING, PRUNED, RUNNING, TRANSITIONS
-from tunefork.engine.ranking import rank_key
+from tunefork.engine.ranking import Ranking, rank_key
 from tunefork.engine.scoring import meets_target
 from tunefork.engine.standings import Standings
 from tunefork.engine.state import StudyState
-from tunefork.engine.trial import Checkpoint, Report, Run, Trial, inherited_pace, with_nan
+from tunefork.engine.trial import Checkpoint, Replicate, Report, Run, Trial, inherited_pace, with_nan
 from tunefork.seams import StudySpec, TrialState
 from tunefork.spec.model import parse
 from tunefork_sidecar.wire import checkpoint_name
@@ -66,12 +67,16 @@ def _edited(state: StudyState, event: e.SpecEdited) -> None:
 
 def _measure_otherwise(state: StudyState, edited: StudySpec) -> None:
     """No trial has a result. Those that failed were not at fault, so they no longer count toward any budget."""
-    state.first_spec = edited
-    state.saved_states.clear()
-    state.standings, state.failed_points = Standings(state.trials), {}
-    state.habits, state.failures, state.excused = Habits(), 0, state.counts[FAILED]
+    if edited.model_copy(update={"constraints": state.spec.constraints}).measures_otherwise(state.spec):
+        state.saved_states.clear()
+        state.habits = Habits()
+    state.first_spec, state.habits.step_constraints = edited, None
+    state.standings, state.ranking, state.failed_points = Standings(state.trials), Ranking(), {}
+    state.failures, state.excused = 0, state.counts[FAILED]
     for trial in state.trials:
-        trial.forget_reports(edited)
+        trial.measure_by(edited)
+    for trial in state.ended:
+        state.ranking.add(trial)
 
 
 @_on(e.Retried)
@@ -232,6 +237,8 @@ def _run_launched(state: StudyState, event: e.RunLaunched) -> None:
     run = replicate.run = Run(len(state.runs), trial, replicate, source, source.step if source else 0, state.now)
     run.worker = run.number if event.worker is None else event.worker
     trial.use_rules(event.rules)
+    if not replicate.pace.expected_reports:
+        replicate.pace = replace(replicate.pace, expected_reports=state.habits.reports_a_step)
     state.runs.append(run)
     trial.runs.append(run)
     state.live[run.number] = run
@@ -279,32 +286,45 @@ def _reported(state: StudyState, event: e.Reported) -> None:
     step = int(event.step) if event.step == int(event.step) else event.step
     report = Report(step, with_nan(event.metrics, spec.metrics), event.pending, event.last)
     if event.follows_baseline:
-        state.habits.has_baseline, run.reports_at_step = True, 0
-        trial.cut_back(replicate)
+        state.habits.has_baseline, run.has_objective = True, False
+        trial.drop_baseline(replicate, report.metrics)
         state.standings.update(trial)
     if replicate.has_objective(report.metrics):
         run.may_be_baseline = event.may_be_baseline
     state.habits.saw_report(run, report)
     _count_work(state, event)
-    previous_save = replicate.resume_from
     if whole := trial.record(replicate, report):
         state.standings.update(trial, trial.previous_step, whole)
     is_final = spec.has_target and all(objective.score == "best" for objective in spec.objectives)
     if is_final and replicate.pending_step is None and trial.series.scored and meets_target(spec, trial.values):
         state.on_target.add(trial.number)
     if event.saved:
-        name, trained = checkpoint_name(run.number, event.saved), run.seconds_inherited + event.elapsed
-        checkpoint = Checkpoint(name, trial, step, replicate.series.points[step], len(replicate.reports), trained)
-        for each in trial.replicates:
-            # A seed that is ahead keeps its saves until the others have reached them.
-            passed = takewhile(lambda item: item[1].step <= trial.reached, each.checkpoints.items())
-            state.suspects.update(passed if spec.best_objective and len(trial.replicates) > 1 else each.checkpoints)
-        state.checkpoints[name] = replicate.checkpoints[name] = replicate.resume_from = checkpoint
-        run.saves, replicate.restarts, replicate.evictions = event.saved, 0, 0
-    elif previous_save and previous_save.trial is trial and previous_save.step == step:
-        # More about the same weights, so an interruption should not cut it off.
-        is_next = previous_save.reports == len(replicate.reports) - 1
-        previous_save.reports += is_next and not replicate.has_objective(report.metrics)
+        _add_checkpoint(state, run, event.saved, step)
+    if saved := replicate.mid_step_save or replicate.resume_from:
+        _follow_save(state, replicate, saved, report, is_new=bool(event.saved))
+
+
+def _add_checkpoint(state: StudyState, run: Run, number: int, step: float) -> None:
+    trial, replicate, name = run.trial, run.replicate, checkpoint_name(run.number, number)
+    trained = run.seconds_inherited + run.seconds
+    checkpoint = Checkpoint(name, trial, step, replicate.series.points[step], len(replicate.reports), trained)
+    for each in trial.replicates:
+        state.suspects.update({saved.name: saved for saved in each.saves_up_to(trial.reached)})
+    state.checkpoints[name] = replicate.checkpoints[name] = replicate.mid_step_save = checkpoint
+    run.saves = number
+
+
+def _follow_save(state: StudyState, replicate: Replicate, saved: Checkpoint, report: Report, *, is_new: bool) -> None:
+    """The latest checkpoint becomes the one to resume from once its step is over."""
+    is_same_step = saved.trial is replicate.trial and saved.step == report.step
+    is_next = saved.reports == len(replicate.reports) - 1
+    if is_same_step and is_next and not (is_new or replicate.has_objective(report.metrics)):
+        saved.reports += 1  # More about the same weights, which an interruption should not cut off.
+    if replicate.mid_step_save and not (is_same_step and state.habits.is_mid_step(replicate, report)):
+        if earlier := replicate.resume_from and replicate.checkpoints.get(replicate.resume_from.name):
+            state.suspects[earlier.name] = earlier
+        replicate.resume_from, replicate.mid_step_save = saved, None
+        replicate.restarts = replicate.evictions = 0
 
 
 @_on(e.RunOrdered)
@@ -330,6 +350,8 @@ def _run_ended(state: StudyState, event: e.RunEnded) -> None:
         replicate.saves_every_step |= event.cause == "unsaved end"
         if event.cause == "missing checkpoint":
             replicate.resume_from, trial.first_step = None, 0
+        if unfinished := replicate.mid_step_save:
+            state.suspects[unfinished.name] = unfinished
         trial.cut_back(replicate)
         state.standings.update(trial)
 

@@ -8,6 +8,7 @@ from collections.abc import Container
 
 from msgspec import Struct
 
+from tunefork.engine.events import RULES
 from tunefork.engine.trial import Replicate, Report, Run, Trial
 from tunefork.seams import StudySpec
 
@@ -15,6 +16,8 @@ from tunefork.seams import StudySpec
 class Habits(Struct):
     # Whether the trainer gives an objective several times at one step. None until a run has gone past a step.
     repeats_steps: bool | None = None
+    # How many reports of an objective a step last had.
+    reports_a_step: int = 0
     # Whether it gives an objective with no step before it begins to number them.
     has_baseline: bool = False
     # The constrained metrics that came with every step so far.
@@ -34,20 +37,19 @@ class Habits(Struct):
         if not replicate.has_objective(report.metrics):
             return
         self.furthest = max(self.furthest, report.step)
-        if is_new_step or not run.reports_at_step:
-            run.reports_at_previous_step, run.reports_at_step, run.has_rewritten_step = run.reports_at_step, 1, False
-        else:
-            run.reports_at_step += 1
-            run.has_rewritten_step |= replicate.is_rewritten_by(report.step, report.metrics)
+        is_same_step = run.has_objective and not is_new_step
+        is_rewrite = is_same_step and (run.has_rewritten_step or replicate.is_rewritten_by(report.step, report.metrics))
+        run.has_objective, run.has_rewritten_step = True, is_rewrite
 
     def saw_step_pass(self, run: Run) -> None:
         """The run has moved on from the step of its latest objective, so that step has had all its reports."""
         replicate = run.replicate
         point = replicate.series.scored.get(replicate.pace.step)
         # Step 0 is often an evaluation before training, which is unlike the others.
-        if not run.reports_at_step or point is None or replicate.pace.step == 0:
+        if not run.has_objective or point is None or replicate.pace.step == 0:
             return
         self.repeats_steps = self.repeats_steps or run.has_rewritten_step
+        self.reports_a_step = replicate.pace.reports
         constrained = set(replicate.spec.constrained) if self.step_constraints is None else self.step_constraints
         self.step_constraints = constrained.intersection(point)
 
@@ -57,9 +59,20 @@ class Habits(Struct):
 
     def expects_more(self, spec: StudySpec, step: float, names: Container[str]) -> bool:
         """Whether a later report may still change a step that has every objective."""
-        awaited = spec.constrained if self.step_constraints is None else self.step_constraints
         may_repeat = self.repeats_steps is not False and step == int(step)
-        return step >= 1 and (may_repeat or any(name not in names for name in awaited))
+        return step >= 1 and (may_repeat or self._awaits_constraint(spec, names))
+
+    def is_mid_step(self, replicate: Replicate, report: Report) -> bool:
+        """Whether a trainer that resumed after the step of its latest report would skip some of its work."""
+        is_complete = report.step in replicate.series.scored and not report.pending
+        if is_complete or report.last or replicate.trial.rules < RULES:
+            return False
+        awaits = report.pending and self._awaits_constraint(replicate.spec, replicate.series.scored[report.step])
+        return awaits or not replicate.pace.has_all_reports(report.step)
+
+    def _awaits_constraint(self, spec: StudySpec, names: Container[str]) -> bool:
+        awaited = spec.constrained if self.step_constraints is None else self.step_constraints
+        return any(name not in names for name in awaited)
 
     def learnt_end(self, spec: StudySpec) -> float | None:
         """The step at which runs end by themselves, unless one has gone further."""
@@ -104,14 +117,23 @@ class Habits(Struct):
         return any(replicate.weights_at(step) for step in (series.last, series.score_step))
 
     def _has_trained_fully(self, run: Run, for_certain: bool) -> bool:
-        replicate, spec = run.replicate, run.replicate.spec
+        replicate, spec, pace = run.replicate, run.replicate.spec, run.replicate.pace
         if replicate.said_last:
             return True
-        if not (spec.last_step and self.may_be_at_end(replicate)) or run.reports_at_step < run.reports_at_previous_step:
+        end = self.last_step(spec)
+        if end is None or not pace.has_all_reports(pace.step):
             return False
-        if spec.mean_metrics and len(replicate.series.scored) < spec.last_step:
+        if spec.mean_metrics and len(replicate.series.scored) < end:
             return False  # Folds may come in any order.
-        return replicate.pace.step >= (spec.last_step if for_certain else min(self.furthest, spec.last_step))
+        if spec.last_step and pace.step >= max(spec.last_step, self.learnt_end(spec) or 0):
+            return True
+        if for_certain or pace.step < self.furthest:
+            return False
+        # One trial may have stopped early by itself, but several at one step show where the training ends.
+        if self.ends > 1 and self.first_end == pace.step:
+            return True
+        has_pace = len(replicate.series.scored) > 1
+        return spec.last_step is not None and has_pace and pace.may_be_last(spec.last_step, cautiously=True)
 
 
 def _is_closing_line(spec: StudySpec, step: float) -> bool:

@@ -62,7 +62,7 @@ def _failure(state: StudyState, reason: str, message: str) -> StudyEnded:
 
 def time_to_exit(state: StudyState, run: Run) -> float:
     """How much longer a run that has saved its last step may take to exit, before it is taken to hang."""
-    if run.order or not (run.saves and state.habits.is_work_done(run, for_certain=True)):
+    if run.order or not (run.saves and state.habits.is_work_done(run)):
         return math.inf
     return run.seconds + max(EXIT_SECONDS, run.seconds_inherited + run.seconds) - run.seconds_at(state.now)
 

@@ -7,12 +7,19 @@ from tunefork.engine.events import Reason
 from tunefork.engine.trial import Run
 from tunefork_sidecar import wire
 
+_BY_FOLD = (
+    "For cross-validation, report the fold's number as the step, with `resource: {unit: fold, max: FOLDS}` and "
+    "`score: mean`."
+)
+
 
 def receive(context: Context, run: Run, report: wire.Report) -> None:
     state, replicate = context.state, run.replicate
     learnt = state.habits.repeats_steps, state.habits.step_constraints
     if run.order != "stop" and _returns_to_earlier_step(run, report):
         report = _check_repeat(context, run, report)
+    if run.order != "stop":
+        _check_fold(context, run, report)
     is_left = replicate.pending_step is not None and replicate.is_left_by(report.step, report.metrics)
     if run.order != "stop" and is_left and (report.counted or not run.may_be_baseline):
         _complete(context, run)
@@ -31,7 +38,7 @@ def receive(context: Context, run: Run, report: wire.Report) -> None:
 def _record(context: Context, run: Run, report: wire.Report, saved: int | None) -> None:
     spec, step, habits = context.state.spec, report.step, context.state.habits
     has_objective = run.replicate.has_objective(report.metrics)
-    may_be_baseline = has_objective and report.counted and not run.reports_at_step
+    may_be_baseline = has_objective and report.counted and step == 1
     follows_baseline = _follows_baseline(run, report)
     is_suspect = habits.has_baseline and (may_be_baseline or (run.may_be_baseline and not has_objective))
     may_change = is_suspect or _may_change(context, run, step, report.metrics, is_fresh=follows_baseline)
@@ -47,7 +54,8 @@ def _record(context: Context, run: Run, report: wire.Report, saved: int | None) 
     if report.save_error:
         context.warn("CheckpointFailed", f"trial {run.trial.number} could not save: {report.save_error}")
     diverged = [name for name in spec.metrics if report.metrics.get(name, 0) is None]
-    if diverged and step > 0:
+    # Step 0 may be an evaluation of untrained weights, unless it is a fold that counts toward a mean.
+    if diverged and (step > 0 or spec.mean_metrics):
         context.fail(run, Reason.DIVERGED, f"diverged: {diverged[0]} was NaN or infinite at {spec.unit} {step:g}")
     else:
         judge(context, run)
@@ -104,18 +112,30 @@ def _check_repeat(context: Context, run: Run, report: wire.Report) -> wire.Repor
                 run,
                 Reason.BAD_REPORT,
                 f"its {spec.unit} went back from {run.replicate.pace.step:g} to {step:g}, where {name} was "
-                f"{earlier[name]:g} and is now {report.metrics[name]}. If each fold of a cross-validation starts "
-                "again, report the fold's number as the step, with `resource: {unit: fold, max: FOLDS}` and "
-                "`score: mean`. If the training has several stages, number the steps on through them. If several "
-                "processes print the metric, print it from one.",
+                f"{earlier[name]:g} and is now {report.metrics[name]}. {_BY_FOLD} If the training has several "
+                "stages, number the steps on through them. If several processes print the metric, print it from one.",
             )
             break
     others = {name: value for name, value in report.metrics.items() if name not in spec.metrics}
     return wire.Report(report.run, report.seq, report.elapsed, step, others, report.saved, report.save_error)
 
 
+def _check_fold(context: Context, run: Run, report: wire.Report) -> None:
+    """Fails a trial in which a fold's result would replace that of the fold before."""
+    spec, replicate = context.state.spec, run.replicate
+    fold = report.metrics.get("fold")
+    if fold is None or spec.unit == "fold" or not (run.has_objective and replicate.has_objective(report.metrics)):
+        return
+    is_averaged = spec.mean_metrics and report.step != replicate.pace.step
+    if replicate.series.points.get(replicate.pace.step, {}).get("fold", fold) != fold and not is_averaged:
+        context.fail(
+            run, Reason.BAD_REPORT, f"it went on to fold {fold:g}, whose result would replace the last. {_BY_FOLD}"
+        )
+
+
 def _is_same(one: float, other: float | None) -> bool:
     """Whether one is the other, perhaps printed with fewer digits."""
     if other is None:
         return False
-    return one == other or any(round(one, digits) == other or round(other, digits) == one for digits in range(2, 9))
+    fewest = 0 if abs(one) >= 100 else 1 if abs(one) >= 10 else 2
+    return one == other or any(other == round(one, n) or one == round(other, n) for n in range(fewest, 9))

@@ -18,7 +18,8 @@ def release_dead_checkpoints(context: Context) -> None:
     if sources is None:
         return
     # Only ended trials count as best here. One that leads while it runs may yet fall behind.
-    best = {replicate.score_checkpoint for trial in state.ranking.front for replicate in trial.replicates}
+    # If the step of its score was not saved, its last weights are better than none.
+    best = {each.score_checkpoint or each.resume_from for trial in state.ranking.front for each in trial.replicates}
     dead = []
     for name, checkpoint in list(state.suspects.items()):
         if _its_trial_needs(checkpoint):
@@ -33,9 +34,11 @@ def _its_trial_needs(checkpoint: Checkpoint) -> bool:
     trial = checkpoint.trial
     if trial.has_ended:
         return False
+    if trial.spec.best_objective and len(trial.replicates) > 1 and checkpoint.step > trial.reached:
+        return True  # The other seeds have yet to show whether this step is the best.
     may_score = checkpoint.step in trial.series.contenders()
     return any(
-        checkpoint is replicate.resume_from
+        checkpoint in (replicate.resume_from, replicate.mid_step_save)
         or (may_score and checkpoint is replicate.weights_at(checkpoint.step))
         or (trial.rules < RULES and checkpoint is replicate.score_checkpoint)
         for replicate in trial.replicates

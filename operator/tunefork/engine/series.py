@@ -14,7 +14,7 @@ Merit = tuple[float, float, float]
 class _Summary:
     """What the result needs to know of every scored step but the newest, which may still change."""
 
-    # For `score: best`, the best step among those that had the same constrained metrics.
+    # For `score: best`, the best step among those that had the same objectives and constrained metrics.
     leaders: dict[frozenset[str], Merit] = field(default_factory=dict)
     has_violation: bool = False
     # For `score: mean`. Fractions add up exactly, in any order.
@@ -30,80 +30,94 @@ class Series:
     # The points that have every objective, and the furthest of their steps.
     scored: dict[float, Values] = field(default_factory=dict)
     last: float = 0
+    # Under `score: best`, those that have only some objectives, the one that chooses the step among them.
+    partial: dict[float, Values] = field(default_factory=dict)
     latest: dict[str, float] = field(default_factory=dict)
     # The metrics that were reported at more than one step. Any other describes the trial as a whole.
     varying: set[str] = field(default_factory=set)
+    # The latest step to have become a candidate for the result.
+    newest: float | None = None
     _summary: _Summary | None = None
+
+    def measure_by(self, spec: StudySpec) -> None:
+        """Takes on other constraints."""
+        self.spec, self._summary = spec, None
 
     def add(self, step: float, metrics: Values) -> None:
         earlier = self.points.get(step, {})
         self.varying.update(name for name in metrics if name in self.latest and name not in earlier)
         self.latest.update(metrics)
         point = self.points[step] = {**earlier, **metrics} if earlier else metrics
-        if not all(name in point for name in self.spec.metrics):
+        spec, is_scored = self.spec, all(name in point for name in self.spec.metrics)
+        if not (is_scored or (spec.best_objective and spec.best_objective.metric in point and not spec.mean_metrics)):
             return
-        if self._summary and self.scored and step != self._newest:
-            if step not in self.scored:
-                self._summarise(self._summary, self._newest)
-            elif any(name in metrics for name in self.spec.required_metrics):
-                self._summary = None
-        self.scored[step], self.last = point, max(self.last, step)
+        if step not in self.scored and step not in self.partial:
+            if self._summary and self.newest is not None:
+                self._summarise(self._summary, self.newest)
+            self.newest = step
+        elif step != self.newest and any(name in metrics for name in spec.required_metrics):
+            self._summary = None
+        if is_scored:
+            self.partial.pop(step, None)
+            self.scored[step], self.last = point, max(self.last, step)
+        else:
+            self.partial[step] = point
+
+    def at(self, step: float) -> Values:
+        """The metrics of a step that is a candidate for the result."""
+        return self.scored.get(step) or self.partial[step]
 
     @property
     def score_step(self) -> float:
         """The step that the result is taken from. Under `score: best`, it is the best that keeps the constraints.
 
-        A step that lacks a constrained metric has its latest value. But once the trial has broken a constraint,
-        only the steps at which that was measured are trusted.
+        An objective that was reported once holds for every step. A step that lacks a constrained metric has its
+        latest value, but once the trial has broken a constraint, only the steps at which that was measured are trusted.
         """
         if self.spec.best_objective is None:
             return self.last
         has_violation = self._summarised().has_violation or violation(self.spec.bounds, self.latest)
-        measured = self.varying.intersection(self.spec.constrained if has_violation else ())
+        measured = self.varying.intersection(self.spec.required_metrics if has_violation else self.spec.metrics)
 
         def merit(step: float) -> tuple[int, Merit]:
-            point = self.scored[step]
+            point = self.at(step)
             return len(measured.difference(point)), self._merit(step, {**self.latest, **point})
 
         return min(self.contenders(), key=merit)
 
     def contenders(self) -> set[float]:
         """The steps that are, or may yet become, the score's."""
-        if not self.scored:
+        if self.newest is None:
             return set()
         if self.spec.best_objective is None:
             return {self.last}
-        return {self._newest, *(step for _, _, step in self._summarised().leaders.values())}
+        return {self.newest, *(step for _, _, step in self._summarised().leaders.values())}
 
     def record(self) -> float | None:
         """Under `score: best`, the loss that a step must beat: the lowest of a settled step known to be feasible."""
-        leader = self._summarised().leaders.get(frozenset(self.spec.constrained))
+        leader = self._summarised().leaders.get(frozenset(self.spec.required_metrics))
         return leader[1] if leader and leader[0] == 0 else None
 
     def values_at(self, step: float, *, is_finished: bool) -> dict[str, float]:
         """The objectives, and then every other metric that holds for the weights of this step."""
-        spec, point = self.spec, self.scored[step]
+        spec, point = self.spec, self.at(step)
         is_final = is_finished and spec.best_objective is None
         standing = {
             name: value
             for name, value in self.latest.items()
-            if name in point or name not in self.varying or name in spec.constrained or is_final
+            if name in point or name not in self.varying or name in spec.required_metrics or is_final
         }
         return {**dict.fromkeys(spec.metrics, 0.0), **standing, **point}
 
     def means(self) -> dict[str, float]:
         """The score of each objective that has `score: mean`."""
-        if not self.spec.mean_metrics:
+        if not self.spec.mean_metrics or self.newest is None:
             return {}
-        sums, newest = self._summarised().sums, self.scored[self._newest]
+        sums, newest = self._summarised().sums, self.scored[self.newest]
         return {
             name: float((sums.get(name, 0) + Fraction(newest[name])) / len(self.scored))
             for name in self.spec.mean_metrics
         }
-
-    @property
-    def _newest(self) -> float:
-        return next(reversed(self.scored))
 
     def _merit(self, step: float, point: Values) -> Merit:
         objective = self.spec.best_objective
@@ -113,14 +127,14 @@ class Series:
     def _summarised(self) -> _Summary:
         if self._summary is None:
             self._summary = _Summary()
-            for step in list(self.scored)[:-1]:
+            for step in {*self.scored, *self.partial} - {self.newest}:
                 self._summarise(self._summary, step)
         return self._summary
 
     def _summarise(self, summary: _Summary, step: float) -> None:
-        point = self.scored[step]
+        point = self.at(step)
         if self.spec.best_objective:
-            names, merit = frozenset(point).intersection(self.spec.constrained), self._merit(step, point)
+            names, merit = frozenset(point).intersection(self.spec.required_metrics), self._merit(step, point)
             summary.leaders[names] = min(summary.leaders.get(names, merit), merit)
             summary.has_violation |= merit[0] > 0
         for name in self.spec.mean_metrics:

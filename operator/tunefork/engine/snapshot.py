@@ -49,8 +49,7 @@ class _Run(Struct, array_like=True):
     order: Order | None
     ordered_at: float
     tail: str
-    reports_at_step: int
-    reports_at_previous_step: int
+    has_objective: bool
     has_rewritten_step: bool
     may_be_baseline: bool
 
@@ -59,6 +58,8 @@ class _Series(Struct, array_like=True):
     points: dict[Step, Metrics]
     scored: dict[Step, Metrics]
     last: Step
+    partial: dict[Step, Metrics]
+    newest: Step | None
     latest: Metrics
     varying: set[str]
 
@@ -127,6 +128,7 @@ class _WholeReplicate(Struct, array_like=True):
     series: _Series
     curve_steps: list[int]
     resume_from: str | None
+    mid_step_save: str | None
     checkpoints: list[str]
 
 
@@ -218,6 +220,7 @@ def _whole_trial(trial: Trial) -> _WholeTrial:
                 _record(_Series, each.series),
                 list(map(int, each.curve)),
                 _name(each.resume_from),
+                _name(each.mid_step_save),
                 list(each.checkpoints),
             )
             for each in trial.replicates
@@ -301,6 +304,7 @@ def _trial(spec: StudySpec, number: int, record: _WholeTrial) -> Trial:
 def _link(trial: Trial, record: _WholeTrial, checkpoints: dict[str, Checkpoint]) -> None:
     for replicate, whole in zip(trial.replicates, record.replicates, strict=True):
         replicate.resume_from = checkpoints.get(whole.resume_from or "")
+        replicate.mid_step_save = checkpoints.get(whole.mid_step_save or "")
         replicate.checkpoints = {name: checkpoints[name] for name in whole.checkpoints}
     for fields, index, source in record.runs:
         links = {"trial": trial, "replicate": trial.replicates[index], "source": checkpoints.get(source or "")}

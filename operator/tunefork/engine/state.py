@@ -102,14 +102,15 @@ class StudyState:
         """Those that count toward `budget.trials`."""
         return len(self.trials) - len(self.confirmed) - self.excused
 
-    @property
-    def has_results(self) -> bool:
-        return bool(self.priors) or any(trial.losses for trial in self.trials)
-
     def fixed_fields_changed(self, edited: StudySpec) -> list[str]:
         """What an edit may not change. How trials are measured is fixed only once one has a result."""
         changed = self.spec.fixed_fields_changed(edited)
-        return [] if MEASURES.issuperset(changed) and not (changed and self.has_results) else changed
+        if not changed or self.priors or not MEASURES.issuperset(changed):
+            return changed
+        scored = (trial for trial in self.trials if trial.losses)
+        # A curve stands under other constraints, so it is a result only once it has been held to these.
+        has_results = any(changed != ["constraints"] or trial.has_reported_constraints for trial in scored)
+        return changed if has_results else []
 
     @property
     def trials_left(self) -> int | None:

@@ -6,8 +6,9 @@ for each whole step that is complete, whatever the trainer's habits.
 
 import math
 from bisect import bisect_left
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -58,9 +59,8 @@ class Run:
     order: Order | None = None
     ordered_at: float = 0.0
     tail: str = ""
-    # How many reports of an objective it gave at its latest step and at the one before, and whether they differed.
-    reports_at_step: int = 0
-    reports_at_previous_step: int = 0
+    # Whether it has given an objective, and whether it has changed one at its latest step.
+    has_objective: bool = False
     has_rewritten_step: bool = False
     # Its only objective so far was on a line that named no step.
     may_be_baseline: bool = False
@@ -80,6 +80,8 @@ class Replicate:
     seed: int
     series: Series
     resume_from: Checkpoint | None = None
+    # A trainer resumes after the step of its checkpoint, so this one waits until its step is over.
+    mid_step_save: Checkpoint | None = None
     checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
     run: Run | None = None
     finished: bool = False
@@ -129,14 +131,25 @@ class Replicate:
 
     def weights_at(self, step: float) -> Checkpoint | None:
         """The checkpoint that has the objectives which the step ended with."""
-        return self._saved(step, self.series.scored[step])
+        point, end = self.series.at(step), self.spec.last_step
+        is_closing_line = end is not None and end < step <= end + 1
+        return self._saved(step, point) or (self._saved(end, point) if end and is_closing_line else None)
 
     def _saved(self, step: float, values: Values) -> Checkpoint | None:
+        """An objective that was measured after the save, such as a latency, still belongs to those weights."""
         earned = [name for name in self.spec.metrics if name not in self.spec.mean_metrics]
-        for checkpoint in reversed(self.checkpoints.values()):
-            if checkpoint.step == step and all(checkpoint.metrics.get(name) == values[name] for name in earned):
+        for checkpoint in reversed(list(self.saves_up_to(step))):
+            known = {name: checkpoint.metrics[name] for name in earned if name in checkpoint.metrics}
+            is_enough = len(known) == len(earned) or (known and self.trial.rules == RULES)
+            if checkpoint.step == step and is_enough and all(values[name] == known[name] for name in known):
                 return checkpoint
         return None
+
+    def saves_up_to(self, step: float) -> Iterable[Checkpoint]:
+        """Leaves out the many saves that a seed keeps under `score: best` while it is ahead of the others."""
+        if self.spec.best_objective is None or len(self.trial.replicates) == 1:
+            return self.checkpoints.values()
+        return takewhile(lambda checkpoint: checkpoint.step <= step, self.checkpoints.values())
 
     def is_left_by(self, step: float, metrics: Container[str]) -> bool:
         """Whether a report shows that the step of the latest objective is over. Folds may come in any order."""
@@ -250,7 +263,8 @@ class Trial:
             merged = latest[0] if len(latest) == 1 else scoring.aggregate(self.spec, latest)
             return v1_results.values(self.series, merged)
         is_finished = all(replicate.finished for replicate in self.replicates)
-        return self.series.values_at(step, is_finished=is_finished) | self.series.means()
+        each = [replicate.series.values_at(step, is_finished=is_finished) for replicate in self.replicates]
+        return (each[0] if len(each) == 1 else scoring.aggregate(self.spec, each)) | self.series.means()
 
     @property
     def losses(self) -> Losses | None:
@@ -265,16 +279,16 @@ class Trial:
             return 0.0
         if step in self.violations:
             return self.violations[step]
-        return self.violation if self.has_ended and self._has_reported_constraints else None
+        return self.violation if self.has_ended and self.has_reported_constraints else None
 
     @property
-    def _has_reported_constraints(self) -> bool:
+    def has_reported_constraints(self) -> bool:
         return all(name in self.values for name in self.spec.constrained)
 
     @property
     def can_be_best(self) -> bool:
         """It has scores, and has shown that it keeps every constraint."""
-        return self.tier[0] < INFEASIBLE and self._has_reported_constraints
+        return self.tier[0] < INFEASIBLE and self.has_reported_constraints
 
     @property
     def tier(self) -> tuple[int, float]:
@@ -324,12 +338,25 @@ class Trial:
 
     def cut_back(self, replicate: Replicate) -> None:
         """Forgets what the replicate reported after its checkpoint, since those weights are lost."""
-        own = replicate.resume_from
+        own, replicate.mid_step_save = replicate.resume_from, None
         self._replay(self.spec, {replicate: replicate.reports[: own.reports if own and own.trial is self else 0]})
 
-    def forget_reports(self, spec: StudySpec) -> None:
-        """Takes on other objectives, under which its reports would mean nothing."""
-        self._replay(spec, {replicate: [] for replicate in self.replicates})
+    def drop_baseline(self, replicate: Replicate, metrics: Container[str]) -> None:
+        """Forgets the values of these metrics so far, which were measured before training."""
+        kept = [
+            report._replace(metrics={name: value for name, value in report.metrics.items() if name not in metrics})
+            for report in replicate.reports
+        ]
+        self._replay(self.spec, {replicate: kept})
+
+    def measure_by(self, spec: StudySpec) -> None:
+        """Takes on other constraints, or forgets its reports if they would mean nothing under the new spec."""
+        if (spec.objectives, spec.resource) != (self.spec.objectives, self.spec.resource):
+            self._replay(spec, {replicate: [] for replicate in self.replicates})
+            return
+        self.spec, self.violations, self._values = spec, {}, None
+        for series in (self.series, *(replicate.series for replicate in self.replicates)):
+            series.measure_by(spec)
 
     def _replay(self, spec: StudySpec, kept: dict[Replicate, list[Report]]) -> None:
         for each, reports in kept.items():
@@ -381,7 +408,8 @@ def _pace_at_start(replicate: Replicate) -> Pace:
 
 
 def inherited_pace(source: Checkpoint) -> Pace:
-    return Pace(source.step, source.step, source.trial.replicates[0].pace.counts_from_zero)
+    parents = source.trial.replicates[0].pace
+    return Pace(source.step, source.step, parents.counts_from_zero, expected_reports=parents.expected_reports)
 
 
 def with_nan(metrics: dict[str, float | None], objectives: tuple[str, ...]) -> dict[str, float]:

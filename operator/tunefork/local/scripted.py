@@ -98,7 +98,9 @@ class ScriptedStudy:
             spec, run = engine.state.spec, self._run_of(engine, trial)
             if run.number not in engine.state.live:
                 return trial_result(run.trial)
-            is_last = step is None or step >= (spec.last_step or math.inf)
+            is_last = step is None or (
+                step >= (spec.last_step or math.inf) and run.replicate.pace.after(step).has_all_reports(step)
+            )
             wanted = spec.required_metrics if is_last else spec.metrics
             given = {*metrics, *run.replicate.latest} if is_last else metrics
             if missing := [name for name in wanted if name not in given]:
@@ -123,18 +125,26 @@ class ScriptedStudy:
 
     @contextmanager
     def running(self, trial: TrialOrNumber) -> Iterator[None]:
-        """Fails the trial if the block ends before its result is told. An exception is recorded, and raised again."""
-        why: str | BaseException = "its `with study.running(trial)` block ended with no result told"
+        """Ends the trial with the block. It fails if nothing was told, or on an exception, which is raised again."""
         with self._turn() as (engine, _):
             number = self._run_of(engine, trial).number
         try:
             yield
         except BaseException as error:
-            why = error
+            self._end(number, error)
             raise
-        finally:
-            with self._turn() as (engine, log):
-                self._step(engine, log, [Killed(number, _described(why))])  # The engine ignores a run that has ended.
+        self._end(number, None)
+
+    def _end(self, number: int, error: BaseException | None) -> None:
+        """The engine ignores a run that has already ended."""
+        with self._turn() as (engine, log):
+            run = engine.state.runs[number]
+            if error is None and run.replicate.series.scored:
+                ending: Input = wire.Exited(number, run.seq + 1, run.seconds_at(time.time()), 0, used_client=True)
+            else:
+                why = error or "its `with study.running(trial)` block ended with no result told"
+                ending = Killed(number, _described(why))
+            self._step(engine, log, [ending])
 
     def trials(self) -> list[TrialResult]:
         with self._current_state() as state:

@@ -36,8 +36,10 @@ def warnings(state: StudyState) -> dict[str, str]:
         failure = state.last_failure
         found["NoneCompleted"] = f"no trial ran to its end, and trial {failure.number} failed: {failure.message}"
     if state.outcome and state.spec.checkpoints and (best := state.best) and not best.replicates[0].score_checkpoint:
+        last = best.replicates[0].resume_from
+        kept = f", so that of {state.spec.unit} {last.step:g} is kept as {last.name}" if last else ""
         found["BestNotSaved"] = (
-            f"the best trial ({best.number}) has no checkpoint at the step that earned its score; {SAVING_ADVICE}"
+            f"the best trial ({best.number}) has no checkpoint at the step that earned its score{kept}; {SAVING_ADVICE}"
         )
     end_reason = "PastLastStep" if state.habits.furthest > (state.spec.last_step or 0) else "ShortOfLastStep"
     others = {end_reason: _ends_elsewhere, "Restarting": _restarting, "PointsNotRun": _points_not_run}
@@ -74,8 +76,11 @@ def _restarting(state: StudyState) -> str | None:
 
 def _points_not_run(state: StudyState) -> str | None:
     """Points that the user asked for by name, in `enqueue` or as part of a grid."""
-    if state.outcome is None or state.outcome.reason != "BudgetSpent":
+    if state.outcome is None or not state.outcome.succeeded:
         return None
+    if state.outcome.reason != "BudgetSpent":
+        twice = sum(trial.retries is not None and trial.state is TrialState.FAILED for trial in state.trials)
+        return f"{counted(twice, 'point')} failed twice, and so gave no result" if twice else None
     left = {"enqueued and not run": len(state.queue)}
     if "grid" in state.spec.sampler:
         left["of the grid that failed and had no second try"] = len(state.failed_points)

@@ -1,13 +1,19 @@
+from collections import Counter
 from collections.abc import Iterator
 
+from numpy.random import Generator
+
 from tunefork.samplers.predetermined import Predetermined
-from tunefork.seams import Options, Params, Space, StudySpec
+from tunefork.seams import Options, Params, Space, StudySpec, StudyView, Suggestion, TrialState
+
+CANDIDATES = 100
 
 
 class Grid(Predetermined):
     """Tries every point once, with the last parameter changing fastest. Running out is success.
 
-    Pre-determined: results, NaN among them, make no difference. Every float needs a `step`.
+    Pre-determined: results make no difference, except that while every trial has failed, it tries points that are
+    unlike those first. That tells one bad value from a broken program. Every float needs a `step`.
     """
 
     follows_open_bounds = False
@@ -17,6 +23,16 @@ class Grid(Predetermined):
         for dimension in spec.space.dimensions:
             if dimension.size is None:
                 raise ValueError(f"{dimension.name} has endless values; give it a step, or make it a choice")
+
+    def suggest(self, study: StudyView, rng: Generator) -> Suggestion | None:
+        if not study.ended or any(trial.state is not TrialState.FAILED for trial in study.ended):
+            return super().suggest(study, rng)
+        drawn = map(study.space.decode, rng.random((CANDIDATES, len(study.space))).tolist())
+        untried = [params for params in drawn if not study.has_tried(params)]
+        failures = Counter(pair for trial in study.ended for pair in trial.params.items())
+        if not untried:
+            return super().suggest(study, rng)
+        return Suggestion(min(untried, key=lambda params: sum(failures[pair] for pair in params.items())))
 
     def sequence(self, space: Space) -> Iterator[Params]:
         return space.points()

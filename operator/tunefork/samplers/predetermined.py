@@ -35,10 +35,9 @@ class Predetermined(Sampler):
         self._seen = len(study.trials)
         if study.space is not self._space:
             self._space, self._points, self._walked = study.space, self.sequence(study.space), []
-        points: Iterator[Params] = self._from(study.draws)
-        if study.space.dimensions != study.spec.space.dimensions:
-            # A wider space has another sequence, which may end before `draws`.
-            points = chain(islice(points, 1), self._from(0))
+        # The sequence of a space that has grown may repeat tried points, so its start is preferred.
+        has_grown = study.space.dimensions != study.spec.space.dimensions
+        points = chain(islice(self._from(study.draws), 1 if has_grown else None), self._from(0))
         params = next((each for each in points if study.space.key(each) not in self._tried), None)
         return None if params is None else Suggestion(params)
 

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from itertools import islice
 from math import ceil
 
-from tunefork.schedulers.comparing import merits
+from tunefork.schedulers.comparing import merits, violation_at
 from tunefork.schedulers.endgame import Endgame, require_last_step
 from tunefork.schedulers.ladder import (
     LadderOptions,
@@ -99,6 +99,10 @@ class Asha(Scheduler):
         rows = study.standing(rung)
         if is_plain(self.spec):
             return [number for _, number in rows[:count]]
+        if len(self.spec.objectives) == 1:
+            feasible = (number for _, number in rows if not violation_at(study, study.trials[number], rung))
+            if len(top := list(islice(feasible, count))) == count:
+                return top
         return list(islice(merits(study, rows, rung), count))
 
     def _rung_of(self, trial: TrialView) -> int:

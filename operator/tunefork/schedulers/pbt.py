@@ -49,7 +49,8 @@ class Pbt(Scheduler):
     are compared only at the same step, so one that reaches a boundary early trains on and is judged when the
     others arrive. A failed member's place goes to a child too. Children count toward `budget.trials`: a short
     budget is spread over the boundaries, and what is left when a population ends starts another. Several
-    objectives are ranked by non-dominated sorting, and a member that breaks a constraint is never copied.
+    objectives are ranked by non-dominated sorting, and a member is copied only once it has shown that it keeps the
+    constraints, so report them at every boundary.
     It keeps no state, since the fork tree is the record. Replayable. A trial that reports NaN fails, and is never
     copied.
     """

@@ -40,7 +40,9 @@ class Population:
         ranked = [self._study.trials[number] for number in merits(self._study, rows, step)]
         quota = self.quota(len(ranked))
         losers = ranked[max(len(ranked) - quota, 1) :]
-        winners = [trial for trial in ranked if not trial.violation and trial not in losers][:quota]
+        winners = [
+            trial for trial in ranked if not trial.violation and trial not in losers and trial.violation_at(step) == 0
+        ][:quota]
         return Contest(step, ranked, winners, losers)
 
     def boundaries(self, trial: TrialView) -> Iterator[int]:

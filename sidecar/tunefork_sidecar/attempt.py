@@ -98,13 +98,19 @@ class Attempt:
         self._term_in(0)
 
     def _record(
-        self, step: float, metrics: wire.Metrics, *, asked: requests.Report | None = None, counted: bool = False
+        self,
+        step: float,
+        metrics: wire.Metrics,
+        *,
+        asked: requests.Report | None = None,
+        complete: bool = False,
+        counted: bool = False,
     ) -> None:
         saver = self.state.saver
         if asked and self.job.has_objective(metrics) and step >= saver.pace.step:
             self.state.declined_save = not asked.can_save or bool(asked.save_error)
         saver.note(self.job, step, metrics)
-        report = wire.Report(*self._header(), step, metrics, counted=counted)
+        report = wire.Report(*self._header(), step, metrics, complete=complete, counted=counted)
         if asked:
             report.saved = None if asked.saved is None else saver.saved(self.elapsed)
             report.save_error, report.last = asked.save_error and asked.save_error[:1000], asked.last
@@ -113,7 +119,7 @@ class Attempt:
     def on_note(self, note: requests.Note) -> None:
         if not (self.state.ended or self._is_repeat(note)):
             self.state.last_serial = note.serial
-            self._record(note.step, note.metrics)
+            self._record(note.step, note.metrics, complete=note.complete)
 
     def _is_repeat(self, line: requests.Note | requests.Report) -> bool:
         last = self.state.last_serial
@@ -142,14 +148,14 @@ class Attempt:
         # A report of any other folder than the next is a repeat too.
         if not self._is_repeat(report) and (report.saved is None or report.saved.endswith(f"/{self.next_checkpoint}")):
             state.last_serial = report.serial
-            self._record(report.step, report.metrics, asked=report)
+            self._record(report.step, report.metrics, asked=report, complete=report.complete)
         return waits and state.order != "stop"
 
     def _may_be_decided(self, report: requests.Report) -> bool:
         job, before = self.job, self.state.saver.pace
         if self._is_last(report) or not job.has_objective(report.metrics):
             return False
-        paces = [before.after(report.step), *([before] if job.decides_late else [])]
+        paces = [before.after(report.step), *([before] if job.decides_late and not report.complete else [])]
         return any(job.decision_steps.crossed(pace.previous, pace.step) for pace in paces)
 
     def _is_last(self, report: requests.Report) -> bool:

@@ -27,6 +27,7 @@ class Note(_Request):
     metrics: Metrics
     # It only rises, so that a line that is repeated after our restart is recorded once.
     serial: int | None = None
+    complete: bool = False
 
 
 class Report(_Request):
@@ -35,6 +36,8 @@ class Report(_Request):
     serial: int | None = None
     can_save: bool = False
     last: bool = False
+    # No other report will come for this step.
+    complete: bool = False
     terminating: bool = False
     # On the repeat that follows a "save" answer: the folder that is now whole, or why it is not.
     saved: str | None = None

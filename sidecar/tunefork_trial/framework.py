@@ -14,10 +14,8 @@ from tunefork_trial.learning_rate import Settings, apply_fork, settings_of
 from tunefork_trial.ranks import rank_and_count
 from tunefork_trial.saving import Save
 from tunefork_trial.trial import Trial, current_trial
-from tunefork_trial.units import EVALUATIONS, Progress, choose_scale, step_at
 
 SETTINGS_FILE = "optimizer-settings.json"
-SCALE_FILE = "step-scale.txt"
 # Each optimiser, with its schedules.
 Optimizers = Sequence[Tuple[Any, Sequence[Any]]]
 
@@ -58,16 +56,12 @@ def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
 
 
 class Evaluations:
-    """Reports each evaluation, from every rank."""
+    """Reports each evaluation as one step, from every rank."""
 
     def __init__(self) -> None:
         self.trial = current_trial()
-        self._step: float = self.trial.step
+        self._step: int = self.trial.step
         self._built: list[Settings] = []
-        self._scale: str | None = None
-        if self.trial.checkpoint:
-            saved = self.trial.checkpoint / SCALE_FILE
-            self._scale = saved.read_text() if saved.exists() else EVALUATIONS
 
     def begin_training(self) -> None:
         if self.trial in _trained:
@@ -89,17 +83,14 @@ class Evaluations:
             for (optimizer, schedulers), old, new in zip(optimizers, saved, self._built):
                 apply_fork(optimizer, schedulers, old, new)
 
-    def report(self, progress: Progress, metrics: Mapping[str, float], save: Save, last: bool) -> None:
-        scale = self._scale = self._scale or choose_scale(self.trial.unit, self.trial.max_step, progress)
-
+    def report(self, metrics: Mapping[str, float], save: Save, last: bool) -> None:
         def save_with_settings(folder: Path) -> None:
             save(folder)
             if rank_and_count()[0] == 0:
                 (folder / SETTINGS_FILE).write_text(json.dumps(self._built))
-                (folder / SCALE_FILE).write_text(scale)
 
-        self._step = step_at(progress, scale, self._step)
-        self.trial.report(self._step, metrics, save_with_settings, last=last, all_ranks=True)
+        self._step += 1
+        self.trial.report(self._step, metrics, save_with_settings, last=last, complete=True, all_ranks=True)
 
 
 def numbers_in(metrics: Mapping[str, Any]) -> dict[str, float]:

@@ -43,7 +43,9 @@ def main() -> None:
         for generation in range(trial.step + 1, options.generations + 1):
             with _lent(Path(kept), options.folder):
                 metrics = _run(options)
-            trial.report(generation, metrics, save=lambda to: shutil.copytree(kept, to, dirs_exist_ok=True))
+            trial.report(
+                generation, metrics, save=lambda to: shutil.copytree(kept, to, dirs_exist_ok=True), complete=True
+            )
 
 
 @contextlib.contextmanager

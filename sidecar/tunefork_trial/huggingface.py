@@ -21,7 +21,6 @@ from tunefork_trial.framework import (
     wrap,
 )
 from tunefork_trial.trial import current_trial
-from tunefork_trial.units import Progress
 
 OLDEST_VERSION = "4.48"
 PRIVATE_MEMBERS = (
@@ -98,8 +97,7 @@ class _Tunefork(transformers.TrainerCallback):  # type: ignore[misc]
         self._evaluations.note_built(self._optimizers)
         return load(*args, **options)
 
-    def on_train_begin(self, *args: Any, train_dataloader: Any, **others: Any) -> None:
-        self._knows_epoch_length = transformers.trainer_utils.has_length(train_dataloader)
+    def on_train_begin(self, *args: Any, **others: Any) -> None:
         self._evaluations.note_built(self._optimizers)
         self._evaluations.apply_fork(self._optimizers)
         if self._checkpoint:
@@ -139,10 +137,9 @@ class _Tunefork(transformers.TrainerCallback):  # type: ignore[misc]
         self._has_evaluated = False
         log_save_evaluate(*args, **options)
         if self._has_evaluated:
-            state, last = trainer.state, self._is_ending()
-            progress = Progress(state.global_step, state.max_steps, state.epoch if self._knows_epoch_length else None)
+            last = self._is_ending()
             metrics, self._logged, self._has_reported_last = numbers_in(self._logged), {}, last
-            self._evaluations.report(progress, metrics, functools.partial(self._save, last=last), last)
+            self._evaluations.report(metrics, functools.partial(self._save, last=last), last)
 
     def _is_ending(self) -> bool:
         state = self._trainer.state

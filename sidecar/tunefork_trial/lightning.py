@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import importlib
 import inspect
-import math
 import shutil
 import signal
 import statistics
@@ -27,7 +26,6 @@ from tunefork_trial.framework import (
     wrap,
 )
 from tunefork_trial.lightning_loops import LoopPosition
-from tunefork_trial.units import Progress
 
 OLDEST_VERSION = "2.4"
 PACKAGES = ("lightning.pytorch", "pytorch_lightning")
@@ -127,12 +125,12 @@ class _Hooks:
         end_batch(*args)
         trainer = self._trainer
         if self._is_training and self._has_validated and not trainer.fit_loop.epoch_loop.done:
-            self._report(self._progress(), between_epochs=False, last=False)
+            self._report(between_epochs=False, last=False)
 
     def after_epoch(self, end_epoch: Callable[[], None]) -> None:
         if not self._is_training:
             return end_epoch()
-        trainer, progress = self._trainer, self._progress()
+        trainer = self._trainer
         end_epoch()
         last = trainer.fit_loop.done
         if last and trainer.enable_validation and not self._has_validated:
@@ -141,27 +139,17 @@ class _Hooks:
             trainer.fit_loop.epoch_loop.val_loop.run()
             trainer.training = True
         if last or not trainer.enable_validation or (self._has_validated and not self._has_reported):
-            self._report(progress, between_epochs=True, last=last)
+            self._report(between_epochs=True, last=last)
         return None
 
-    def _progress(self) -> Progress:
-        """Call before the epoch is counted as done."""
-        trainer = self._trainer
-        epochs = None
-        if math.isfinite(trainer.num_training_batches):
-            batches = trainer.fit_loop.epoch_loop.batch_progress.current.completed
-            epochs = trainer.current_epoch + batches / trainer.num_training_batches
-        total = trainer.estimated_stepping_batches
-        return Progress(trainer.global_step, total if total > 0 else math.inf, epochs)
-
-    def _report(self, progress: Progress, between_epochs: bool, last: bool) -> None:
+    def _report(self, between_epochs: bool, last: bool) -> None:
         def save(folder: Path) -> None:
             self._trainer.save_checkpoint(folder / MODEL_FILE)
             best_models = {} if last else self._save_best_models(folder)
             torch.save({**self._position.state(between_epochs), "best_models": best_models}, folder / self._rank_file)
 
         self._has_reported = True
-        self._evaluations.report(progress, _mean_over_ranks(numbers_in(self._trainer.callback_metrics)), save, last)
+        self._evaluations.report(_mean_over_ranks(numbers_in(self._trainer.callback_metrics)), save, last)
 
     def _save_best_models(self, folder: Path) -> dict[int, tuple[str, float]]:
         """Copies the best file of each ModelCheckpoint, for a closing `ckpt_path="best"` in another Pod."""

@@ -33,9 +33,6 @@ class Trial:
         self.params: dict[str, Any] = answer["params"]
         # An int, unless the checkpoint was saved at a fraction. It is Any so that `range(trial.step)` type-checks.
         self.step: Any = answer["step"]
-        # The Study's `resource.unit` and `resource.max`.
-        self.unit: str | None = answer.get("unit")
-        self.max_step: int | None = answer.get("maxStep")
         self.has_checkpoints: bool = answer["saving"]
         self.checkpoint: Path | None = Path(answer["checkpoint"]) if answer["checkpoint"] else None
         self.checkpoint_params: dict[str, Any] = answer["checkpointParams"]
@@ -54,12 +51,14 @@ class Trial:
         save: Save | None = None,
         *,
         last: bool = False,
+        complete: bool = False,
         all_ranks: bool | None = None,
     ) -> None:
         """Reports the metrics at a step. Raises TrialStopped if the trial is pruned or paused.
 
         `save(folder)` is called only when a checkpoint is wanted. Pass `last=True` if the program is about to stop
-        before `resource.max`, so that these weights are kept.
+        before `resource.max`, so that these weights are kept. `complete=True` says that no other report will
+        come for this step, so that it can be judged at once.
 
         If every rank calls this, rank 0's metrics count, and all save and stop together. `all_ranks` says whether
         they do, which the first report otherwise takes up to 10 s to find out.
@@ -67,6 +66,8 @@ class Trial:
         if self._is_stopped:
             raise TrialStopped
         request: dict[str, Any] = {"op": "note", "step": _step(step), "metrics": _numbers(metrics)}
+        if complete:
+            request["complete"] = True
         said = _reporters.meet(f"step {request['step']:.15g}", (save is not None, _sigterm.received), all_ranks)
         can_save, terminating = map(any, zip(*said))
         must_ask = last or terminating

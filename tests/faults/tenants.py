@@ -76,7 +76,7 @@ class Tenant:
 
 def _check_reports(state, events):
     """Each run's reports follow on from its checkpoint, once each, and each trial's curve is whole."""
-    reports = [event for event in events if isinstance(event, e.Reported)]
+    reports = [event for event in events if isinstance(event, e.Reported) and event.metrics]
     for run in state.runs:
         own, began = [each for each in reports if each.run == run.number], run.source.step if run.source else 0
         assert [each.step - began for each in own] == list(range(1, len(own) + 1))

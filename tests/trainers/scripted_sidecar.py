@@ -58,14 +58,14 @@ class ScriptedSidecar:
         self._process.wait()
         self._lines.close()
 
-    def run(self, framework, habits, *, unit=None, max_step=None, resume=None, may_fail=False):
+    def run(self, framework, habits, *, resume=None, may_fail=False):
         """Trains to the end and saves at each report. As in a new Pod, no earlier run's own files are left."""
         number = next(self._numbers)
         pod = self._folder / f"pod-{number}"
         pod.mkdir()
         quiet = {"quietBelow": 0, "quietSeconds": 0}
         self._write(
-            {"do": "train", "run": number, "number": number, "seed": 0, "unit": unit, "maxStep": max_step}
+            {"do": "train", "run": number, "number": number, "seed": 0}
             | {"params": {"framework": framework, "habits": habits, "folder": str(pod)}, "checkpointParams": {}}
             | {"step": resume.step if resume else 0, "checkpoint": resume and str(resume.checkpoint), "saving": True}
             | quiet

@@ -23,7 +23,7 @@ EXPECTED_VERSIONS = {
 class Habit:
     framework: str
     arguments: dict
-    # The steps that are reported when the unit is `epoch`. An epoch is 4 optimiser steps.
+    # When it is evaluated. An epoch is 4 optimiser steps.
     epochs: list[float]
     # Where the weights are from that the program has after training, if not from the end.
     best_epoch: float | None = None
@@ -65,7 +65,7 @@ HABITS = {
     "early stopping and the best checkpoint": Habit(
         LIGHTNING, {"val_check_interval": 2, "patience": 3, "keep_best": True}, [0.5, 1, 1.5, 2, 2.5], best_epoch=1
     ),
-    # An epoch's length is unknown, so the evaluations are counted.
+    # These have no epochs, so their evaluations are only numbered.
     "a stream by steps": Habit(HUGGING_FACE, every(3, stream=True, max_steps=7), [1, 2, 3]),
     "a stream": Habit(LIGHTNING, {"stream": True, "val_check_interval": 2, "max_epochs": 2}, [1, 2, 3, 4]),
 }
@@ -105,35 +105,23 @@ def saved_weights(report):
 
 @pytest.mark.parametrize("habit", HABITS.values(), ids=HABITS)
 def test_each_step_has_its_own_weights_score_and_a_resume_from_it_changes_nothing(frameworks, habit):
-    whole = frameworks.run(habit.framework, habit.arguments, unit="epoch", max_step=3)
+    whole = frameworks.run(habit.framework, habit.arguments)
     assert whole.result["version"] == EXPECTED_VERSIONS[frameworks.version][habit.framework]
-    assert whole.steps == habit.epochs
+    assert whole.steps == list(range(1, len(habit.epochs) + 1))
     *earlier, final = whole.reports
     assert final.last
     assert not any(report.last for report in earlier)
     weights = [saved_weights(report) for report in whole.reports]
     assert [evaluated_weights(report) for report in whole.reports] == pytest.approx(weights, abs=1e-5)
     assert weights[-1] == pytest.approx(whole.result["final"])
-    kept = weights[habit.epochs.index(habit.best_epoch or final.step)]
+    kept = weights[habit.epochs.index(habit.best_epoch or habit.epochs[-1])]
     assert whole.result["closing"] == pytest.approx(kept, abs=1e-5)
 
     for done, report in enumerate(earlier, 1):
-        rest = frameworks.run(habit.framework, habit.arguments, unit="epoch", max_step=3, resume=report)
-        assert rest.steps == habit.epochs[done:], report.step
+        rest = frameworks.run(habit.framework, habit.arguments, resume=report)
+        assert rest.steps == whole.steps[done:], report.step
         assert [saved_weights(each) for each in rest.reports] == pytest.approx(weights[done:]), report.step
         assert rest.result["closing"] == pytest.approx(kept, abs=1e-5), report.step
-
-
-@either
-@pytest.mark.parametrize(
-    ("unit", "max_step", "steps"),
-    [("step", 12, [4, 8, 12]), ("step", 3, [1, 2, 3]), ("round", 12, [1, 2, 3]), (None, None, [1, 2, 3])],
-)
-def test_steps_are_optimiser_steps_or_a_count_as_the_study_says(frameworks, framework, unit, max_step, steps):
-    whole = frameworks.run(framework, {}, unit=unit, max_step=max_step)
-    assert whole.steps == steps
-    # A trial keeps to one scale, whatever the Study says by then.
-    assert frameworks.run(framework, {}, unit="step", max_step=100, resume=whole.reports[0]).steps == steps[1:]
 
 
 @either

@@ -60,7 +60,7 @@ class Meter:
         gpus = count_gpus(state.spec.template) if state.spec.template else 0
         self._used.inc(max((state.seconds_trained - self._seconds) * gpus, 0))
         self._seconds = max(state.seconds_trained, self._seconds)
-        self._reports.inc(sum(isinstance(event, e.Reported) for event in entry.events))
+        self._reports.inc(sum(isinstance(event, e.Reported) and bool(event.metrics) for event in entry.events))
         for event in entry.events:
             if isinstance(event, e.Warned) and event.reason == "SchedulerError":
                 self._errors.inc(event.count)

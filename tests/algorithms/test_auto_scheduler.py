@@ -53,7 +53,7 @@ def test_with_checkpoints_it_pauses_and_resumes_and_prunes_the_hopeless():
     result = run()
     assert finds_and_finishes_the_best(result)
     assert resumes(result) > 0
-    assert states(result)["Pruned"] > 30
+    assert min(states(result)["Pruned"], states(result)["Paused"]) > 10
     assert result.state.steps_done < 60 * LAST / 4
 
 

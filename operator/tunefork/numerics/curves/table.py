@@ -82,6 +82,11 @@ class CurveTable:
                 self._write(self.priors + trial.number, trial)
                 self._read_at[trial.number] = mark
 
+    def count_past(self, trial: TrialView) -> int:
+        """How many of the study's own trials have got as far as this one."""
+        depths = self.rows["depth"][self.priors :]
+        return int((depths >= depths[trial.number]).sum())
+
     def _add_rows(self, study: StudyView) -> None:
         first, size = len(self.rows), self.priors + len(study.trials)
         if size > len(self._buffer):

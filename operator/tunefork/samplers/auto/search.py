@@ -14,8 +14,9 @@ from tunefork.seams import AlgorithmState, Options, Params, Sampler, StudySpec, 
 OPENING_TRIALS, INNER = 14, 0.7
 # The model waits for this many trials to report.
 MIN_TRIALS = 3
-# Each round draws this many candidates near the best few so far, at about this distance in each parameter.
-CANDIDATES, ANCHORS, RADII = 128, 3, (0.25, 0.12)
+# This many candidates are drawn near the best few trials, at about this distance in each parameter, and half as many
+# anywhere. Forecasts are too rough to repay climbing to their exact peak.
+CANDIDATES, ANCHORS, RADIUS = 128, 3, 0.25
 # The share of later trials that is random, in case the model is wrong. Most of them stop at the first rung.
 RANDOM_SHARE = 0.25
 # A candidate is judged by its forecast less this many deviations.
@@ -63,29 +64,22 @@ class CurveSearch(Sampler):
     def _most_promising(self, study: StudyView, forecasts: Forecasts, rng: Generator) -> Params | None:
         table = self._forecaster.table
         cube, units = table.cube, table.rows["units"]
-        taken = np.vstack([forecasts.features, cube.features(units[table.rows["running"]])])
-        radius = CROWDING_RADIUS * len(units) ** (-1 / cube.width)
-
-        def merits_of(points: Floats) -> Floats:
-            features = cube.features(points)
-            gaps = cdist(features, taken, "sqeuclidean").min(axis=1) / cube.width
-            crowding: Floats = CROWDING_PENALTY * np.exp(-gaps / (2 * radius**2))
-            return forecasts.of_points(features).merits(OPTIMISM) + crowding
-
         best = np.lexsort((forecasts.of_trials.merits(0), forecasts.failed))[:ANCHORS]
         anchors = units[forecasts.numbers[best] + table.priors]
-        candidates = np.vstack([_near(cube, anchors, RADII[0], rng), cube.random(rng, CANDIDATES // 2)])
-        merits = merits_of(candidates)
-        for step in RADII[1:]:
-            closer = _near(cube, candidates[np.argsort(merits)[:ANCHORS]], step, rng)
-            candidates, merits = np.vstack([candidates, closer]), np.concatenate([merits, merits_of(closer)])
+        candidates = np.vstack([_near(cube, anchors, rng), cube.random(rng, CANDIDATES // 2)])
+        features = cube.features(candidates)
+
+        taken = np.vstack([forecasts.features, cube.features(units[table.rows["running"]])])
+        gaps = cdist(features, taken, "sqeuclidean").min(axis=1) / cube.width
+        radius = CROWDING_RADIUS * len(units) ** (-1 / cube.width)
+        merits = forecasts.of_points(features).merits(OPTIMISM) + CROWDING_PENALTY * np.exp(-gaps / (2 * radius**2))
         return cube.best_untried(study, candidates, -merits, rng)
 
 
-def _near(cube: Cube, anchors: Floats, radius: float, rng: Generator) -> Floats:
+def _near(cube: Cube, anchors: Floats, rng: Generator) -> Floats:
     """Steps are reflected at the bounds. Clipped, they would pile up there, where the model is least sure."""
     centres = anchors[np.arange(CANDIDATES) % len(anchors)]
-    steps = radius * 2 ** rng.uniform(-1, 1, (len(centres), 1)) * rng.standard_normal(centres.shape)
+    steps = RADIUS * 2 ** rng.uniform(-1, 1, (len(centres), 1)) * rng.standard_normal(centres.shape)
     moved = np.where(cube.is_choice, centres, 1 - np.abs(1 - (centres + steps) % 2))
-    is_redrawn = np.isnan(centres) | (cube.is_choice & (rng.random(centres.shape) < radius))
+    is_redrawn = np.isnan(centres) | (cube.is_choice & (rng.random(centres.shape) < RADIUS))
     return cube.snap(np.where(is_redrawn, rng.random(centres.shape), moved))

@@ -25,8 +25,8 @@ from tunefork.seams import (
     Values,
 )
 
-# The share of the trials that reach a rung that go on from it.
-SHARE = 0.5
+# The share of the trials that reach a rung that go on from it, and the most of those that the model reads.
+SHARE, MAX_SHARE = 0.5, 0.8
 # The first trials are rarely the best. So a trial's rank among all is limited too, as if the field were halved at each
 # rung, up to this often. The limit is tighter than that below this many trials, and fades away above.
 MAX_HALVINGS, FULL_FIELD = 4, 24
@@ -131,10 +131,12 @@ class Auto(Scheduler):
         if study.work_left is not None and study.can_sample:
             height = min(bisect_right(self._rungs, entry.trial.step), MAX_HALVINGS)
             rank, count = race.rank(entry, overall=True)
-            if rank > (places := rounded(count * count / FULL_FIELD * SHARE**height)):
+            maturity = max(count, len(study.ended) + len(study.paused)) / FULL_FIELD
+            if rank > (places := rounded(count * maturity * SHARE**height)):
                 return False, f"of the {count} trials so far, it ranks {rank} and the top {places} go on"
         rank, count = race.rank(entry)
-        places = rounded(count * SHARE)
+        # A long study is ranked in a sample that favours its best trials, so the cut is further down there.
+        places = rounded(min(SHARE * self._forecaster.table.count_past(entry.trial), MAX_SHARE * count))
         if places and (rank > places or entry.is_hopeless) and race.leads(entry):
             return True, "no trial has done better by this step"
         if entry.is_hopeless:

@@ -10,7 +10,7 @@ from tunefork.numerics.curves.forecasts import Forecasts
 from tunefork.seams import StudyView, TrialView
 
 # A trial's promise is its forecast less this many deviations. It is hopeless if even this many would not win.
-OPTIMISM, HOPELESS = 1.0, 2.0
+OPTIMISM, HOPELESS = 1.0, 2.7
 
 
 class Entry(NamedTuple):

@@ -131,7 +131,7 @@ class TestAfterAnUpgrade:
         def sample(name, team, rest=""):
             return float(re.search(rf'^tunefork_{name}{{.*namespace="{team.namespace}"{rest}}} (.+)$', text, re.M)[1])
 
-        assert sample("trials", capped, ',state="Completed"') == 3
+        assert sample("trials", capped, ',state="Completed"') == 3 + 10
         assert sample("gpu_seconds_total", capped) > sample("gpu_seconds_total", witness.team) == 0
         assert sample("decision_seconds_count", witness.team) > 0
         assert sample("study_conditions", witness.team, ',reason="LogFull"') == 1

@@ -101,7 +101,7 @@ def test_the_trainers_exit_decides_beside_a_container_that_never_exits(team, clu
     name = study["metadata"]["name"]
     team.ended(name)
     trials = team.json("trials", name)
-    assert [trial["state"] for trial in trials] == ["Completed", "Failed", "Failed"]
+    assert [trial["state"] for trial in trials] == ["Completed", *["Failed"] * 4]  # Each failed point is tried again.
     assert "exit code 137" in trials[2]["message"]
     assert "last words" in team.tunefork("logs", name, 1).stdout
 

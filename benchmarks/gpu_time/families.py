@@ -1,4 +1,4 @@
-"""The tasks: a surrogate, three sets of recorded curves, and curves whose early ranks mislead."""
+"""The tasks: real training, a surrogate, three more sets of recorded curves, and curves whose early ranks mislead."""
 
 import json
 import zlib
@@ -11,6 +11,16 @@ from benchmarks.gpu_time.task import Task, number, space_of
 
 SURROGATE_TASKS = ["167168", "189873", "189906", "167104", "168335", "167201", "189862", "126026"]
 FAMILIES = {
+    "real": [
+        "prose-gpt",
+        "code-lora",
+        "fashion-vit",
+        "fashion-mlp",
+        "diamonds-mlp",
+        "movies-factorization",
+        "imagenet-alexnet",
+        "mnli-deberta",
+    ],
     "surrogate": SURROGATE_TASKS,
     "lcbench": ["blood_transfusion_curves"],
     "taskset": [
@@ -28,6 +38,9 @@ RANDOM_CONFIGURATIONS = 20_000
 
 @cache
 def load(data: Path, family: str, name: str) -> Task:
+    if family == "real":
+        with np.load(data / family / f"{name}.npz") as table:
+            return (_scattered if "X" in table else _grid)(dict(table), json.loads(str(table["parameters"])))
     if family in ("surrogate", "choices"):
         parameters = _network(layers=5, log_momentum=False)
         return _surrogate(
@@ -38,6 +51,44 @@ def load(data: Path, family: str, name: str) -> Task:
     recorded = {"lcbench": _lcbench, "taskset": _taskset, "arlbench": _arlbench}[family]
     with np.load(data / family / f"{name}.npz") as table:
         return recorded(table, dict(zip(table["names"].tolist(), table["X"].T, strict=True)))
+
+
+def _grid(table: dict, parameters: list[dict]) -> Task:
+    """Every point of a grid was trained, and a proposal is answered by its cell."""
+    space, curves = space_of(parameters), table["curves"].astype(float)
+    *levels, steps = curves.shape
+
+    def train(params, seed):
+        cell = tuple(
+            min(int(unit * count), count - 1) for unit, count in zip(space.encode(params), levels, strict=True)
+        )
+        return np.ones(steps), curves[cell]
+
+    return Task(parameters, str(table["direction"]), steps, train, curves[..., -1].ravel(), float(steps))
+
+
+def _scattered(table: dict, parameters: list[dict]) -> Task:
+    """Random points were trained, each for its own number of epochs. A proposal is answered by the nearest."""
+    space, curves, lengths = space_of(parameters), table["curves"].astype(float), table["lengths"]
+    rows = [
+        {
+            each["name"]: each["choice"][int(value)] if "choice" in each else value
+            for each, value in zip(parameters, row, strict=True)
+        }
+        for row in table["X"].tolist()
+    ]
+    weights = np.array([3 if each["name"] == "lr" else 1 for each in parameters])
+    cube = weights * np.array([space.encode(row) for row in rows])
+    # Where a training has more steps than epochs, a step is a fixed number of batches.
+    is_by_batches = any(length > row["epochs"] for row, length in zip(rows, lengths, strict=True))
+    paces = np.array([row["batch_size"] / 32 if is_by_batches else 1.0 for row in rows])
+
+    def train(params, seed):
+        row = np.square(cube - weights * space.encode(params)).sum(axis=1).argmin()
+        return np.full(lengths[row], paces[row]), curves[row, : lengths[row]]
+
+    finals, full_seconds = curves[np.arange(len(rows)), lengths - 1], float(np.mean(paces * lengths))
+    return Task(parameters, str(table["direction"]), curves.shape[1], train, finals, full_seconds, lengths.mean())
 
 
 def _network(*, layers: int, log_momentum: bool) -> list[dict]:

@@ -1,25 +1,23 @@
 """From stored runs to figures with their uncertainty."""
 
 from collections import defaultdict
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.gpu_time.task import Setting
-
-RESAMPLES = 4000
-# Shares are measured on a finite sample, and a geometric mean cannot take 0.
-SMALLEST_SHARE = 1e-4
+RESAMPLES = 1000
 
 
 class Estimate(NamedTuple):
-    """A geometric mean, and the same for each resample of the runs."""
+    """A figure, and the same for each resample of the runs."""
 
     value: float
     resampled: np.ndarray
 
-    def over(self, other: Estimate) -> Estimate:
-        return Estimate(self.value / other.value, self.resampled / other.resampled[::-1])
+    @classmethod
+    def from_logs(cls, logs: np.ndarray) -> Estimate:
+        return cls(float(np.exp(logs[0])), np.exp(logs[1:]))
 
     @property
     def interval(self) -> np.ndarray:
@@ -30,32 +28,46 @@ class Estimate(NamedTuple):
         return f"{self.value:{form}} ({low:{form}} to {high:{form}})"
 
 
-def estimate(runs: list[dict], figure) -> Estimate:
-    """Each task counts equally, and the bootstrap draws runs within each task."""
-    logs, rng = defaultdict(list), np.random.default_rng(0)
-    for run in runs:
-        logs[run["task"]].append(np.log(figure(run)))
-    resampled = []
-    for each in map(np.array, logs.values()):
-        # A bootstrap of few runs is too narrow by this factor.
-        widened = each.mean() + (each - each.mean()) * np.sqrt(len(each) / max(len(each) - 1, 1))
-        resampled.append(rng.choice(widened, (RESAMPLES, len(each))).mean(axis=1))
-    return Estimate(np.exp(np.mean([np.mean(each) for each in logs.values()])), np.exp(np.mean(resampled, axis=0)))
+class Scores:
+    """A method's score at each budget: the geometric mean of the share of configurations ahead.
+
+    Each task counts equally. Where only some runs reach a budget, their gain since the budget before is used.
+    `logs` has a column for each budget. Its first row is the estimate, and the others resample each task's runs.
+    """
+
+    def __init__(self, runs: list[dict], seed: int = 0) -> None:
+        self.budgets = sorted({int(budget) for run in runs for budget in run["ahead"]})
+        self.counts = {budget: sum(str(budget) in run["ahead"] for run in runs) for budget in self.budgets}
+        by_task, rng = defaultdict(list), np.random.default_rng(seed)
+        for run in runs:
+            logs = [np.log(run["ahead"].get(str(budget), np.nan)) for budget in self.budgets]
+            by_task[run["task"], len(run["ahead"])].append([logs[0], *(b - a for a, b in pairwise(logs))])
+        sums, sizes = defaultdict(float), defaultdict(int)
+        for (task, _), rows in by_task.items():
+            gains, count = np.array(rows), len(rows)
+            # A bootstrap of few runs is too narrow by this factor.
+            widened = gains.mean(axis=0) + (gains - gains.mean(axis=0)) * np.sqrt(count / max(count - 1, 1))
+            draws = np.vstack([np.arange(count), rng.integers(count, size=(RESAMPLES, count))])
+            sums[task] += np.nan_to_num(widened)[draws].sum(axis=1)
+            sizes[task] += (~np.isnan(gains)).sum(axis=0)
+        self.logs = np.mean([sums[task] / sizes[task] for task in sums], axis=0).cumsum(axis=1)
+
+    def logs_at(self, budget: int) -> np.ndarray:
+        return self.logs[:, self.budgets.index(budget)]
+
+    def at(self, budget: int) -> Estimate:
+        return Estimate.from_logs(self.logs_at(budget))
+
+    def log_budgets_for(self, targets: np.ndarray) -> np.ndarray:
+        """The budget that gives each score, or infinity if none that was measured does."""
+        pairs = zip(np.minimum.accumulate(self.logs, axis=1), targets, strict=True)
+        return np.array([np.interp(-target, -curve, np.log(self.budgets), right=np.inf) for curve, target in pairs])
 
 
-def cost(runs: list[dict], share: float, setting: Setting) -> Estimate:
-    """Until a report first reached the top `share`. A miss counts as the whole budget."""
-    return estimate(runs, lambda run: next((at for at, ahead in run["records"] if ahead <= share), setting.budget))
+def log_lead(ours: Scores, peers: list[Scores], budget: int) -> np.ndarray:
+    """The budget that the best peer needs for our score, divided by ours.
 
-
-def misses(runs: list[dict], share: float) -> int:
-    return sum(run["records"][-1][1] > share for run in runs)
-
-
-def take_home_score(runs: list[dict], budget: int) -> float:
-    tasks = {run["task"] for run in runs}
-    return np.mean([np.mean([run["best"][str(budget)][0] for run in runs if run["task"] == each]) for each in tasks])
-
-
-def take_home_share(runs: list[dict], budget: int) -> Estimate:
-    return estimate(runs, lambda run: max(run["best"][str(budget)][1], SMALLEST_SHARE))
+    Nothing is extrapolated: if no peer gets there, the peers' largest budget is used, so the lead is a lower bound.
+    """
+    needed = np.min([peer.log_budgets_for(ours.logs_at(budget)) for peer in peers], axis=0)
+    return np.minimum(needed, np.log(max(peer.budgets[-1] for peer in peers))) - np.log(budget)

@@ -12,22 +12,22 @@ from tunefork.seams import Choice
 from tunefork.spec.space import is_active
 
 
-def run_peer(peer, task: Task, seed: int, setting: Setting) -> list[Report]:
-    """`peer.ask()` gives a trial and its parameters, and `peer.tell(trial, step, score)` whether it goes on."""
+def run_peer(peer, task: Task, seed: int, setting: Setting, budget: float) -> list[Report]:
+    """`peer.ask()` gives a trial and its parameters, and `peer.tell(trial, report)` whether it goes on."""
     numbers, reports, due = count(), [], []
 
     def start(now):
         trial, params = peer.ask()
         seconds, scores = task.train(params, seed)
-        times = now + task.switch_seconds(setting) + np.cumsum(seconds)
+        times = now + setting.switch * task.step_seconds + np.cumsum(seconds)
         heapq.heappush(due, (times[0], next(numbers), 1, trial, times, scores))
 
     for _ in range(setting.workers):
         start(0.0)
-    while (cost := due[0][0] * setting.workers / task.full_seconds) <= setting.budget:
+    while (cost := due[0][0] * setting.workers / task.full_seconds) <= budget:
         now, number, step, trial, times, scores = heapq.heappop(due)
-        reports.append(Report(float(cost), number, step, float(scores[step - 1])))
-        if peer.tell(trial, step, reports[-1].score):
+        reports.append(Report(float(cost), number, step, float(scores[step - 1]), step == len(scores)))
+        if peer.tell(trial, reports[-1]) and step < len(scores):
             heapq.heappush(due, (times[step], number, step + 1, trial, times, scores))
         else:
             start(now)
@@ -43,9 +43,14 @@ class Optuna:
             "median": optuna.pruners.MedianPruner(),
             # Left to itself it settles on 1 too, but prunes nothing until a trial has completed.
             "asha": optuna.pruners.SuccessiveHalvingPruner(min_resource=1),
+            "hyperband": optuna.pruners.HyperbandPruner(min_resource=1, max_resource=task.steps),
+            "none": optuna.pruners.NopPruner(),
         }
         self._study = optuna.create_study(
-            direction=task.direction, sampler=getattr(optuna.samplers, sampler)(seed=seed), pruner=pruners[pruner]
+            study_name=f"seed-{seed}",  # Hyperband draws brackets from the name.
+            direction=task.direction,
+            sampler=getattr(optuna.samplers, sampler)(seed=seed),
+            pruner=pruners[pruner],
         )
         self._task, self._pruned = task, optuna.trial.TrialState.PRUNED
 
@@ -62,9 +67,9 @@ class Optuna:
                 trial.suggest_float(each.name, each.low, each.high, log=each.log)
         return trial, trial.params
 
-    def tell(self, trial, step: int, score: float) -> bool:
-        trial.report(score, step)
-        if step == self._task.steps and math.isfinite(score):
+    def tell(self, trial, report: Report) -> bool:
+        trial.report(score := report.score, report.step)
+        if report.is_last and math.isfinite(score):
             self._study.tell(trial, score)
         elif not math.isfinite(score) or trial.should_prune():
             self._study.tell(trial, state=self._pruned)
@@ -77,6 +82,10 @@ class SyneTune:
     def __init__(self, task: Task, seed: int) -> None:
         from syne_tune import config_space
         from syne_tune.optimizer.baselines import ASHACQR
+
+        from benchmarks.gpu_time import quick_syne_tune
+
+        quick_syne_tune.install()
 
         def domain(each):
             if isinstance(each, Choice):
@@ -98,8 +107,8 @@ class SyneTune:
         active = [each.name for each in self._task.space.dimensions if is_active(each, trial.config)]
         return trial, {name: trial.config[name] for name in active}
 
-    def tell(self, trial, step: int, score: float) -> bool:
-        if not math.isfinite(score):
+    def tell(self, trial, report: Report) -> bool:
+        if not math.isfinite(report.score):
             self._scheduler.on_trial_error(trial)
             return False
-        return self._scheduler.on_trial_result(trial, {"score": score, "step": step}) == "CONTINUE"
+        return self._scheduler.on_trial_result(trial, {"score": report.score, "step": report.step}) == "CONTINUE"

@@ -18,8 +18,11 @@ class Setting:
     workers: int = 4
     # What a start or a resume costs, in average steps.
     switch: float = 0.5
-    # In average full trainings.
-    budget: float = 20
+
+    @property
+    def save(self) -> float:
+        """What saving a checkpoint costs, in average steps."""
+        return self.switch / 5
 
 
 class Report(NamedTuple):
@@ -28,18 +31,22 @@ class Report(NamedTuple):
     trial: int
     step: int
     score: float
+    is_last: bool
 
 
 @dataclass
 class Task:
     parameters: list[dict[str, Any]]
     direction: str
+    # The length of the longest training.
     steps: int
     # (params, seed) -> the seconds that each step takes, and the score after it.
     train: Callable[[Params, int], tuple[np.ndarray, np.ndarray]]
     # The final scores, and the mean training time, of random configurations.
     finals: np.ndarray
     full_seconds: float
+    # The mean length of a training, if lengths differ.
+    mean_steps: float | None = None
 
     @property
     def sign(self) -> int:
@@ -54,11 +61,12 @@ class Task:
         return np.sort(self.sign * self.finals)
 
     def share_ahead(self, score: float) -> float:
-        """The share of random configurations that end strictly better."""
-        return float(np.searchsorted(self._sorted_losses, self.sign * score) / len(self.finals))
+        """The share of random configurations that end strictly better. None counts as half of one, so it has a log."""
+        return max(float(np.searchsorted(self._sorted_losses, self.sign * score)), 0.5) / len(self.finals)
 
-    def switch_seconds(self, setting: Setting) -> float:
-        return setting.switch * self.full_seconds / self.steps
+    @property
+    def step_seconds(self) -> float:
+        return self.full_seconds / (self.mean_steps or self.steps)
 
 
 def space_of(parameters: list[dict[str, Any]]) -> Space:

@@ -1,4 +1,4 @@
-"""What a training program says to its sidecar: one JSON object a line. docs/line-protocol.md describes it."""
+"""The JSON lines that a training program sends to its sidecar. See docs/reference/line-protocol.md."""
 
 from typing import Annotated, Any, Literal
 

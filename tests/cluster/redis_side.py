@@ -9,7 +9,7 @@ from tunefork.spec.model import parse
 from tunefork_sidecar.pod.link import connect
 
 ENTRY = events.Entry(events.VERSION, 0, [events.Retried()])
-# As docs/installing.md gives it.
+# As docs/how-to/install.md gives it.
 SHARED_RULES = "on >shared +ping +select +xadd +xread %W~tunefork:*:inbox %R~tunefork:*:outbox:*"
 
 

@@ -24,7 +24,7 @@ def generated_files() -> dict[str, str]:
         "crds/studies.yaml": definition,
         # A template, because `helm upgrade` ignores a chart's crds/. Helm must not read anything in it as an action.
         "charts/tunefork/templates/crd.yaml": _IF_WANTED % definition.replace("{{", '{{ "{{" }}'),
-        "docs/algorithms.md": f"<!-- {_NOTICE} -->\n{catalogue()}",
-        "docs/study-reference.md": f"<!-- {_NOTICE} -->\n{reference()}",
+        "docs/reference/algorithms.md": f"<!-- {_NOTICE} -->\n{catalogue()}",
+        "docs/reference/study-fields.md": f"<!-- {_NOTICE} -->\n{reference()}",
         "schemas/study.json": study_schema(built_ins),
     }

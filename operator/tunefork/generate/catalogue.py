@@ -15,8 +15,8 @@ scheduler: {asha: {reduction: 4}}
 ```
 
 A *pre-determined* algorithm's n-th answer depends on the seed, n and the space alone. A *replayable* one
-repeats itself exactly with one worker and the same seed. You can also [write a sampler](write-a-sampler.md)
-or [a scheduler](write-a-scheduler.md)."""
+repeats itself exactly with one worker and the same seed. You can also [write a sampler](../how-to/write-a-sampler.md)
+or [a scheduler](../how-to/write-a-scheduler.md)."""
 
 
 def catalogue() -> str:

@@ -27,4 +27,4 @@ COPY . /src/
 RUN pip install --no-cache-dir --compile --no-deps --no-build-isolation /src
 
 USER 65532
-CMD ["python", "-m", "tunefork.cluster"]
+CMD ["python", "-m", "tunefork.operator"]

@@ -14,8 +14,8 @@ from time import perf_counter
 from playwright.sync_api import Page
 
 from tests.harness.browser import chromium
-from tests.page.kept import keep
-from tests.page.studies import study, train
+from tests.web.kept import keep
+from tests.web.studies import study, train
 
 REPEATS = 5
 CASES = [(100, "asha"), (10_000, "asha"), (10_000, "nop")]

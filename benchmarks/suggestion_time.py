@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from tunefork.engine.engine import Engine
 from tunefork.engine.events import TrialCreated
 from tunefork.engine.inputs import Ask
-from tunefork.seams import TrialState
+from tunefork.plugins import TrialState
 from tunefork.spec.manifest import parse_manifest
 from tunefork.spec.study import API_VERSION
 from tunefork_sidecar import wire

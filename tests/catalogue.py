@@ -1,6 +1,6 @@
 """Small studies that between them use every built-in algorithm and every kind of study."""
 
-from tunefork.seams.registry import installed
+from tunefork.plugins.registry import installed
 
 SCRIPT = """
 from tunefork_trial import trials

@@ -6,11 +6,11 @@ from collections.abc import Generator, Iterator
 import pytest
 from hypothesis import settings
 
-from tests.cluster.team import Team
 from tests.harness import release
 from tests.harness.cluster import Cluster
 from tests.harness.providers import Kind, chosen_provider
 from tests.harness.redis_server import RedisServer
+from tests.harness.team import Team
 
 # No test may find the developer's own cluster. Set on import, as the kubernetes client reads it on import.
 os.environ["KUBECONFIG"] = os.devnull

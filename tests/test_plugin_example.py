@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tunefork.errors import SpecError
-from tunefork.seams.registry import check_algorithms, installed
+from tunefork.plugins.registry import check_algorithms, installed
 from tunefork.spec.manifest import read_manifest
 
 ROOT = Path(__file__).parent.parent

@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 from benchmarks.gpu_time.task import number
-from tunefork.seams.registry import build_sampler, build_scheduler
+from tunefork.plugins.registry import build_sampler, build_scheduler
 from tunefork.testing import simulate
 
 LIMIT_MS = 100

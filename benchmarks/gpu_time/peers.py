@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from benchmarks.gpu_time.task import Report, Setting, Task
-from tunefork.seams import Choice
+from tunefork.plugins import Choice
 from tunefork.spec.space import is_active
 
 

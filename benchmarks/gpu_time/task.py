@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tunefork.seams import Params, Space
+from tunefork.plugins import Params, Space
 from tunefork.spec.model import parse
 from tunefork.spec.parameters import Parameter
 from tunefork.spec.space import build_space

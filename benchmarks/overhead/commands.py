@@ -14,7 +14,7 @@ from tunefork.engine.engine import Engine
 from tunefork.engine.inputs import Ask
 from tunefork.local.folder import StudyFolder
 from tunefork.local.log import SqliteLog
-from tunefork.seams import TrialState
+from tunefork.plugins import TrialState
 from tunefork_sidecar import wire
 
 

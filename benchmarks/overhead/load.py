@@ -7,7 +7,7 @@ import resource
 import time
 from dataclasses import dataclass, field
 
-from tunefork.cluster.names import redis_user
+from tunefork.operator.resources.names import redis_user
 from tunefork_sidecar import wire
 from tunefork_sidecar.outbox import Outbox
 from tunefork_sidecar.pod.link import Link, connect

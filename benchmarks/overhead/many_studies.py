@@ -12,7 +12,7 @@ from benchmarks.overhead.places import Namespace, kubectl
 from benchmarks.overhead.studies import NO_OP, count_reports, expect, study, template
 from benchmarks.overhead.table import Row, duration, percentile, spread
 from tests.harness.release import OPERATOR
-from tunefork.cluster.names import UID_LABEL
+from tunefork.operator.resources.names import UID_LABEL
 
 STUDIES, SLOTS, GENERATORS = 100, 30, 2
 

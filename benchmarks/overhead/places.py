@@ -8,10 +8,10 @@ from pathlib import Path
 
 from benchmarks.overhead.studies import Json, checked
 from tests.harness.programs import Argument, run_program
-from tunefork.cluster.names import study_path
-from tunefork.cluster.remote import RemoteStudy
+from tunefork.client.remote import RemoteStudy
 from tunefork.engine.state import StudyState
 from tunefork.local.folder import StudyFolder
+from tunefork.operator.resources.names import study_path
 
 PATIENCE_SECONDS = 300
 

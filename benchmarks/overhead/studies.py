@@ -5,8 +5,8 @@ from typing import Any
 
 from tests.harness.providers import OneNode
 from tunefork.engine.state import StudyState
+from tunefork.plugins import TrialState
 from tunefork.results import summary
-from tunefork.seams import TrialState
 from tunefork.spec.study import API_VERSION
 
 Json = dict[str, Any]

@@ -1,20 +1,20 @@
-"""Hyperparameter tuning that prunes, pauses and forks trials: the client, ask and tell, and the plug-in seams."""
+"""Hyperparameter tuning that prunes, pauses and forks trials: the client, ask and tell, and the plug-in interfaces."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tunefork.client import Study as Study
-    from tunefork.client import StudyFailed as StudyFailed
+    from tunefork.client.study import Study as Study
+    from tunefork.client.study import StudyFailed as StudyFailed
     from tunefork.errors import TuneforkError as TuneforkError
     from tunefork.local.scripted import ScriptedStudy as ScriptedStudy
+    from tunefork.plugins import *  # noqa: F403
     from tunefork.results.trials import TrialResult as TrialResult
     from tunefork.schedulers.wilcoxon import wilcoxon_worse as wilcoxon_worse
-    from tunefork.seams import *  # noqa: F403
 
 _ELSEWHERE = {
-    "Study": "tunefork.client",
-    "StudyFailed": "tunefork.client",
+    "Study": "tunefork.client.study",
+    "StudyFailed": "tunefork.client.study",
     "TuneforkError": "tunefork.errors",
     "TrialResult": "tunefork.results.trials",
     "ScriptedStudy": "tunefork.local.scripted",
@@ -27,7 +27,7 @@ def __getattr__(name: str) -> Any:
     if name in _ELSEWHERE:
         return getattr(import_module(_ELSEWHERE[name]), name)
     if name == "__all__":
-        return [*_ELSEWHERE, *import_module("tunefork.seams").__all__]
-    if name[0].isupper() and name in (seams := import_module("tunefork.seams")).__all__:
-        return getattr(seams, name)
+        return [*_ELSEWHERE, *import_module("tunefork.plugins").__all__]
+    if name[0].isupper() and name in (plugins := import_module("tunefork.plugins")).__all__:
+        return getattr(plugins, name)
     raise AttributeError(f"module 'tunefork' has no attribute {name!r}")

@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from tunefork.seams.algorithm import Algorithm
-from tunefork.seams.registry import Role, installed
+from tunefork.plugins.algorithm import Algorithm
+from tunefork.plugins.registry import Role, installed
 from tunefork.spec.model import UNTYPED, Model
 from tunefork.spec.study import API_VERSION, NAME_PATTERN, StudySpec
 

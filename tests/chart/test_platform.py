@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.redis_side import SHARED_RULES
-from tests.cluster.team import RESTRICTED, Team
-from tests.cluster.test_preemption import COUNTER, LONG, advances, finish, running_pods
+from tests.e2e.test_preemption import COUNTER, LONG, advances, finish, running_pods
 from tests.harness import release, tools
 from tests.harness.cluster import eventually
 from tests.harness.redis_server import make_certificate, tls_config
 from tests.harness.release import NAMESPACE, RELEASE, WAIT
+from tests.harness.team import RESTRICTED, Team
+from tests.operator.redis_side import SHARED_RULES
 
 GPU = {"resources": {"limits": {"nvidia.com/gpu": 1}}}
 TOLERATION = {"key": "spot", "operator": "Exists"}
@@ -24,7 +24,7 @@ for step in range(trial.step + 1, 12_001):
 """
 COUNT_STEPS = """
 import sys
-from tunefork.sources import find
+from tunefork.client.sources import find
 print(len(find("witness", None, sys.argv[1]).read().trials[0].curve))
 """
 SCRAPE = "import urllib.request as u; print(u.urlopen('http://localhost:9090/metrics').read().decode())"

@@ -13,10 +13,10 @@ from prometheus_client import REGISTRY
 from tests.harness import tools
 from tests.harness.programs import ProgramFailed, run_program
 from tests.harness.release import CHART
-from tunefork.cluster.metrics import StudyGauges
-from tunefork.cluster.names import MANAGED_BY
-from tunefork.cluster.settings import Settings
-from tunefork.cluster.teams import Team
+from tunefork.operator.metrics import StudyGauges
+from tunefork.operator.resources.names import MANAGED_BY
+from tunefork.operator.resources.teams import Team
+from tunefork.operator.settings import Settings
 from tunefork.spec.model import parse
 
 EVERYTHING = {

@@ -10,7 +10,7 @@ from tunefork import AlgorithmState, Continue, Fork, Pause, Resume, Sampler, Sch
 from tunefork.engine.engine import Engine
 from tunefork.engine.fold import replay
 from tunefork.errors import SpecError
-from tunefork.seams.registry import installed
+from tunefork.plugins.registry import installed
 from tunefork.testing import simulate, simulate_training
 
 PARAMETERS = [

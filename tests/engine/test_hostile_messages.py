@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.engine.bench import Bench
-from tunefork.cluster import status
-from tunefork.cluster.mailboxes import Mailboxes
-from tunefork.cluster.names import StudyRef
 from tunefork.engine import snapshot
 from tunefork.engine.fold import replay
+from tunefork.operator.redis.mailboxes import Mailboxes
+from tunefork.operator.resources import status
+from tunefork.operator.resources.names import StudyRef
 from tunefork.results.trials import trial_result
 from tunefork_sidecar import wire
 

@@ -12,7 +12,7 @@ from tunefork.engine.fold import replay
 from tunefork.engine.priors import priors_from
 from tunefork.engine.state import StudyState
 from tunefork.local.log import SqliteLog
-from tunefork.seams import Space, StudySpec
+from tunefork.plugins import Space, StudySpec
 from tunefork.testing import simulate
 
 # Caches, and what is the same for every part of a study.

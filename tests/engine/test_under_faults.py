@@ -4,8 +4,8 @@ from tests.engine.world import Faults, World, loss_of
 from tests.studies import spec_of
 from tunefork.cli.lineage import schedule
 from tunefork.engine.fold import replay
+from tunefork.plugins.registry import installed
 from tunefork.results.trials import trial_result
-from tunefork.seams.registry import installed
 
 SCHEDULERS = [{name: {}} for name in installed("scheduler") if name != "patient"] + [
     {"patient": {"scheduler": {"asha": {}}}},

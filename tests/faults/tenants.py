@@ -3,8 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
-from tests.cluster.team import RESTRICTED, Team
 from tests.faults import trainer
+from tests.harness.team import RESTRICTED, Team
 from tunefork.engine import events as e
 from tunefork.engine.fold import replay
 
@@ -12,7 +12,7 @@ SCRIPT = Path(trainer.__file__).read_text()
 PRINTER = f"for i in $(seq {trainer.STEPS}); do sleep 0.5; echo step=$i loss=${{params.x}}; done"
 READ_LOG = """
 import sys
-from tunefork.sources import find
+from tunefork.client.sources import find
 sys.stdout.buffer.write(b"\\n".join(find(sys.argv[1], None, sys.argv[2]).entries()))
 """
 CLAIM, TRIALS = "models", 6

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import yaml
 
-from tests.cluster.team import Team
 from tests.formats.results import includes
 from tests.harness import release
+from tests.harness.team import Team
 
 STORED = Path(__file__).with_name("cluster-v1")
 

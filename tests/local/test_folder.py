@@ -9,8 +9,8 @@ import pytest
 from tests.harness.cluster import eventually
 from tests.local.conftest import Laptop
 from tunefork import Study
-from tunefork.local.reader import LocalStudy
-from tunefork.page.server import Followed
+from tunefork.client.local import LocalStudy
+from tunefork.web.server import Followed
 
 # Trial 2 hangs after its first epoch, until there is a file named `go`.
 TRAINER = """

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.katib.experiments import GENERATION, algorithm, experiment, job, objective
+from tests.importers.experiments import GENERATION, algorithm, experiment, job, objective
 
 
 def import_and_run(laptop, script, given):

@@ -16,8 +16,8 @@ from tunefork import ScriptedStudy, Study, StudyFailed, TuneforkError
 from tunefork.analysis.story import Stories
 from tunefork.cli import app, watching
 from tunefork.cli.progress import Progress
+from tunefork.client.local import LocalStudy
 from tunefork.errors import Unavailable
-from tunefork.local.reader import LocalStudy
 
 FORMULAS = ["=1+1", " @SUM(A1)", "a;-2+3", "\x1b[2J"]
 CURVE = "for epoch in 1 2 3; do echo epoch=$epoch loss=$1 gain=-$1; done"

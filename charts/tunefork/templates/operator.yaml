@@ -26,13 +26,13 @@ spec:
       initContainers:
         - name: credentials
           {{- include "tunefork.containerSettings" . | nindent 10 }}
-          command: [python, -m, tunefork.cluster.credentials, {{ $name }}]
+          command: [python, -m, tunefork.operator.hooks.credentials, {{ $name }}]
           resources: {{ toJson .Values.operator.resources }}
       {{- end }}
       containers:
         - name: operator
           {{- include "tunefork.containerSettings" . | nindent 10 }}
-          command: [python, -m, tunefork.cluster]
+          command: [python, -m, tunefork.operator]
           env:
             # The kubelet would read $(NAME) in it as a variable.
             - name: TUNEFORK_SETTINGS

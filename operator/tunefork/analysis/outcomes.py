@@ -12,7 +12,7 @@ import numpy as np
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.numerics import Floats
-from tunefork.seams import TrialState
+from tunefork.plugins import TrialState
 from tunefork.spec.study import Objective
 
 MAX_LEVELS = 16

@@ -14,13 +14,13 @@ from tunefork.engine.fold import apply
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run, Trial
 from tunefork.errors import SpecError
+from tunefork.plugins import StudySpec, TrialState
+from tunefork.plugins.registry import build_scheduler
 from tunefork.results.source import Source
 from tunefork.results.trials import scores
 from tunefork.results.words import clock, counted, short
-from tunefork.schedulers.comparing import shown
-from tunefork.schedulers.ladder import is_plain, rank_among
-from tunefork.seams import StudySpec, TrialState
-from tunefork.seams.registry import build_scheduler
+from tunefork.schedulers.common.comparing import shown
+from tunefork.schedulers.common.ladder import is_plain, rank_among
 from tunefork_sidecar.wire import Steps
 
 Kind = Literal[

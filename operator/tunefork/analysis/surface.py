@@ -13,7 +13,7 @@ from tunefork.engine.trial import Trial
 from tunefork.numerics import Flags, Floats
 from tunefork.numerics.cube import Cube
 from tunefork.numerics.gp import GaussianProcess
-from tunefork.seams import Space
+from tunefork.plugins import Space
 
 # It is fitted to the best trials, the first, which explored the most, and a sample of all: this many of each.
 MAX_EACH = 80

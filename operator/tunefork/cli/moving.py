@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from shlex import quote
 
-from tunefork import sources
 from tunefork.cli import terminal
 from tunefork.cli.stopping import unwind_when_stopped
+from tunefork.client import sources
+from tunefork.client.transfer import archive
+from tunefork.client.transfer.contents import Contents
+from tunefork.client.transfer.export import export as write_export
+from tunefork.client.transfer.restore import Restore
 from tunefork.errors import TuneforkError
 from tunefork.local import DEFAULT_DIR
-from tunefork.moving import archive
-from tunefork.moving.contents import Contents
-from tunefork.moving.export import export as write_export
-from tunefork.moving.restore import Restore
 from tunefork.results.source import Source
 from tunefork.results.words import counted
 from tunefork.spec.manifest import read_study

@@ -3,9 +3,9 @@
 import shlex
 from importlib.metadata import version
 
-from tunefork.cluster import manifests
-from tunefork.cluster.names import StudyRef
 from tunefork.engine.engine import Engine
+from tunefork.operator.resources import manifests
+from tunefork.operator.resources.names import StudyRef
 from tunefork.spec.kubectl_yaml import to_yaml
 from tunefork.spec.manifest import Manifest
 from tunefork_sidecar import wire

@@ -12,10 +12,10 @@ from tunefork.cli import terminal, text
 from tunefork.engine.ranking import Ranking
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
+from tunefork.plugins import TrialState
 from tunefork.results import summary
 from tunefork.results.trials import scores, trial_result
 from tunefork.results.words import clock, pairs, printable, short
-from tunefork.seams import TrialState
 
 REFRESH_SECONDS = 0.2
 MAX_RUNNING_ROWS = 12

@@ -13,9 +13,9 @@ from tunefork.local import DEFAULT_DIR
 from tunefork.local.driver import run_study
 from tunefork.local.environment import env_from_sources, trainer_environment
 from tunefork.local.folder import StudyFolder
+from tunefork.plugins.registry import check_algorithms
 from tunefork.results import summary
 from tunefork.results.words import clock
-from tunefork.seams.registry import check_algorithms
 from tunefork.spec.kubectl_yaml import to_yaml
 from tunefork.spec.manifest import Manifest, read_manifest, read_study
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
+from tunefork.plugins import StudySpec
 from tunefork.results.trials import Locate, TrialResult, cause_of, trial_result
 from tunefork.results.words import pairs, short
-from tunefork.seams import StudySpec
 from tunefork.spec.template import as_text
 
 

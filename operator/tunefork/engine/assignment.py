@@ -4,7 +4,7 @@ from msgspec import UNSET
 
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
-from tunefork.seams import Scheduler, Steps
+from tunefork.plugins import Scheduler, Steps
 from tunefork.spec.metrics_from import MetricsFrom
 from tunefork.spec.model import seconds
 from tunefork.spec.template import fill, run_placeholders

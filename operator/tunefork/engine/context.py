@@ -11,9 +11,9 @@ from tunefork.engine.lifecycle import FAILED, PENDING
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run, Trial
 from tunefork.errors import SpecError
-from tunefork.seams import AlgorithmState, TrialState
-from tunefork.seams.algorithm import Algorithm
-from tunefork.seams.registry import Role, build_sampler, build_scheduler
+from tunefork.plugins import AlgorithmState, TrialState
+from tunefork.plugins.algorithm import Algorithm
+from tunefork.plugins.registry import Role, build_sampler, build_scheduler
 
 MAX_MESSAGE = 1000
 

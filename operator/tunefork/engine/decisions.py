@@ -7,7 +7,7 @@ from tunefork.engine.context import MAX_MESSAGE, Context
 from tunefork.engine.events import Reason
 from tunefork.engine.lifecycle import FAILED, PAUSED, PENDING, PRUNED, RUNNING
 from tunefork.engine.trial import Run, Trial
-from tunefork.seams import Continue, Decision, Fork, Params, Pause, Prune, Range, Space
+from tunefork.plugins import Continue, Decision, Fork, Params, Pause, Prune, Range, Space
 from tunefork.spec.model import FieldError
 from tunefork_sidecar.wire import Value
 

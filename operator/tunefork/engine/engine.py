@@ -8,7 +8,7 @@ from tunefork.engine.assignment import assignment
 from tunefork.engine.context import Context
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
-from tunefork.seams import StudySpec
+from tunefork.plugins import StudySpec
 from tunefork_sidecar import wire
 
 _AFFECT_CHECKPOINTS = (e.TrialMoved, e.TrialForked, e.StudyEnded)

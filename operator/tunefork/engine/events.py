@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from tunefork.errors import TuneforkError
-from tunefork.seams import AlgorithmState, TrialState
+from tunefork.plugins import AlgorithmState, TrialState
 from tunefork_sidecar.wire import Order, Value
 
 VERSION = 1

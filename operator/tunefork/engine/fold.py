@@ -17,7 +17,7 @@ from tunefork.engine.scoring import meets_target
 from tunefork.engine.standings import Standings
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Checkpoint, Replicate, Report, Run, Trial, inherited_pace, with_nan
-from tunefork.seams import StudySpec, TrialState
+from tunefork.plugins import StudySpec, TrialState
 from tunefork.spec.model import parse
 from tunefork_sidecar.wire import checkpoint_name
 

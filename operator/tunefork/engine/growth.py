@@ -3,7 +3,7 @@
 from tunefork.engine.context import Context
 from tunefork.engine.events import BoundGrown
 from tunefork.engine.trial import Trial
-from tunefork.seams import Range
+from tunefork.plugins import Range
 
 # A bound is crowded when 3 of the best 4 trials, out of at least 8, lie in the fifth of the range beside it.
 MIN_TRIALS, TOP, CROWD, MARGIN = 8, 4, 3, 0.2

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from tunefork.engine.events import RULES
 from tunefork.engine.trial import Replicate, Report, Run, Trial
-from tunefork.seams import StudySpec
+from tunefork.plugins import StudySpec
 
 
 class Habits(Struct):

@@ -1,6 +1,6 @@
 """A trial's life cycle. Every change of state is checked against this table."""
 
-from tunefork.seams import TrialState
+from tunefork.plugins import TrialState
 
 PENDING = TrialState.PENDING
 RUNNING = TrialState.RUNNING

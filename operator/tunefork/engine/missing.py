@@ -2,7 +2,7 @@
 
 from tunefork.engine.trial import Replicate
 from tunefork.errors import suggestion
-from tunefork.seams import StudySpec
+from tunefork.plugins import StudySpec
 from tunefork_sidecar import wire
 
 

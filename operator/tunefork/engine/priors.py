@@ -6,7 +6,7 @@ from tunefork.engine.events import Prior, PriorsLoaded
 from tunefork.engine.lifecycle import PRUNED
 from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError
-from tunefork.seams import StudySpec
+from tunefork.plugins import StudySpec
 from tunefork.spec.model import FieldError
 
 # Beyond this many, the latest are kept, along with the best.

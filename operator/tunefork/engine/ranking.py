@@ -4,8 +4,8 @@ from bisect import insort
 from collections.abc import Iterable
 
 from tunefork.engine.trial import CONFIRMED, RAN_TO_END, Trial
-from tunefork.seams import Losses
-from tunefork.seams.views import merit
+from tunefork.plugins import Losses
+from tunefork.plugins.views import merit
 
 
 def rank_key(trial: Trial) -> tuple[tuple[int, float], Losses, int]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from statistics import fmean, median
 
-from tunefork.seams.views import Losses, Values
+from tunefork.plugins.views import Losses, Values
 from tunefork.spec.study import StudySpec
 from tunefork_sidecar import wire
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from tunefork.seams import StudySpec, Values
+from tunefork.plugins import StudySpec, Values
 from tunefork_sidecar.wire import violation
 
 # Lower is better: how far a step is outside the constraints, its loss, and the step.

@@ -16,7 +16,7 @@ from tunefork.engine.habits import Habits
 from tunefork.engine.series import Series
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Checkpoint, Replicate, Report, Run, Trial
-from tunefork.seams import AlgorithmState, StudySpec, TrialState
+from tunefork.plugins import AlgorithmState, StudySpec, TrialState
 from tunefork.spec.model import parse
 from tunefork_sidecar.steps import Pace
 from tunefork_sidecar.wire import Order, Value

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tunefork.engine.lifecycle import COMPLETED, FAILED
 from tunefork.engine.scoring import to_losses
 from tunefork.engine.trial import Trial
-from tunefork.seams import Losses
+from tunefork.plugins import Losses
 
 Row = tuple[Losses, int]
 # Bounds memory when every trial reports at steps of its own. Tables are rebuilt on demand.

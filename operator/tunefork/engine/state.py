@@ -10,7 +10,7 @@ from tunefork.engine.habits import Habits
 from tunefork.engine.ranking import Ranking
 from tunefork.engine.standings import Kind, Row, Standings
 from tunefork.engine.trial import Checkpoint, Run, Trial
-from tunefork.seams import AlgorithmState, Losses, Params, Range, StudySpec, TrialState, Values
+from tunefork.plugins import AlgorithmState, Losses, Params, Range, StudySpec, TrialState, Values
 from tunefork.spec.model import parse, seconds
 from tunefork.spec.space import PointKey
 from tunefork.spec.study import MEASURES

@@ -16,7 +16,7 @@ from tunefork.engine import scoring, v1_results
 from tunefork.engine.events import RULES, Reason
 from tunefork.engine.lifecycle import COMPLETED, FAILED, PENDING, TERMINAL
 from tunefork.engine.series import Series
-from tunefork.seams import Losses, Params, StudySpec, TrialState, Values
+from tunefork.plugins import Losses, Params, StudySpec, TrialState, Values
 from tunefork_sidecar.steps import Pace
 from tunefork_sidecar.wire import Order, violation
 

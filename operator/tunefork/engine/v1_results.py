@@ -5,7 +5,7 @@ Each objective was scored by itself, and every other metric had its latest value
 
 from tunefork.engine.scoring import mean
 from tunefork.engine.series import Series
-from tunefork.seams import Values
+from tunefork.plugins import Values
 from tunefork.spec.study import Objective
 
 

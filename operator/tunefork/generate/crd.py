@@ -2,10 +2,10 @@
 
 from inspect import cleandoc
 
-from tunefork.cluster.status_schema import StudyStatus
 from tunefork.generate.schema import built_ins, structural
 from tunefork.json_schema import Schema
-from tunefork.seams.registry import Role
+from tunefork.operator.resources.status_schema import StudyStatus
+from tunefork.plugins.registry import Role
 from tunefork.spec.model import UNTYPED, rules
 from tunefork.spec.study import EDITABLE, GROUP, MEASURES, VERSION, StudySpec
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from tunefork.cluster.status_schema import StudyStatus
 from tunefork.engine.lifecycle import diagram
 from tunefork.generate.schema import structural
 from tunefork.json_schema import Schema
+from tunefork.operator.resources.status_schema import StudyStatus
 from tunefork.spec.study import EDITABLE, StudySpec
 
 

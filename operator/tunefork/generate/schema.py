@@ -3,8 +3,8 @@
 import json
 
 from tunefork.json_schema import Schema
-from tunefork.seams.algorithm import Algorithm
-from tunefork.seams.registry import Role, installed
+from tunefork.plugins.algorithm import Algorithm
+from tunefork.plugins.registry import Role, installed
 from tunefork.spec.model import UNTYPED, Model
 
 _KEPT = {

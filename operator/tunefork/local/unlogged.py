@@ -6,7 +6,7 @@ from tunefork.engine import events
 from tunefork.engine.engine import Engine
 from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError
-from tunefork.seams import TrialState
+from tunefork.plugins import TrialState
 from tunefork.spec.model import seconds
 
 RUN_KILLED = "tunefork run was killed"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from tunefork.numerics import Flags, Floats
-from tunefork.seams import Choice, Params, Range, Space, StudyView
+from tunefork.plugins import Choice, Params, Range, Space, StudyView
 
 # After this many random points that have all been tried, what is left of the space is listed instead.
 MAX_REPEATS = 200

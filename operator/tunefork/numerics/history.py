@@ -8,7 +8,7 @@ import numpy as np
 
 from tunefork.numerics import Flags, Floats, Indices
 from tunefork.numerics.cube import Cube
-from tunefork.seams import StudySpec, StudyView, TrialState, TrialView
+from tunefork.plugins import StudySpec, StudyView, TrialState, TrialView
 from tunefork.spec.study import Constraint
 
 _NUMBER, _TIER, _TIER_DETAIL, _RAN_TO_END, _VIOLATION, _STEP, _COST, _LOSSES = range(8)

@@ -1,8 +1,8 @@
 """A study in a few words, for its status and for the terminal."""
 
 from tunefork.engine.state import StudyState
+from tunefork.plugins import TrialState
 from tunefork.results.words import clock, counted
-from tunefork.seams import TrialState
 from tunefork.spec.model import seconds
 
 SAVING_ADVICE = "pass `save` with each report of the objective"

@@ -8,8 +8,8 @@ from msgspec import Struct, to_builtins
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Replicate, Trial
 from tunefork.errors import TuneforkError
+from tunefork.plugins import TrialState
 from tunefork.results.words import pairs
-from tunefork.seams import TrialState
 from tunefork_sidecar.wire import Value, finite
 
 # Turns a checkpoint's name into the path at which the user finds it.

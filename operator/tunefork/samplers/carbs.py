@@ -12,8 +12,8 @@ from tunefork.numerics.history import History, Table
 from tunefork.numerics.search import neighbours
 from tunefork.numerics.selection import best_rows, evenly
 from tunefork.numerics.surrogate import Surrogates, likely
-from tunefork.samplers.model_based import ModelBased, ModelOptions
-from tunefork.seams import Params, StudySpec, StudyView
+from tunefork.plugins import Params, StudySpec, StudyView
+from tunefork.samplers.common.model_based import ModelBased, ModelOptions
 from tunefork.spec.study import Metric
 
 CANDIDATES, MAX_FRONT = 512, 32

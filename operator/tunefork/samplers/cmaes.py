@@ -9,10 +9,20 @@ from pydantic import Field
 
 from tunefork.numerics import Floats
 from tunefork.numerics.cube import Cube
-from tunefork.samplers.ranks import best_feasible, require_one_objective
-from tunefork.samplers.search_distribution import SearchDistribution
-from tunefork.seams import AlgorithmState, Choice, Options, Range, Sampler, StudySpec, StudyView, Suggestion, TrialView
-from tunefork.seams.views import merit
+from tunefork.plugins import (
+    AlgorithmState,
+    Choice,
+    Options,
+    Range,
+    Sampler,
+    StudySpec,
+    StudyView,
+    Suggestion,
+    TrialView,
+)
+from tunefork.plugins.views import merit
+from tunefork.samplers.common.ranks import best_feasible, require_one_objective
+from tunefork.samplers.common.search_distribution import SearchDistribution
 from tunefork_sidecar.wire import Value
 
 MAX_POPULATION = 2000

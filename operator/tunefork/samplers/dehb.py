@@ -7,8 +7,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from tunefork.numerics.cube import Cube
-from tunefork.samplers.ranks import best_feasible, require_one_objective
-from tunefork.seams import (
+from tunefork.plugins import (
     AlgorithmState,
     Options,
     Params,
@@ -19,7 +18,8 @@ from tunefork.seams import (
     TrialState,
     TrialView,
 )
-from tunefork.seams.views import merit
+from tunefork.plugins.views import merit
+from tunefork.samplers.common.ranks import best_feasible, require_one_objective
 from tunefork.spec.model import Count
 from tunefork.spec.space import PointKey
 

@@ -11,8 +11,8 @@ from tunefork.numerics.hypervolume import OpenRegion
 from tunefork.numerics.search import maximise
 from tunefork.numerics.selection import best_rows
 from tunefork.numerics.surrogate import Surrogates, likely
-from tunefork.samplers.model_based import ModelBased, ModelOptions
-from tunefork.seams import StudySpec
+from tunefork.plugins import StudySpec
+from tunefork.samplers.common.model_based import ModelBased, ModelOptions
 
 # For each objective, the search looks closely round this many of the best trials.
 ANCHORS = 4

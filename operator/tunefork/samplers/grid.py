@@ -3,8 +3,8 @@ from collections.abc import Iterator
 
 from numpy.random import Generator
 
-from tunefork.samplers.predetermined import Predetermined
-from tunefork.seams import Options, Params, Space, StudySpec, StudyView, Suggestion, TrialState
+from tunefork.plugins import Options, Params, Space, StudySpec, StudyView, Suggestion, TrialState
+from tunefork.samplers.common.predetermined import Predetermined
 
 CANDIDATES = 100
 

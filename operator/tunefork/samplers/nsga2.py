@@ -1,7 +1,7 @@
 import numpy as np
 
 from tunefork.numerics import Floats, Indices
-from tunefork.samplers.genetic import Genetic
+from tunefork.samplers.common.genetic import Genetic
 
 
 class Nsga2(Genetic):

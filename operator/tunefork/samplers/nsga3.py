@@ -6,8 +6,8 @@ from math import comb
 import numpy as np
 
 from tunefork.numerics import Floats, Indices
-from tunefork.samplers.genetic import Genetic, GeneticOptions
-from tunefork.seams import StudySpec
+from tunefork.plugins import StudySpec
+from tunefork.samplers.common.genetic import Genetic, GeneticOptions
 
 
 class Nsga3(Genetic):

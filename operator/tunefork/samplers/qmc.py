@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 from itertools import count
 
-from tunefork.samplers.predetermined import Predetermined, distinct
-from tunefork.seams import Params, Space
+from tunefork.plugins import Params, Space
+from tunefork.samplers.common.predetermined import Predetermined, distinct
 
 
 class Qmc(Predetermined):

@@ -3,8 +3,8 @@ from itertools import count
 
 import numpy as np
 
-from tunefork.samplers.predetermined import Predetermined, distinct
-from tunefork.seams import Params, Space
+from tunefork.plugins import Params, Space
+from tunefork.samplers.common.predetermined import Predetermined, distinct
 
 
 class Random(Predetermined):

@@ -10,8 +10,8 @@ from tunefork.numerics.cube import Cube
 from tunefork.numerics.history import Table
 from tunefork.numerics.parzen import Parzen
 from tunefork.numerics.selection import best_rows
-from tunefork.samplers.model_based import ModelBased, ModelOptions
-from tunefork.seams import StudySpec
+from tunefork.plugins import StudySpec
+from tunefork.samplers.common.model_based import ModelBased, ModelOptions
 
 MAX_GOOD = 25
 # The power to which the chance of success is raised.

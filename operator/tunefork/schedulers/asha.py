@@ -3,18 +3,7 @@ from collections.abc import Iterator
 from itertools import islice
 from math import ceil
 
-from tunefork.schedulers.comparing import merits, violation_at
-from tunefork.schedulers.endgame import Endgame, require_last_step
-from tunefork.schedulers.ladder import (
-    LadderOptions,
-    crossed,
-    is_plain,
-    rank_among,
-    rank_for_pruning,
-    rungs_for,
-    verdict,
-)
-from tunefork.seams import (
+from tunefork.plugins import (
     Capability,
     Continue,
     Decision,
@@ -26,6 +15,17 @@ from tunefork.seams import (
     StudyView,
     TrialView,
     Values,
+)
+from tunefork.schedulers.common.comparing import merits, violation_at
+from tunefork.schedulers.common.endgame import Endgame, require_last_step
+from tunefork.schedulers.common.ladder import (
+    LadderOptions,
+    crossed,
+    is_plain,
+    rank_among,
+    rank_for_pruning,
+    rungs_for,
+    verdict,
 )
 
 

@@ -6,10 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tunefork.schedulers.comparing import report_step, violation_at
-from tunefork.schedulers.endgame import Endgame, require_last_step
-from tunefork.schedulers.forecast import MIN_POINTS, Forecast, forecast
-from tunefork.seams import (
+from tunefork.plugins import (
     AlgorithmState,
     Continue,
     Decision,
@@ -24,6 +21,9 @@ from tunefork.seams import (
     TrialView,
     Values,
 )
+from tunefork.schedulers.common.comparing import report_step, violation_at
+from tunefork.schedulers.common.endgame import Endgame, require_last_step
+from tunefork.schedulers.common.forecast import MIN_POINTS, Forecast, forecast
 from tunefork.spec.model import Count
 
 STATE = "freezeThaw", 1

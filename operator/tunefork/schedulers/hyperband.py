@@ -5,10 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tunefork.schedulers.comparing import Row, report_step
-from tunefork.schedulers.endgame import require_last_step
-from tunefork.schedulers.ladder import LadderOptions, crossed, rank_for_pruning, rungs_for, verdict
-from tunefork.seams import (
+from tunefork.plugins import (
     Capability,
     Continue,
     Decision,
@@ -21,6 +18,9 @@ from tunefork.seams import (
     TrialView,
     Values,
 )
+from tunefork.schedulers.common.comparing import Row, report_step
+from tunefork.schedulers.common.endgame import require_last_step
+from tunefork.schedulers.common.ladder import LadderOptions, crossed, rank_for_pruning, rungs_for, verdict
 
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 

@@ -5,9 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tunefork.schedulers.comparing import shown
-from tunefork.schedulers.summaries import Records, Summaries
-from tunefork.seams import (
+from tunefork.plugins import (
     Capability,
     Continue,
     Decision,
@@ -21,6 +19,8 @@ from tunefork.seams import (
     TrialView,
     Values,
 )
+from tunefork.schedulers.common.comparing import shown
+from tunefork.schedulers.common.summaries import Records, Summaries
 from tunefork.spec.model import Count
 
 

@@ -1,4 +1,4 @@
-from tunefork.seams import Capability, Continue, Decision, Scheduler, Steps, StudyView, TrialView, Values
+from tunefork.plugins import Capability, Continue, Decision, Scheduler, Steps, StudyView, TrialView, Values
 
 
 class Nop(Scheduler):

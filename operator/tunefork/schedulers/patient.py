@@ -4,8 +4,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from tunefork.errors import SpecError
-from tunefork.schedulers.summaries import Records, Summaries
-from tunefork.seams import (
+from tunefork.plugins import (
     AlgorithmState,
     Continue,
     Decision,
@@ -18,7 +17,8 @@ from tunefork.seams import (
     TrialView,
     Values,
 )
-from tunefork.seams.registry import build
+from tunefork.plugins.registry import build
+from tunefork.schedulers.common.summaries import Records, Summaries
 from tunefork.spec.model import Count
 from tunefork.spec.study import one_algorithm
 

@@ -5,10 +5,10 @@ from itertools import islice, pairwise
 import numpy as np
 
 from tunefork.numerics import Floats
-from tunefork.schedulers.comparing import boundary_reports
-from tunefork.schedulers.mutation import mutable_ranges
+from tunefork.plugins import Params, Range, StudySpec, StudyView, TrialState, TrialView
+from tunefork.schedulers.common.comparing import boundary_reports
+from tunefork.schedulers.common.mutation import mutable_ranges
 from tunefork.schedulers.pbt import Pbt, PbtOptions
-from tunefork.seams import Params, Range, StudySpec, StudyView, TrialState, TrialView
 
 # The model reads this many of the latest intervals, which bounds the cost of a fork.
 MAX_INTERVALS = 128

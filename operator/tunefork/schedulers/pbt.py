@@ -6,11 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from tunefork.schedulers.comparing import shown
-from tunefork.schedulers.endgame import Endgame, require_last_step
-from tunefork.schedulers.mutation import mutable_ranges, perturb
-from tunefork.schedulers.population import Contest, Population
-from tunefork.seams import (
+from tunefork.plugins import (
     Capability,
     Continue,
     Decision,
@@ -26,6 +22,10 @@ from tunefork.seams import (
     TrialView,
     Values,
 )
+from tunefork.schedulers.common.comparing import shown
+from tunefork.schedulers.common.endgame import Endgame, require_last_step
+from tunefork.schedulers.common.mutation import mutable_ranges, perturb
+from tunefork.schedulers.common.population import Contest, Population
 from tunefork.spec.model import Count
 
 

@@ -8,8 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from tunefork.errors import suggestion
-from tunefork.schedulers.summaries import Summaries
-from tunefork.seams import (
+from tunefork.plugins import (
     Capability,
     Continue,
     Decision,
@@ -23,6 +22,7 @@ from tunefork.seams import (
     TrialView,
     Values,
 )
+from tunefork.schedulers.common.summaries import Summaries
 from tunefork.spec.study import Objective
 
 MAX_EXACT_PAIRS = 50

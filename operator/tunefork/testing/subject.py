@@ -6,8 +6,8 @@ from typing import Any
 
 from tunefork.engine import events
 from tunefork.errors import SpecError
-from tunefork.seams import StudySpec
-from tunefork.seams.registry import check_algorithms
+from tunefork.plugins import StudySpec
+from tunefork.plugins.registry import check_algorithms
 from tunefork.spec.model import parse
 from tunefork.spec.space import PointKey
 from tunefork.testing.simulation import Metrics, Params, Simulation, simulate

@@ -26,7 +26,7 @@ spec:
   containers:
     - name: test
       {{- include "tunefork.containerSettings" . | nindent 6 }}
-      command: [python, -m, tunefork.cluster.self_test]
+      command: [python, -m, tunefork.operator.hooks.self_test]
       args: {{ toJson (list $where (include "tunefork.image" .) .Values.image.pullPolicy) }}
       resources:
         requests: {cpu: 10m, memory: 128Mi}

@@ -6,8 +6,8 @@ import numpy as np
 
 from tunefork.analysis.finding import Case, Finding
 from tunefork.analysis.surface import Surface
+from tunefork.plugins import Params, Range
 from tunefork.results.words import short
-from tunefork.seams import Params, Range
 
 NAME = "a crowded bound"
 MIN_EXPLAINED = 0.3

@@ -11,7 +11,7 @@ from tunefork.analysis.finding import CannotTell, Case, Finding, require
 from tunefork.engine.events import Reason
 from tunefork.engine.trial import Trial
 from tunefork.numerics import Floats
-from tunefork.schedulers.comparing import report_step
+from tunefork.schedulers.common.comparing import report_step
 
 NAME = "misleading early steps"
 MIN_LATE, MAX_LATE = 8, 500

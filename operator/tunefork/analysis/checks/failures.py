@@ -16,9 +16,9 @@ from tunefork.analysis.outcomes import is_fresh
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.numerics import Flags, Floats
+from tunefork.plugins import Choice, TrialState
 from tunefork.results.trials import cause_of
 from tunefork.results.words import short
-from tunefork.seams import Choice, TrialState
 from tunefork.spec.space import Dimension
 from tunefork.spec.template import as_text
 from tunefork_sidecar.wire import Value

@@ -9,7 +9,7 @@ from tunefork.analysis.finding import MIN_TRIALS, CannotTell, Case, Finding, req
 from tunefork.analysis.outcomes import places
 from tunefork.analysis.surface import Surface
 from tunefork.numerics import Floats
-from tunefork.seams import TrialState
+from tunefork.plugins import TrialState
 from tunefork.spec.template import as_text
 
 NAME = "a parameter that does not matter"

@@ -8,7 +8,7 @@ import numpy as np
 
 from tunefork.analysis.finding import CannotTell, Case, Finding, require
 from tunefork.engine.trial import Trial
-from tunefork.seams import TrialState
+from tunefork.plugins import TrialState
 
 NAME = "seed noise"
 MIN_TRIALS, MIN_FREEDOM = 4, 3

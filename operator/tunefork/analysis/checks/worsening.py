@@ -10,7 +10,7 @@ import numpy as np
 
 from tunefork.analysis.finding import Case, Finding, require
 from tunefork.engine.trial import Trial
-from tunefork.seams import TrialState
+from tunefork.plugins import TrialState
 
 NAME = "a metric that worsens"
 MIN_STEPS, MIN_TRIALS, MAX_TRIALS = 5, 3, 10

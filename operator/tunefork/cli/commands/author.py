@@ -59,7 +59,7 @@ def schema() -> None:
 def katib(file: Annotated[Path, typer.Argument(help="Katib Experiments, or - for stdin.", metavar="FILE")]) -> None:
     """Print the Study for a Katib Experiment, and on stderr how it will behave differently."""
     from tunefork.cli import terminal
-    from tunefork.katib import import_file
+    from tunefork.importers.katib import import_file
     from tunefork.spec.kubectl_yaml import to_yaml
 
     with explained():

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tunefork.cli.options import Dir, Name, Namespace, explained
-from tunefork.moving import MAX_LOG_MEGABYTES
+from tunefork.client.transfer import MAX_LOG_MEGABYTES
 
 app = typer.Typer()
 
@@ -21,8 +21,8 @@ def export(
     namespace: Namespace = None,
 ) -> None:
     """Write a whole study, checkpoints included, to one file."""
-    from tunefork import sources
     from tunefork.cli import moving
+    from tunefork.client import sources
 
     with explained():
         moving.export(sources.find(study, dir, namespace), file or Path(f"{study}.zip"))

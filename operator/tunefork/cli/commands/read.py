@@ -18,8 +18,8 @@ def trials(
     output: Annotated[TableFormat, typer.Option("--output", "-o", help="How to print.")] = TableFormat.TEXT,
 ) -> None:
     """List a study's trials."""
-    from tunefork import sources
     from tunefork.cli import reading
+    from tunefork.client import sources
 
     with explained():
         source = sources.find(study, dir, namespace)
@@ -39,8 +39,8 @@ def best(
     trial: Annotated[int | None, typer.Option(help="With several objectives, pick this trial of the front.")] = None,
 ) -> None:
     """Show the best trial, or the Pareto front."""
-    from tunefork import sources
     from tunefork.cli import reading
+    from tunefork.client import sources
 
     with explained():
         reading.best(sources.find(study, dir, namespace), output is Format.JSON, download, trial)
@@ -55,8 +55,8 @@ def logs(
     output: Output = Format.TEXT,
 ) -> None:
     """Print a trial's output."""
-    from tunefork import sources
     from tunefork.cli import reading
+    from tunefork.client import sources
 
     with explained():
         reading.logs(sources.find(study, dir, namespace), trial, output is Format.JSON)
@@ -65,8 +65,8 @@ def logs(
 @app.command()
 def lineage(study: Name, dir: Dir = None, namespace: Namespace = None, output: Output = Format.TEXT) -> None:
     """Show the fork tree, and the schedule that made the best trial."""
-    from tunefork import sources
     from tunefork.cli import lineage
+    from tunefork.client import sources
 
     with explained():
         lineage.show(sources.find(study, dir, namespace).read(), output is Format.JSON)
@@ -77,8 +77,8 @@ def why(
     study: Name, trial: TrialNumber = None, dir: Dir = None, namespace: Namespace = None, output: Output = Format.TEXT
 ) -> None:
     """Explain each decision about a trial, with its numbers."""
-    from tunefork import sources
     from tunefork.cli import explaining
+    from tunefork.client import sources
 
     with explained():
         explaining.why(sources.find(study, dir, namespace), trial, output is Format.JSON)
@@ -87,8 +87,8 @@ def why(
 @app.command()
 def diagnose(study: Name, dir: Dir = None, namespace: Namespace = None, output: Output = Format.TEXT) -> None:
     """Say what to change in a Study, from its trials so far."""
-    from tunefork import sources
     from tunefork.cli import explaining
+    from tunefork.client import sources
 
     with explained():
         explaining.diagnose(sources.find(study, dir, namespace), output is Format.JSON)
@@ -100,8 +100,8 @@ def watch(study: Name, dir: Dir = None, namespace: Namespace = None) -> None:
 
     Exits 0 if it succeeds, 1 if it fails, 3 if it is local and nothing runs it, and 130 after Ctrl-C.
     """
-    from tunefork import sources
     from tunefork.cli import watching
+    from tunefork.client import sources
 
     with explained():
         raise typer.Exit(watching.watch(sources.find(study, dir, namespace)))

@@ -35,10 +35,10 @@ def report(
         raise typer.BadParameter("give json, or a file's name that ends in .html", param_hint="--output")
     if file and output != Format.TEXT:
         raise typer.BadParameter(f"it does not go with -o {output}", param_hint="--file")
-    from tunefork import sources
     from tunefork.cli import terminal
-    from tunefork.page.data import report_data
-    from tunefork.page.document import report_page
+    from tunefork.client import sources
+    from tunefork.web.data import report_data
+    from tunefork.web.document import report_page
 
     with explained():
         data = report_data(sources.find(study, dir, namespace))
@@ -59,9 +59,9 @@ def ui(
     output: Output = Format.TEXT,
 ) -> None:
     """Serve live pages of your studies, on this machine."""
-    from tunefork import sources
     from tunefork.cli import terminal
-    from tunefork.page.server import serve
+    from tunefork.client import sources
+    from tunefork.web.server import serve
 
     def announce(address: str) -> None:
         url = f"{address}?study={study}" if study else address

@@ -15,7 +15,7 @@ from tunefork.numerics.curves.plateau import plateau_penalties
 from tunefork.numerics.curves.process import CurveProcess, Observations
 from tunefork.numerics.curves.table import CurveTable, rungs_between
 from tunefork.numerics.warping import LossScale, warped_excesses
-from tunefork.seams import StudySpec, StudyView, TrialView
+from tunefork.plugins import StudySpec, StudyView, TrialView
 
 # The model reads about this many values at most, which bounds the time of a decision.
 MAX_VALUES = 200

@@ -6,7 +6,7 @@ import numpy as np
 
 from tunefork.numerics import Floats
 from tunefork.numerics.curves.table import CurveTable
-from tunefork.seams import Range, StudyView, TrialView
+from tunefork.plugins import Range, StudyView, TrialView
 
 # A formula is fitted to between this many of the latest trials, and believed if it leaves this share of the variance.
 MIN_TRIALS, MAX_TRIALS, MAX_UNEXPLAINED = 3, 32, 0.1

@@ -7,7 +7,7 @@ import numpy as np
 
 from tunefork.numerics.cube import Cube
 from tunefork.numerics.history import excess
-from tunefork.seams import StudySpec, StudyView, TrialState, TrialView, Values
+from tunefork.plugins import StudySpec, StudyView, TrialState, TrialView, Values
 from tunefork_sidecar.wire import MAX_STEP
 
 # The first rung is at about this share of a usual training, and the last is short of this share of the longest.

@@ -2,9 +2,9 @@ from typing import Any
 
 from numpy.random import Generator
 
+from tunefork.plugins import AlgorithmState, Choice, Options, Sampler, StudySpec, StudyView, Suggestion
+from tunefork.plugins.registry import build
 from tunefork.samplers.auto.search import CurveSearch
-from tunefork.seams import AlgorithmState, Choice, Options, Sampler, StudySpec, StudyView, Suggestion
-from tunefork.seams.registry import build
 
 # Up to this many trials are too few to learn from.
 TINY_BUDGET = 10

@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 from tunefork.numerics import Floats
 from tunefork.numerics.cube import Cube
 from tunefork.numerics.curves.forecasts import Forecaster, Forecasts
+from tunefork.plugins import AlgorithmState, Options, Params, Sampler, StudySpec, StudyView, Suggestion
 from tunefork.samplers.qmc import Qmc
-from tunefork.seams import AlgorithmState, Options, Params, Sampler, StudySpec, StudyView, Suggestion
 
 # The first trials follow a Sobol sequence in the inner part of each range, since a range is drawn round a good guess.
 OPENING_TRIALS, INNER = 14, 0.7

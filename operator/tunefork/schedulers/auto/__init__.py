@@ -4,11 +4,7 @@ from collections.abc import Iterator
 
 from tunefork.numerics.curves.forecasts import Forecaster
 from tunefork.numerics.curves.table import rungs_between
-from tunefork.schedulers.auto.budget import Plan
-from tunefork.schedulers.auto.race import Entry, Race
-from tunefork.schedulers.comparing import shown
-from tunefork.schedulers.ladder import crossed
-from tunefork.seams import (
+from tunefork.plugins import (
     AlgorithmState,
     Capability,
     Continue,
@@ -24,6 +20,10 @@ from tunefork.seams import (
     TrialView,
     Values,
 )
+from tunefork.schedulers.auto.budget import Plan
+from tunefork.schedulers.auto.race import Entry, Race
+from tunefork.schedulers.common.comparing import shown
+from tunefork.schedulers.common.ladder import crossed
 
 # The share of the trials that reach a rung that go on from it, and the most of those that the model reads.
 SHARE, MAX_SHARE = 0.5, 0.8

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from tunefork.numerics.curves.lengths import Lengths
-from tunefork.schedulers.endgame import TIME_MARGIN, WorkLeft
-from tunefork.seams import StudyView, TrialState, TrialView
+from tunefork.plugins import StudyView, TrialState, TrialView
+from tunefork.schedulers.common.endgame import TIME_MARGIN, WorkLeft
 
 # A fresh trial starts only if the budget can finish it and this many of the most promising.
 FINALISTS = 2

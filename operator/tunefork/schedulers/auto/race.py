@@ -7,7 +7,7 @@ import numpy as np
 
 from tunefork.numerics import Flags
 from tunefork.numerics.curves.forecasts import Forecasts
-from tunefork.seams import StudyView, TrialView
+from tunefork.plugins import StudyView, TrialView
 
 # A trial's promise is its forecast less this many deviations. It is hopeless if even this many would not win.
 OPTIMISM, HOPELESS = 1.0, 2.7

@@ -1,0 +1,167 @@
+"""A cluster study as the command line reads it, with the user's own kube context and rights."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from tunefork.client.user_api import Refused, UserApi
+from tunefork.client.volume import Volume, mounted
+from tunefork.engine import snapshot
+from tunefork.engine.fold import replay
+from tunefork.engine.state import StudyState
+from tunefork.engine.trial import Run
+from tunefork.errors import SpecError, TuneforkError, Unavailable, suggestion
+from tunefork.operator.resources import names
+from tunefork.operator.resources.manifests import PodPlan, is_one_node
+from tunefork.operator.resources.names import Json, StudyRef
+from tunefork.operator.resources.teams import PodDefaults
+from tunefork.results.missing import missing_checkpoint
+from tunefork.results.source import Overview
+from tunefork.results.words import as_shown
+from tunefork.spec.model import parse
+from tunefork.spec.study import StudySpec
+from tunefork_sidecar.pod.launcher import banner
+
+
+class ClaimMissing(TuneforkError):
+    """The claim that held a study's checkpoints no longer exists."""
+
+
+def overviews(api: UserApi, namespace: str | None) -> list[Overview]:
+    return list(map(_overview, api.json("GET", names.study_path(namespace or api.namespace, ""))["items"]))
+
+
+def _overview(study: Json) -> Overview:
+    metadata, status = study["metadata"], study.get("status") or {}
+    phase, message = status.get("phase", "Pending"), status.get("message", "")
+    if status.get("observedGeneration") != metadata["generation"]:
+        # An edit may continue a study that had ended.
+        phase, message = "Pending", f"the operator has not seen {'the last edit' if status else 'it'} yet"
+    return Overview(metadata["name"], phase, message, status.get("progress", ""), status.get("bestValue"))
+
+
+def apply_study(document: Json, namespace: str | None) -> str:
+    """Returns the namespace that it is in."""
+    api, given = UserApi(), document["metadata"]
+    namespace = namespace or api.namespace
+    # A Study that was saved from a cluster also has fields that the server sets, and would refuse.
+    metadata = {key: given[key] for key in ("name", "labels", "annotations", "ownerReferences") if key in given}
+    body = {key: document[key] for key in ("apiVersion", "kind", "spec")} | {"metadata": metadata}
+    try:
+        api.apply(names.study_path(namespace, given["name"]), body)
+    except Refused as error:
+        raise SpecError(str(error)) if error.status in (400, 422) else error from None
+    return namespace
+
+
+class RemoteStudy:
+    def __init__(self, name: str, namespace: str | None) -> None:
+        self.name = name
+        self._api = UserApi()
+        self.namespace = namespace or self._api.namespace
+        self._known: dict[str, tuple[StudyState, int]] = {}
+        self._tokens: dict[str, str] = {}
+        self.study = self.refresh()
+
+    @property
+    def status(self) -> Json:
+        """As of the last `refresh`, which `read` and `identity` call."""
+        return self.study.get("status") or {}
+
+    @property
+    def _ref(self) -> StudyRef:
+        return StudyRef.of(self.study)
+
+    def refresh(self) -> Json:
+        try:
+            self.study = self._api.json("GET", names.study_path(self.namespace, self.name))
+        except Refused as error:
+            if error.status != 404:
+                raise
+            others = [each.name for each in overviews(self._api, self.namespace)]
+            hint = suggestion(self.name, others) if others else "it has none"
+            raise TuneforkError(f"no Study named {self.name!r} in namespace {self.namespace}; {hint}") from None
+        return self.study
+
+    def overview(self) -> Overview:
+        return _overview(self.refresh())
+
+    def identity(self) -> str:
+        return StudyRef.of(self.refresh()).uid
+
+    def read(self) -> StudyState:
+        uid = self.identity()
+        state, position = self._known.get(uid) or self._snapshot()
+        entries = list(self.entries(position))
+        self._known = {}  # So that an error leaves no half-folded state behind.
+        state, position = replay(entries, state), position + len(entries)
+        if position < self.status.get("logLength", 0):
+            raise TuneforkError(f"{self.name}'s log is not whole, but its status still has the best trial: {self._why}")
+        if state is None:
+            raise Unavailable(f"{self.name} has not begun: {self._why}")
+        self._known = {uid: (state, position)}
+        return state
+
+    def _snapshot(self) -> tuple[StudyState | None, int]:
+        length, _, data = self.ask_operator("snapshot").partition(b"\n")
+        return snapshot.restore(data, int(length))
+
+    def entries(self, start: int = 0) -> Iterator[bytes]:
+        return iter(self.ask_operator(f"log/{start}").splitlines())
+
+    def ask_operator(self, path: str, *, send: bytes | None = None) -> bytes:
+        """Every request about this study goes through the API server's service proxy, with the study's token."""
+        ref, results = self._ref, self.status.get("results")
+        if results is None:
+            raise Unavailable(f"{ref.name} has not begun: {self._why}")
+        if ref.uid not in self._tokens:
+            secret = self._api.json("GET", f"{ref.collection('secrets')}/{results['tokenSecret']}")
+            self._tokens[ref.uid] = base64.b64decode(secret["data"]["token"]).decode()
+        service = f"/api/v1/namespaces/{results['namespace']}/services/{results['service']}:http"
+        path, token = f"{service}/proxy/studies/{ref.uid}/{path}", {names.TOKEN_HEADER: self._tokens[ref.uid]}
+        try:
+            return self._api.read(path, token) if send is None else self._api.put(path, token, send)
+        except Unavailable as error:
+            raise Unavailable(f"the operator is away, so {ref.name}'s log cannot be read now ({error})") from None
+
+    @property
+    def _why(self) -> str:
+        return self.status.get("message") or "the operator has not seen it yet"
+
+    def locate(self, checkpoint: str) -> str:
+        return self._ref.locate(checkpoint)
+
+    def tail(self, run: Run) -> str:
+        return as_shown(b"".join(self.output(run, tailLines="200")))
+
+    def output(self, run: Run, **limits: str) -> Iterator[bytes]:
+        """While the Pod runs the trial, all since its node last rotated the Pod's log. Afterwards, the tail we keep."""
+        if run.replicate.run is not run:
+            yield run.tail.encode()
+        elif run.started_at is not None:
+            path = f"{self._ref.collection('pods')}/{self._ref.pod(run.worker)}/log"
+            spec = self.study["spec"]
+            trainer = spec.get("trainer") or spec["template"]["spec"]["containers"][0]["name"]
+            whole = self._api.read(path, None, container=trainer, **limits)
+            own = whole.rpartition(banner(run.trial.number).encode() + b"\n")[2]
+            yield own.partition(banner(0).encode().partition(b"0")[0])[0]
+
+    def download(self, checkpoint: str, destination: Path) -> None:
+        with self.volume() as volume:
+            if checkpoint not in volume.checkpoints():
+                raise missing_checkpoint(checkpoint, f"the claim {self._ref.claim(self.read().spec)}")
+            volume.download(checkpoint, destination)
+
+    def volume(self, spec: StudySpec | None = None) -> AbstractContextManager[Volume]:
+        """`spec` is for a study that has no log yet."""
+        ref, spec, results = self._ref, spec or self.read().spec, self.status["results"]
+        try:
+            claim = self._api.json("GET", f"{ref.collection('persistentvolumeclaims')}/{ref.claim(spec)}")
+        except Refused as error:
+            if error.status != 404:
+                raise
+            message = f"{ref.name}'s checkpoints are missing, because their claim {ref.claim(spec)} has been deleted"
+            raise ClaimMissing(f"{message}; `tunefork best` still shows the best parameters") from None
+        defaults = parse(PodDefaults, results.get("podDefaults", {}), "status.results.podDefaults")
+        return mounted(self._api, PodPlan(ref, spec, results["image"], one_node=is_one_node(claim), defaults=defaults))

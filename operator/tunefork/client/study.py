@@ -1,0 +1,145 @@
+"""Submitting a study from Python, waiting for it, and reading what it found."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from tunefork.client import sources
+from tunefork.client.local import LocalStudy
+from tunefork.errors import SpecError, TuneforkError, Unavailable
+from tunefork.results.rows import Row, trial_rows
+from tunefork.results.source import Overview
+from tunefork.results.trials import TrialResult, best_trials, find_trial, trial_result
+from tunefork.spec.manifest import parse_manifest, read_study
+
+if TYPE_CHECKING:
+    from tunefork.analysis.diagnose import Diagnosis
+    from tunefork.analysis.story import Moment
+
+POLL_SECONDS = 0.5
+
+
+class StudyFailed(TuneforkError):
+    """The study failed, or a local one was stopped before its end."""
+
+
+class Study:
+    """A study on a cluster or in a local folder. Each call reads it afresh. Use it from one thread at a time."""
+
+    def __init__(self, name: str, *, namespace: str | None = None, dir: Path | str | None = None) -> None:
+        """One that exists. With neither option, `.tunefork` is tried first, and then the current kube context."""
+        self.name = name
+        self._source = sources.find(name, None if dir is None else _path(dir), namespace)
+        self._source.identity()  # A misspelt name fails here, not at the first use.
+
+    def __repr__(self) -> str:
+        return f"Study({self.name!r})"
+
+    @classmethod
+    def submit(
+        cls, manifest: Mapping[str, Any] | Path | str, *, namespace: str | None = None, dir: Path | str | None = None
+    ) -> Self:
+        """Applies a Study's file or dict to the cluster, or with `dir` starts `tunefork run` on it.
+
+        Submitting it again edits or resumes the study.
+        """
+        sources.check_place(None if dir is None else Path(dir), namespace)
+        document = dict(manifest) if isinstance(manifest, Mapping) else read_study(_path(manifest))
+        name = parse_manifest(document).name
+        if dir is None:
+            from tunefork.client.remote import apply_study
+
+            return cls(name, namespace=apply_study(document, _namespace_of(document, namespace)))
+        folder = LocalStudy(_path(dir), name)
+        if isinstance(manifest, Mapping):
+            # Trials run in the manifest's folder.
+            with tempfile.NamedTemporaryFile("w", dir=".", prefix=f".{name}-", suffix=".json") as file:
+                print(json.dumps(document), file=file, flush=True)
+                _start_run(Path(file.name), folder)
+        else:
+            _start_run(_path(manifest), folder)
+        return cls(name, dir=dir)
+
+    def status(self) -> Overview:
+        return self._source.overview()
+
+    def wait(self, timeout: float | None = None) -> Self:
+        """Returns once the study has succeeded. Raises StudyFailed, or after `timeout` seconds TimeoutError."""
+        began = time.monotonic()
+        while True:
+            try:
+                now = self.status()
+            except Unavailable as error:
+                now = Overview(self.name, "Unknown", str(error))
+            if now.phase == "Succeeded":
+                return self
+            described = ": ".join(filter(None, [f"{self.name} is {now.phase}", now.message]))
+            if now.is_over:
+                raise StudyFailed(described)
+            if timeout is not None and time.monotonic() - began >= timeout:
+                raise TimeoutError(f"after {timeout:g} s, {described}")
+            time.sleep(POLL_SECONDS)
+
+    def best(self) -> TrialResult:
+        """The best trial so far. With several objectives, the front's best on the first."""
+        return self.front()[0]
+
+    def front(self) -> list[TrialResult]:
+        """The Pareto front, which with one objective is the best trial alone."""
+        return [trial_result(trial, self._source.locate) for trial in best_trials(self._source.read())]
+
+    def trials(self) -> list[TrialResult]:
+        return [trial_result(trial, self._source.locate) for trial in self._source.read().trials]
+
+    def rows(self) -> list[Row]:
+        """One flat dict a trial, for `pandas.DataFrame(study.rows())`."""
+        return trial_rows(self._source.read(), self._source.locate)
+
+    def why(self, trial: int | TrialResult) -> list[Moment]:
+        from tunefork.analysis.story import Stories
+
+        stories = Stories().catch_up(self._source)
+        number = trial.number if isinstance(trial, TrialResult) else trial
+        return stories.of(find_trial(stories.state, number).number)
+
+    def diagnose(self) -> Diagnosis:
+        from tunefork.analysis.diagnose import diagnose
+
+        return diagnose(self._source.read())
+
+
+def _path(given: Path | str) -> Path:
+    return Path(given).expanduser()
+
+
+def _namespace_of(document: Mapping[str, Any], given: str | None) -> str | None:
+    written = str(document["metadata"].get("namespace") or "")
+    if given and written and given != written:
+        raise SpecError(f"metadata.namespace: is {written!r}, but the Study is submitted to {given!r}")
+    sources.check_place(None, written)
+    return given or written or None
+
+
+def _start_run(file: Path, folder: LocalStudy) -> None:
+    """Returns once the run has logged something, so that it is not mistaken for the last one."""
+    if folder.is_being_run():
+        raise TuneforkError(f"another process is running {folder.name} in {folder.root}")
+    length, output = sum(1 for _ in folder.entries()), folder.root / f"{folder.name}.out"
+    folder.root.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-P", "-m", "tunefork.cli", "run", str(file.absolute()), "--dir", str(folder.root)]
+    with output.open("w") as log:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+    threading.Thread(target=process.wait, daemon=True).start()
+    while True:
+        code = process.returncode
+        if any(folder.entries(length)) or code in (0, 3):
+            return
+        if code is not None:
+            raise (SpecError if code == 2 else TuneforkError)(output.read_text().replace("error: ", "").strip())
+        time.sleep(0.05)

@@ -1,0 +1,126 @@
+"""`tunefork restore`. The log goes in last, so a study never goes on without its checkpoints."""
+
+import gc
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, cast
+
+from tunefork.client.remote import RemoteStudy, apply_study, overviews
+from tunefork.client.transfer.archive import Archive
+from tunefork.client.transfer.contents import Contents
+from tunefork.client.user_api import UserApi
+from tunefork.engine.migrate import check_move, folded, transplanted
+from tunefork.errors import SpecError, TuneforkError
+from tunefork.local.folder import StudyFolder
+from tunefork.local.log import SqliteLog
+from tunefork.operator.resources import names, status
+from tunefork.spec.kubectl_yaml import to_yaml
+from tunefork.spec.manifest import Manifest, parse_stored_manifest
+
+OPERATOR_SECONDS = 120
+# A refusal on the Study may be from before the user put it right.
+REFUSED_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Restore:
+    archive: Archive
+    contents: Contents
+    document: dict[str, Any]
+    manifest: Manifest
+
+    @classmethod
+    def checked(
+        cls, archive: Archive, document: dict[str, Any] | None, name: str | None, *, to_cluster: bool = False
+    ) -> Restore:
+        """`document` is the Study as it is to go on. Unset, it is the exported one, no longer suspended."""
+        given = document or archive.study
+        parse_stored_manifest(given)
+        spec = {field: value for field, value in given["spec"].items() if document or field != "suspend"}
+        given = given | {"metadata": given["metadata"] | ({"name": name} if name else {}), "spec": spec}
+        manifest = parse_stored_manifest(given)
+        contents = _read_contents(archive, manifest, to_cluster=to_cluster)
+        gc.collect()  # A state has cycles, and must be freed before `into_folder` folds the log again.
+        return cls(archive, contents, given, manifest)
+
+    def into_folder(self, root: Path) -> Path:
+        """Returns where the Study's manifest has been left."""
+        name, folder = self.manifest.name, StudyFolder(root, self.manifest.name)
+        entries = transplanted(list(self.archive.log_entries()), name, self.manifest.spec, scripted=True)
+        with folder.locked(wait=False), tempfile.TemporaryDirectory(dir=folder.root, prefix=".restoring-") as scratch:
+            if any(folder.path.iterdir()):
+                raise TuneforkError(f"{folder.root} has a study named {name} already; give another with --name")
+            draft = StudyFolder(Path(scratch), name)
+            draft.path.mkdir()
+            for checkpoint in self.contents.checkpoints:
+                self.archive.extract(f"checkpoints/{checkpoint}", draft.checkpoints / checkpoint)
+            if self.archive.has("output"):
+                self.archive.extract("output", draft.outputs)
+            draft.manifest_path.write_text(to_yaml(self.document), encoding="utf-8")
+            with closing(SqliteLog(draft.log_path)) as log:
+                log.extend(entries)
+            os.sync()
+            draft.path.rename(folder.path)
+        return folder.manifest_path
+
+    def into_namespace(self, namespace: str) -> None:
+        """It can be run again if it broke off."""
+        log = self.archive.read_log()
+        study = self._waiting_study(namespace, sha256(log).hexdigest())
+        if len(log) > (limit := study.status["results"]["maxLogMegabytes"]) * 1e6:
+            raise TuneforkError(f"the log is over {namespace}'s limit of {limit:g} MB; have maxLogMegabytes raised")
+        if self.contents.checkpoints:
+            with tempfile.TemporaryDirectory() as scratch, study.volume(self.manifest.spec) as volume:
+                for checkpoint in self.contents.checkpoints:
+                    self.archive.extract(f"checkpoints/{checkpoint}", Path(scratch, checkpoint))
+                    volume.upload(checkpoint, Path(scratch, checkpoint))
+                    shutil.rmtree(Path(scratch, checkpoint))
+        study.ask_operator("log", send=log)
+        deadline = time.monotonic() + OPERATOR_SECONDS
+        while "logLength" not in study.refresh()["status"] and time.monotonic() < deadline:
+            time.sleep(0.2)
+
+    def _waiting_study(self, namespace: str, digest: str) -> RemoteStudy:
+        name = self.manifest.name
+        if name in (each.name for each in overviews(UserApi(), namespace)):
+            earlier = RemoteStudy(name, namespace)
+            if (
+                names.restore_digest(earlier.study) != digest
+                or status.cause(earlier.status, "Failed") == status.LOG_LOST
+            ):
+                raise TuneforkError(f"{namespace} has a Study named {name} already; delete it, or give --name")
+            if "logLength" in earlier.status:
+                raise TuneforkError(f"this export has been restored to {namespace} already, as {name}")
+        metadata = self.document["metadata"]
+        annotations = (metadata.get("annotations") or {}) | {names.RESTORE_ANNOTATION: digest}
+        apply_study(self.document | {"metadata": metadata | {"annotations": annotations}}, namespace)
+
+        study, began = RemoteStudy(name, namespace), time.monotonic()
+        while True:
+            now = study.overview()
+            if now.phase == "Failed":
+                raise SpecError(f"{now.message}; put it right in a manifest, and restore again with --manifest")
+            waits_for = status.cause(status.current(study.study), "Waiting")
+            if waits_for == "Restoring":
+                return study
+            if time.monotonic() - began > (REFUSED_SECONDS if waits_for == "Refused" else OPERATOR_SECONDS):
+                raise TuneforkError(f"{name} is not ready for its log: {now.message}; restore again once it is")
+            time.sleep(0.2)
+
+
+def _read_contents(archive: Archive, manifest: Manifest, *, to_cluster: bool) -> Contents:
+    """Folds the log as it is read, so a damaged one is refused before it is all in memory."""
+    state = folded(cast(Sequence[bytes], archive.log_entries()))  # It only iterates.
+    check_move(state, manifest.spec, scripted=not to_cluster)
+    manifest.spec.check_submitted(state.spec)
+    contents = Contents.of(state, archive.missing_checkpoints)
+    for name in (each for each in contents.checkpoints if not archive.has(f"checkpoints/{each}")):
+        raise TuneforkError(f"the export lacks the checkpoint {name}, which its log holds")
+    return contents

@@ -1,0 +1,76 @@
+"""The API server, as the user of the current kube context."""
+
+import json
+from typing import Any
+
+import urllib3
+from kubernetes import client, config
+
+from tunefork.errors import TuneforkError, Unavailable
+from tunefork.operator.resources.names import Json
+
+TIMEOUT = (5, 300)
+
+
+class Refused(TuneforkError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"the cluster answered {status}: {message}")
+        self.status = status
+
+
+class UserApi:
+    def __init__(self) -> None:
+        loader: Any = config
+        settings = client.Configuration()
+        try:
+            loader.load_kube_config(client_configuration=settings)
+            self.namespace: str = loader.list_kube_config_contexts()[1]["context"].get("namespace", "default")
+        except config.ConfigException as error:
+            try:
+                loader.load_incluster_config(client_configuration=settings)
+            except config.ConfigException:
+                raise TuneforkError(f"no cluster is set up in a kubeconfig ({error})") from None
+            self.namespace = _own_namespace()
+        settings.retries = 0
+        self.client: Any = client.ApiClient(settings)
+
+    def json(self, method: str, path: str, body: Json | None = None) -> Json:
+        answer: Json = json.loads(self._call(method, path, {}, body, {}))
+        return answer
+
+    def apply(self, path: str, body: Json) -> None:
+        """Creates or edits an object, as `kubectl apply --server-side --force-conflicts` does."""
+        query = {"fieldManager": "tunefork", "force": "true", "fieldValidation": "Strict"}
+        self._call("PATCH", path, {"Content-Type": "application/apply-patch+yaml"}, body, query)
+
+    def read(self, path: str, headers: dict[str, str] | None = None, **query: str) -> bytes:
+        return self._call("GET", path, headers or {}, None, query)
+
+    def put(self, path: str, headers: dict[str, str], content: bytes) -> bytes:
+        return self._call("PUT", path, headers | {"Content-Type": "application/octet-stream"}, content, {})
+
+    def _call(self, method: str, path: str, headers: dict[str, str], body: object, query: dict[str, str]) -> bytes:
+        request = self.client.param_serialize(
+            method,
+            path,
+            query_params=list(query.items()),
+            header_params={"Content-Type": "application/json", **headers},
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        try:
+            response = self.client.call_api(*request, _request_timeout=TIMEOUT)
+            content: bytes = response.read()
+        except (urllib3.exceptions.HTTPError, client.ApiException) as error:
+            cause = getattr(error, "reason", error)
+            raise Unavailable(f"cannot reach the cluster at {self.client.configuration.host}: {cause}") from None
+        if response.status >= 400:
+            text = content.decode(errors="replace")
+            refusal = Refused(response.status, json.loads(text).get("message", text) if text.startswith("{") else text)
+            raise Unavailable(str(refusal)) if response.status >= 500 or response.status == 429 else refusal
+        return content
+
+
+def _own_namespace() -> str:
+    with open("/var/run/secrets/kubernetes.io/serviceaccount/namespace") as file:  # noqa: PTH123
+        return file.read().strip()

@@ -1,0 +1,146 @@
+"""A study's checkpoints, through a short helper Pod that is made and entered with the user's own rights."""
+
+import contextlib
+import io
+import secrets
+import shutil
+import ssl
+import tarfile
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from kubernetes import client
+from kubernetes.stream import stream
+from kubernetes.stream.ws_client import STDERR_CHANNEL, STDOUT_CHANNEL
+from websocket import ABNF, WebSocket, WebSocketException
+
+from tunefork.client.user_api import UserApi
+from tunefork.errors import TuneforkError
+from tunefork.operator.resources import manifests, pod_checks
+from tunefork.operator.resources.manifests import BUSYBOX, PodPlan
+from tunefork_sidecar.pod import CHECKPOINTS
+
+START_SECONDS = 300
+STALL_SECONDS = 300
+CHUNK = 1024 * 1024
+_BROKEN = (WebSocketException, ConnectionError, TimeoutError, ssl.SSLError)
+_PACK = f'{BUSYBOX} tar -c -h -C "$1" .'
+_LIST = f'{BUSYBOX} ls -1 "$1"'
+_MAKE = f'{BUSYBOX} mkdir -p "$1"'
+# The connection cannot say where its input ends, so the size is given. It is all read even after a failure,
+# or the sender would be left waiting.
+_UNPACK = (
+    f'{BUSYBOX} head -c "$2" | {{ {_MAKE} && {BUSYBOX} tar -x -o -C "$1"; code=$?; '
+    f'{BUSYBOX} cat >/dev/null; exit $code; }} && {BUSYBOX} sync -f "$1"'
+)
+
+
+class Volume:
+    def __init__(self, api: UserApi, namespace: str, pod: str) -> None:
+        self._api = api
+        self._namespace = namespace
+        self._pod = pod
+
+    def checkpoints(self) -> set[str]:
+        """The names in the study's folder on the claim."""
+        listing = io.BytesIO()
+        self._run(_LIST, CHECKPOINTS, output=listing)
+        return set(listing.getvalue().decode(errors="replace").splitlines()[:-1])  # The last line is the seal.
+
+    def download(self, checkpoint: str, destination: Path) -> None:
+        destination.mkdir(parents=True, exist_ok=True)
+        # Beside the destination, which has room for it where /tmp may not.
+        with tempfile.TemporaryFile(dir=destination) as archive:
+            self._run(_PACK, f"{CHECKPOINTS}/{checkpoint}", output=archive)
+            archive.seek(0)
+            _unpack(archive, destination)
+
+    def upload(self, checkpoint: str, source: Path) -> None:
+        with tempfile.TemporaryFile(dir=source.parent) as archive:
+            with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT) as tar:
+                for child in source.iterdir():
+                    tar.add(child, child.name)
+            size = archive.tell()
+            archive.seek(0)
+            if any(source.iterdir()):
+                self._run(_UNPACK, f"{CHECKPOINTS}/{checkpoint}", str(size), input=archive)
+            else:
+                self._run(_MAKE, f"{CHECKPOINTS}/{checkpoint}")
+
+    def _run(self, script: str, *args: str, input: IO[bytes] | None = None, output: IO[bytes] | None = None) -> None:
+        # Kubernetes reports success when it loses the node, so the script ends its output with a word of its own.
+        seal = secrets.token_hex()
+        command = [BUSYBOX, "sh", "-c", f"{script} && {BUSYBOX} printf {seal}", "sh", *args]
+        options = {"stdin": bool(input), "stdout": True, "stderr": True, "binary": True, "_preload_content": False}
+        try:
+            execute = client.CoreV1Api(self._api.client).connect_get_namespaced_pod_exec
+            connection: Any = stream(
+                execute, self._pod, self._namespace, container="helper", command=command, **options
+            )
+        except client.ApiException as error:
+            raise TuneforkError(f"cannot enter the Pod that copies checkpoints: {error.reason}") from None
+        connection.sock.settimeout(STALL_SECONDS)
+        output, errors = output or io.BytesIO(), io.BytesIO()
+        with contextlib.closing(connection):
+            # If the other end has failed, its own words say why.
+            with contextlib.suppress(*_BROKEN):
+                while input and (chunk := input.read(CHUNK)):
+                    connection.write_stdin(chunk)
+            with contextlib.suppress(*_BROKEN):
+                _receive(connection.sock, {STDOUT_CHANNEL: output, STDERR_CHANNEL: errors})
+        output.seek(max(0, output.tell() - len(seal)))
+        if output.read() != seal.encode():
+            complaint = errors.getvalue().decode(errors="replace").strip()
+            raise TuneforkError(f"copying a checkpoint broke off: {complaint or 'the connection closed'}")
+
+
+@contextlib.contextmanager
+def mounted(api: UserApi, plan: PodPlan) -> Iterator[Volume]:
+    name, pods = f"{plan.ref.prefix}-copy-{secrets.token_hex(3)}", plan.ref.collection("pods")
+    try:
+        api.json("POST", pods, manifests.helper_pod(plan, name, f"exec {BUSYBOX} sleep 86400", []))
+        _wait_until_running(api, f"{pods}/{name}")
+        yield Volume(api, plan.ref.namespace, name)
+    finally:
+        with contextlib.suppress(TuneforkError):
+            api.json("DELETE", f"{pods}/{name}")
+
+
+def _wait_until_running(api: UserApi, path: str) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while not pod_checks.running_since(pod := api.json("GET", path), "helper"):
+        finding = pod_checks.examine(pod, "helper", time.time())
+        is_hopeless = finding and (finding.kind != "waiting" or "Image" in finding.reason)
+        if is_hopeless or time.monotonic() > deadline:
+            why = finding.message if finding else "it timed out"
+            if "PersistentVolumeClaim" in why:
+                why += " (if a restore made the claim with the wrong class, delete the Study and restore again)"
+            raise TuneforkError(f"the Pod that copies checkpoints, in the trainer's image, did not start: {why}")
+        time.sleep(0.2)
+
+
+def _receive(socket: WebSocket, channels: dict[int, IO[bytes]]) -> None:
+    """The client's own reader joins frames in memory, in a time that grows with the square of a model's size."""
+    while True:
+        opcode, frame = socket.recv_data()
+        if opcode == ABNF.OPCODE_CLOSE:
+            return
+        if frame and (file := channels.get(frame[0])):
+            file.write(frame[1:])
+
+
+def _unpack(archive: IO[bytes], destination: Path) -> None:
+    """Only files and folders, and only inside `destination`."""
+    with tarfile.open(fileobj=archive) as tar:
+        for member in tar:
+            relative = PurePosixPath(member.name)
+            if relative.is_absolute() or ".." in relative.parts:
+                raise TuneforkError(f"the checkpoint holds a path outside itself: {member.name!r}")
+            if member.isdir():
+                (destination / relative).mkdir(parents=True, exist_ok=True)
+            elif content := tar.extractfile(member):
+                with (destination / relative).open("wb") as file:
+                    shutil.copyfileobj(content, file)

@@ -1,9 +1,0 @@
-import os
-
-# Before numpy loads: one study's sampler must not take every core from the others.
-for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-    os.environ.setdefault(variable, "1")
-
-from tunefork.cluster.operator import main  # noqa: E402
-
-main()

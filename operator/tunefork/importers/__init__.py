@@ -1,0 +1,1 @@
+"""Converters from other tuners' files to a Study."""

@@ -1,0 +1,106 @@
+"""From a file of Experiments to their Studies, one part at a time."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tunefork.errors import SpecError
+from tunefork.importers.katib import algorithms, job, metrics, pod, space
+from tunefork.importers.katib.draft import Draft, Json
+from tunefork.importers.katib.experiment import Experiment
+from tunefork.plugins.registry import check_algorithms
+from tunefork.spec.kubectl_yaml import read_documents
+from tunefork.spec.manifest import kinds_of, parse_manifest
+from tunefork.spec.model import parse
+from tunefork.spec.study import API_VERSION, StudySpec
+
+MAX_EXPERIMENTS = 100
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+@dataclass(frozen=True)
+class Imported:
+    studies: list[Json]
+    # Each way in which they will behave differently.
+    notes: list[str]
+
+
+def import_file(path: Path) -> Imported:
+    """A Study for each Experiment in the file, or a SpecError that names all those that cannot run."""
+    documents = read_documents(path)
+    experiments = [each for each in documents if each.get("kind") == "Experiment"]
+    if not experiments:
+        raise SpecError(f"{path} holds no `kind: Experiment`; {kinds_of(documents)}")
+    if len(experiments) > MAX_EXPERIMENTS:
+        raise SpecError(f"{path} holds {len(experiments)} Experiments, and the limit is {MAX_EXPERIMENTS}; split it")
+    studies, notes, refusals = [], [], []
+    for number, document in enumerate(experiments, 1):
+        metadata = document.get("metadata")
+        name = metadata.get("name") if isinstance(metadata, dict) else number
+        prefix = f"{name}: " if len(experiments) > 1 else ""
+        try:
+            draft = _drafted(parse(Experiment, document, ""), documents)
+            studies.append(_study(draft))
+            notes += [prefix + note for note in draft.notes]
+        except SpecError as error:
+            refusals += [prefix + line for line in str(error).splitlines()]
+    if refusals:
+        raise SpecError("\n".join(refusals))
+    if others := sorted({str(each.get("kind")) for each in documents} - {"Experiment", "List"}):
+        notes.append(f"the file's other objects are not printed: {', '.join(others)}")
+    return Imported(studies, notes)
+
+
+def _drafted(experiment: Experiment, documents: list[Json]) -> Draft:
+    given, draft = experiment.spec, Draft(experiment)
+    if not experiment.metadata.name:
+        raise SpecError("metadata.name: is required, because commands find a Study by it; generateName is not enough")
+    if given.nas_config or given.algorithm.algorithm_name in ("enas", "darts"):
+        raise SpecError(
+            f"spec.nasConfig: neural architecture search ({given.algorithm.algorithm_name}) cannot run here"
+        )
+    trial = job.find_job(given.trial_template, documents)
+    _add_counts(draft)
+    algorithms.add_algorithms(draft)
+    # Hyperband has taken its budget out of the search.
+    space.add_parameters(draft, [each for each in given.parameters if each.name not in draft.placeholders])
+    metrics.add_objective(draft)
+    metrics.add_collector(draft)
+    job.add_job_settings(draft, trial)
+    try:
+        pod.add_template(draft, trial)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise SpecError(f"{job.PATH}.spec.template: a field has the wrong shape for a Pod ({error!r})") from None
+    return draft
+
+
+def _add_counts(draft: Draft) -> None:
+    given = draft.experiment.spec
+    draft.spec["parallelism"] = given.parallel_trial_count
+    budget = draft.spec["budget"] = {"trials": given.max_trial_count} if given.max_trial_count else {}
+    if not budget and given.objective.goal is None and given.algorithm.algorithm_name not in ("grid", "hyperband"):
+        raise SpecError("spec.maxTrialCount: give it, or a goal, or the study would never end")
+    if given.max_failed_trial_count is None:
+        draft.note("spec.maxFailedTrialCount", "is unset, but a short run of failures with no success ends a Study")
+    else:
+        budget["failures"] = max(given.max_failed_trial_count, 1)
+    if given.resume_policy:
+        draft.note("spec.resumePolicy", "is dropped; raising the budget continues any Study")
+    if draft.experiment.status:
+        draft.note("status", "the trials so far are not imported")
+
+
+def _study(draft: Draft) -> Json:
+    metadata = draft.experiment.metadata.model_dump(exclude_defaults=True)
+    metadata.get("annotations", {}).pop(_LAST_APPLIED, None)
+    order = [field.alias for field in StudySpec.model_fields.values()]
+    study = {
+        "apiVersion": API_VERSION,
+        "kind": "Study",
+        "metadata": {key: value for key, value in metadata.items() if value},
+        "spec": {key: draft.spec[key] for key in sorted(draft.spec, key=order.index)},
+    }
+    try:
+        check_algorithms(parse_manifest(study).spec)
+    except SpecError as error:
+        raise SpecError("\n".join(f"as a Study, {line}" for line in str(error).splitlines())) from None
+    return study

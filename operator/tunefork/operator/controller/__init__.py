@@ -1,0 +1,1 @@
+"""The controller of one Study: it runs the engine, and reconciles the Study's Pods and status."""

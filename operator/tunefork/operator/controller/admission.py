@@ -1,0 +1,97 @@
+"""Whether a Study, or an edit to one, can run. The user hears of any fault before a Pod is made."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+from tunefork.engine import snapshot
+from tunefork.engine.events import PriorsLoaded
+from tunefork.engine.fold import replay
+from tunefork.engine.priors import priors_from
+from tunefork.engine.state import StudyState
+from tunefork.errors import SpecError
+from tunefork.operator.api import ApiError
+from tunefork.operator.controller.claim_templates import claimed_gpus
+from tunefork.operator.redis.store import StudyStore
+from tunefork.operator.resources import manifests
+from tunefork.operator.resources.names import StudyRef, restore_digest, study_path
+from tunefork.operator.services import Services
+from tunefork.plugins import StudySpec
+from tunefork.plugins.registry import check_algorithms
+from tunefork.spec.gpus import GpuRequest, gpu_request
+from tunefork.spec.model import blaming, parse
+from tunefork_sidecar import wire
+
+
+class NotYet(Exception):
+    """The study can begin once something else has happened."""
+
+
+async def admit(services: Services, study: Mapping[str, Any], state: StudyState | None) -> StudySpec:
+    current = state.spec if state else None
+    spec = await asyncio.to_thread(parse, StudySpec, study.get("spec"), "spec")
+    if spec.template is None:
+        raise SpecError("spec.template: is required")
+    most = services.settings.teams.of(study["metadata"]["namespace"]).max_trials_per_study
+    if (spec.budget.trials or 0) > max(most, (current and current.budget.trials) or 0):
+        raise SpecError(f"spec.budget.trials: this namespace allows {most} (maxTrialsPerStudy); lower it")
+    if state and (changed := state.fixed_fields_changed(spec)):
+        advice = "undo it, use a new name, or delete the Study to start afresh"
+        raise SpecError(f"spec.{changed[0]}: cannot change once the study has begun; {advice}")
+    if current is None or current.measures_otherwise(spec):
+        await asyncio.to_thread(check_algorithms, spec)
+    # A restored study was admitted once. Only what guards this namespace's cap is checked again.
+    if current or not restore_digest(study):
+        spec.check_submitted(current)
+    if current is None or current.runs_another_program(spec):
+        await _dry_run(services, StudyRef.of(study), spec)
+        await _check_gpu_count(services, study["metadata"]["namespace"], gpu_request(spec.template))
+    return spec
+
+
+async def _check_gpu_count(services: Services, namespace: str, gpus: GpuRequest) -> None:
+    with blaming("spec"):
+        if services.settings.teams.of(namespace).max_gpus is not None:
+            gpus.check_is_exact("this namespace's maxGpus")
+        if gpus.stated is not None:
+            claimed = await claimed_gpus(services.api, namespace, gpus.claims)
+            gpus.check_covers(gpus.devices + claimed, "the template and its resource claims ask for")
+
+
+async def _dry_run(services: Services, ref: StudyRef, spec: StudySpec) -> None:
+    """The CRD leaves the template opaque, so the API server checks the Pod itself."""
+    blank = wire.Assignment(wire.VERSION, 0, 0, 0, {}, 0, None, [], [], None, None, wire.Steps(), None, False)
+    pod = manifests.trial_pod(services.plan(ref, spec), blank)
+    pod["metadata"]["name"] = f"{ref.prefix}-check"
+    try:
+        await services.api.call("POST", ref.collection("pods"), pod, dryRun="All", fieldValidation="Strict")
+    except ApiError as error:
+        if error.status in (400, 422):
+            raise SpecError(f"spec.template: {str(error).replace(pod['metadata']['name'], ref.name)}") from None
+        if error.status != 403:  # A quota or a missing account may come right, and is shown as waiting.
+            raise
+
+
+async def read_state(store: StudyStore) -> StudyState | None:
+    state, position = await asyncio.to_thread(snapshot.restore, *await store.read_snapshot())
+    async for page in store.pages(position):
+        state = await asyncio.to_thread(replay, page, state)
+    return state
+
+
+async def load_priors(services: Services, ref: StudyRef, spec: StudySpec) -> list[PriorsLoaded]:
+    """Only a Study in the same namespace can be named, so none learns from another team's."""
+    if spec.warm_start is None:
+        return []
+    name = spec.warm_start.study
+    if name == ref.name:
+        raise SpecError("spec.warmStart.study: a study cannot learn from itself")
+    earlier = await services.api.get(study_path(ref.namespace, name))
+    if earlier is None:
+        raise NotYet(f"spec.warmStart.study: no Study named {name!r} is in this namespace")
+    if earlier.get("status", {}).get("phase") not in ("Succeeded", "Failed", "Suspended"):
+        raise NotYet(f"waiting for Study {name!r} to end or be suspended, to learn from it")
+    state = await read_state(services.store(StudyRef.of(earlier).uid))
+    if state is None:
+        raise SpecError(f"spec.warmStart.study: {name!r} has no trials to learn from")
+    return [await asyncio.to_thread(priors_from, state, spec)]

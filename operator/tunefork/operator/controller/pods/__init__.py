@@ -1,0 +1,1 @@
+"""Creating, observing and deleting a study's trial Pods."""

@@ -1,0 +1,1 @@
+"""Building and writing a Study's status and its Events."""

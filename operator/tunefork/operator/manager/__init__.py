@@ -1,0 +1,1 @@
+"""The operator's process: its watches, its HTTP server, and a controller for each Study."""

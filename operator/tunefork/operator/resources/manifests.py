@@ -1,0 +1,191 @@
+"""A spec in, a manifest out: the Pods, Secrets and claim of a study. Nothing here touches the cluster."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+from hashlib import sha256
+
+from tunefork.errors import SpecError
+from tunefork.operator.resources import names
+from tunefork.operator.resources.names import Json, StudyRef
+from tunefork.operator.resources.teams import PodDefaults
+from tunefork.spec.study import Checkpoints, StudySpec
+from tunefork.spec.template import escape, fixed_env, trainer_index
+from tunefork_sidecar import wire
+from tunefork_sidecar.pod import CHECKPOINTS, HOME
+
+OUR_USER = 65532
+BUSYBOX = f"{HOME}/busybox"
+_HOME_MOUNT = {"name": "tunefork", "mountPath": HOME}
+SMALL = {"requests": {"cpu": "10m", "memory": "48Mi"}, "limits": {"cpu": "1", "memory": "128Mi"}}
+RESTRICTED = {
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "readOnlyRootFilesystem": True,
+    "runAsNonRoot": True,
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
+
+
+@dataclass(frozen=True)
+class RedisAccess:
+    """How a study's sidecars reach Redis."""
+
+    url: str
+    ca: str
+    user: str
+    # The Secret that holds the password.
+    secret: str
+    mailbox: str
+
+
+@dataclass(frozen=True)
+class PodPlan:
+    """What a study's Pods are made from."""
+
+    ref: StudyRef
+    spec: StudySpec
+    image: str
+    image_pull_policy: str = "IfNotPresent"
+    # Until an operator has seen the study, there are only stand-ins.
+    redis: RedisAccess = RedisAccess("redis://REDIS", "", "USER", "redis-password", "MAILBOX")
+    # The claim can be mounted on only one node.
+    one_node: bool = False
+    defaults: PodDefaults = field(default_factory=PodDefaults)
+
+
+def trial_pod(plan: PodPlan, assignment: wire.Assignment) -> Json:
+    try:
+        return _trial_pod(plan, assignment)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise SpecError(f"spec.template: a field has the wrong shape for a Pod template ({error})") from None
+
+
+def _trial_pod(plan: PodPlan, assignment: wire.Assignment) -> Json:
+    assert plan.spec.template is not None
+    template = deepcopy(plan.spec.template)
+    pod, given = template["spec"], template.get("metadata") or {}
+    trainer = pod["containers"][trainer_index(template, plan.spec.trainer)]
+    # The program's own arguments reach the launcher through the sidecar, one run at a time.
+    trainer.update(command=[BUSYBOX, "sh", f"{HOME}/launch.sh", CHECKPOINTS], args=[], env=fixed_env(trainer))
+    pod["initContainers"] = [_sidecar(plan, pod, assignment), *(pod.get("initContainers") or [])]
+
+    metadata = plan.ref.metadata(plan.ref.pod(assignment.run))
+    ours = {names.WORKER_LABEL: str(assignment.run), names.TRIAL_LABEL: str(assignment.number)}
+    metadata["labels"] = {**(given.get("labels") or {}), **metadata["labels"], **ours}
+    default_container = {"kubectl.kubernetes.io/default-container": trainer.get("name")}
+    metadata["annotations"] = default_container | (given.get("annotations") or {})
+    return _assembled(plan, {**template, "metadata": {**given, **metadata}}, trainer)
+
+
+def helper_pod(plan: PodPlan, name: str, script: str, arguments: list[str]) -> Json:
+    """Runs a shell script on the checkpoints. It has the trainer's image, and so its user, but not its GPUs."""
+    assert plan.spec.template is not None
+    given, trainer = deepcopy(plan.spec.template["spec"]), deepcopy(plan.spec.trainer_container)
+    inherited = ("securityContext", "serviceAccountName", "imagePullSecrets", "nodeSelector", "tolerations")
+    pod: Json = {key: given[key] for key in inherited if key in given}
+    helper: Json = {key: trainer[key] for key in ("image", "imagePullPolicy", "securityContext") if key in trainer}
+    command = [BUSYBOX, "sh", "-c", f"cd {CHECKPOINTS} && {script}", "sh", *arguments]
+    helper |= {"name": "helper", "command": list(map(escape, command)), "resources": SMALL}
+    installer = _our_container(plan, pod, "install")
+    pod |= {"containers": [helper], "initContainers": [installer]}
+    pod |= {"activeDeadlineSeconds": 6 * 3600, "terminationGracePeriodSeconds": 1}
+    metadata = plan.ref.metadata(name)
+    del metadata["labels"][names.STUDY_LABEL]  # That label selects trial Pods.
+    metadata["annotations"] = {"sidecar.istio.io/inject": "false", "linkerd.io/inject": "disabled"}
+    return _assembled(plan, {"metadata": metadata, "spec": pod}, helper)
+
+
+def _assembled(plan: PodPlan, manifest: Json, main: Json) -> Json:
+    pod = manifest["spec"]
+    pod["restartPolicy"] = "Never"
+    pod.setdefault("automountServiceAccountToken", False)
+    _append(pod, "volumes", {"name": "tunefork", "emptyDir": {}})
+    _append(main, "volumeMounts", _HOME_MOUNT)
+    if plan.spec.checkpoints:
+        _mount_checkpoints(plan, manifest, main)
+    return plan.defaults.applied({**manifest, "apiVersion": "v1", "kind": "Pod"})
+
+
+def _checkpoint_mount(plan: PodPlan) -> Json:
+    return {"name": "tunefork-checkpoints", "mountPath": CHECKPOINTS, "subPath": plan.ref.uid}
+
+
+def _mount_checkpoints(plan: PodPlan, manifest: Json, main: Json) -> None:
+    assert plan.spec.checkpoints is not None and plan.spec.template is not None
+    pod, claim = manifest["spec"], plan.ref.claim(plan.spec)
+    _append(pod, "volumes", {"name": "tunefork-checkpoints", "persistentVolumeClaim": {"claimName": claim}})
+    _append(main, "volumeMounts", _checkpoint_mount(plan))
+    # A group lets any user write to a new claim. It would also take over the files on a claim of the user's.
+    has_own_data = any("persistentVolumeClaim" in each for each in plan.spec.template["spec"].get("volumes") or [])
+    if plan.spec.checkpoints.size and not has_own_data:
+        defaults = {"fsGroup": OUR_USER, "fsGroupChangePolicy": "OnRootMismatch"}
+        pod["securityContext"] = defaults | (pod.get("securityContext") or {})
+    if plan.one_node:
+        label = {names.CLAIM_LABEL: sha256(claim.encode()).hexdigest()[:16]}
+        manifest["metadata"]["labels"] |= label
+        together = {"labelSelector": {"matchLabels": label}, "topologyKey": "kubernetes.io/hostname"}
+        affinity = pod["affinity"] = pod.get("affinity") or {}
+        affinity["podAffinity"] = affinity.get("podAffinity") or {}
+        _append(affinity["podAffinity"], "requiredDuringSchedulingIgnoredDuringExecution", together)
+
+
+def _append(owner: Json, key: str, item: Json) -> None:
+    owner[key] = [*(owner.get(key) or []), item]
+
+
+def _our_container(plan: PodPlan, pod: Json, *arguments: str) -> Json:
+    security: Json = dict(RESTRICTED)
+    if (pod.get("securityContext") or {}).get("runAsUser") == 0:
+        security["runAsUser"] = OUR_USER
+    return {
+        "name": names.SIDECAR,
+        "image": plan.image,
+        "imagePullPolicy": plan.image_pull_policy,
+        "command": ["python", "-m", "tunefork_sidecar.pod", *arguments],
+        "resources": SMALL,
+        "securityContext": security,
+        # It only looks whether a checkpoint is still there.
+        "volumeMounts": [
+            _HOME_MOUNT,
+            *([_checkpoint_mount(plan) | {"readOnly": True}] if plan.spec.checkpoints else []),
+        ],
+    }
+
+
+def _sidecar(plan: PodPlan, pod: Json, assignment: wire.Assignment) -> Json:
+    variables = {
+        "TUNEFORK_ASSIGNMENT": wire.encode(assignment).decode(),
+        "TUNEFORK_STUDY_UID": plan.redis.mailbox,
+        "TUNEFORK_REDIS_URL": plan.redis.url,
+        "TUNEFORK_REDIS_USER": plan.redis.user,
+        **({"TUNEFORK_REDIS_CA": plan.redis.ca} if plan.redis.ca else {}),
+    }
+    password = {"secretKeyRef": {"name": plan.redis.secret, "key": "password"}}
+    # The kubelet starts the trainer when this hook returns. A start-up probe would take a second longer.
+    installed = ["/bin/busybox", "sh", "-c", f"until [ -e {HOME}/ready ]; do /bin/busybox usleep 10000; done"]
+    return _our_container(plan, pod) | {
+        "restartPolicy": "Always",
+        "lifecycle": {"postStart": {"exec": {"command": installed}}},
+        "env": [
+            *({"name": name, "value": escape(value)} for name, value in variables.items()),
+            {"name": "TUNEFORK_REDIS_PASSWORD", "valueFrom": password},
+        ],
+    }
+
+
+def secret(ref: StudyRef, name: str, data: dict[str, str]) -> Json:
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": ref.metadata(name), "immutable": True, "stringData": data}
+
+
+def claim(ref: StudyRef, name: str, checkpoints: Checkpoints) -> Json:
+    """It has no owner by default, so the best model outlives the Study."""
+    spec = {"accessModes": [checkpoints.access_mode], "resources": {"requests": {"storage": checkpoints.size}}}
+    storage_class = (
+        {} if checkpoints.storage_class_name is None else {"storageClassName": checkpoints.storage_class_name}
+    )
+    metadata = ref.metadata(name, owned=checkpoints.delete_with_study)
+    return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec | storage_class}
+
+
+def is_one_node(claim: Json) -> bool:
+    return "ReadWriteMany" not in claim["spec"]["accessModes"]

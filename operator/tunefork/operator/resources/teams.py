@@ -1,0 +1,70 @@
+"""What the platform allows each namespace, and what it adds to that namespace's Pods."""
+
+from copy import deepcopy
+from typing import Any
+
+from tunefork.operator.resources import names
+from tunefork.operator.resources.names import Json
+from tunefork.spec.model import Model
+
+
+class PodDefaults(Model):
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    node_selector: dict[str, str] = {}
+    tolerations: list[dict[str, Any]] = []
+    priority_class_name: str = ""
+    image_pull_secrets: list[dict[str, str]] = []
+    sidecar_resources: dict[str, Any] = {}
+
+    def applied(self, pod: Json) -> Json:
+        """The Pod's own value wins, and lists are joined."""
+        pod = deepcopy(pod)
+        metadata, spec = pod["metadata"], pod["spec"]
+        for owner, field, mapping in (
+            (metadata, "labels", self.labels),
+            (metadata, "annotations", self.annotations),
+            (spec, "nodeSelector", self.node_selector),
+        ):
+            if mapping:
+                owner[field] = mapping | (owner.get(field) or {})
+        for field, items in (("tolerations", self.tolerations), ("imagePullSecrets", self.image_pull_secrets)):
+            own = spec.get(field) or []
+            if items:
+                spec[field] = [*own, *(item for item in items if item not in own)]
+        if self.priority_class_name and not spec.get("priorityClassName"):
+            spec["priorityClassName"] = self.priority_class_name
+        for container in spec["initContainers"]:
+            if self.sidecar_resources and container.get("name") == names.SIDECAR:
+                container["resources"] = self.sidecar_resources
+        return pod
+
+
+class Team(Model):
+    """The chart's values.yaml explains each field. A cap of None is no cap."""
+
+    max_parallel_trials: int | None = None
+    max_gpus: float | None = None
+    max_studies: int | None = None
+    max_trials_per_study: int = 100_000
+    max_log_megabytes: float = 200
+    max_reports_per_second: int = 2000
+    pod_defaults: PodDefaults = PodDefaults()
+
+    @property
+    def has_caps(self) -> bool:
+        return (self.max_parallel_trials, self.max_gpus, self.max_studies) != (None, None, None)
+
+    @property
+    def max_log_bytes(self) -> float:
+        return self.max_log_megabytes * 1e6
+
+
+class Teams(Model):
+    """The chart has already merged `default` into each of the others."""
+
+    default: Team = Team()
+    namespaces: dict[str, Team] = {}
+
+    def of(self, namespace: str) -> Team:
+        return self.namespaces.get(namespace, self.default)

@@ -1,0 +1,68 @@
+"""The operator's settings, which the chart passes as JSON in one variable, with the credentials in others."""
+
+import hmac
+import json
+import os
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from tunefork.operator.resources.teams import Teams
+from tunefork.spec.model import Model, parse
+
+_CLUSTER_CA = Path("/var/run/secrets/kubernetes.io/serviceaccount/ca.crt")
+_CREDENTIALS = {
+    "key": "TUNEFORK_KEY",
+    "password": "TUNEFORK_REDIS_PASSWORD",
+    "trialPassword": "TUNEFORK_TRIAL_PASSWORD",
+}
+
+
+class RedisAddress(Model):
+    url: str
+    username: str = ""
+    # In PEM. Empty, the image's own authorities are trusted.
+    ca: str = ""
+    # Set where Redis lets the operator make no users. Every trial then signs in as this one.
+    trial_username: str = ""
+
+
+class Settings(Model):
+    key: SecretStr
+    password: SecretStr
+    trial_password: SecretStr = SecretStr("")
+    redis: RedisAddress
+    image: str
+    image_pull_policy: str = "IfNotPresent"
+    namespace: str
+    service: str
+    # Empty means all of them.
+    namespaces: list[str] = []
+    teams: Teams = Teams()
+    log_level: str = "info"
+
+    @classmethod
+    def from_env(cls) -> Settings:
+        credentials = {field: os.environ.get(variable) for field, variable in _CREDENTIALS.items()}
+        return parse(cls, json.loads(os.environ["TUNEFORK_SETTINGS"]) | credentials, "")
+
+    @cached_property
+    def cluster(self) -> str:
+        """Tells this cluster's studies from another's in a Redis that both use."""
+        return sha256(_CLUSTER_CA.read_bytes()).hexdigest()[:16]
+
+    # Credentials are derived, so the operator never stores one and never needs to read a Secret.
+    def redis_password_of(self, uid: str) -> str:
+        return self.trial_password.get_secret_value() if self.redis.trial_username else self.derive("redis", uid)
+
+    def read_token_of(self, uid: str) -> str:
+        return self.derive("read", uid)
+
+    def mailbox_of(self, uid: str) -> str:
+        """Where trials share one user, only a name that cannot be guessed keeps them out of each other's keys."""
+        return f"{uid}:{self.derive('mailbox', uid)[:32]}" if self.redis.trial_username else uid
+
+    def derive(self, purpose: str, subject: str) -> str:
+        return hmac.new(self.key.get_secret_value().encode(), f"{purpose}:{subject}".encode(), "sha256").hexdigest()

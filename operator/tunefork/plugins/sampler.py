@@ -1,0 +1,31 @@
+"""The sampler seam: what the next trial tries."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tunefork.plugins.algorithm import Algorithm
+from tunefork.plugins.views import StudyView
+from tunefork.spec.space import Params
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    params: Params
+    # The trial is stopped at this step, and ranks like any other that was stopped early.
+    steps: int | None = None
+
+
+class Sampler(Algorithm, ABC):
+    # Whether it copes with `study.space` growing between calls.
+    follows_open_bounds: bool = True
+
+    @abstractmethod
+    def suggest(self, study: StudyView, rng: Generator) -> Suggestion | None:
+        """The next point, which becomes trial `len(study.trials)`, or None if no untried one is left.
+
+        `rng` depends on the study's seed and `study.draws` alone. Use no other randomness.
+        """

@@ -1,0 +1,63 @@
+"""Samplers whose n-th point depends on the seed, n and the space alone."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from itertools import chain, count, islice
+
+from numpy.random import Generator
+
+from tunefork.plugins import Options, Params, Sampler, Space, StudySpec, StudyView, Suggestion
+from tunefork.spec.space import PointKey
+
+# After this many repeats in a row, what is left of a finite space is listed instead of drawn.
+MAX_REPEATS = 1000
+
+
+class Predetermined(Sampler):
+    """Walks a fixed sequence. After a restart it walks it again from the start, so it saves no state."""
+
+    def __init__(self, options: Options, spec: StudySpec) -> None:
+        super().__init__(options, spec)
+        self._space: Space | None = None
+        self._points: Iterator[Params] = iter(())
+        self._walked: list[Params] = []
+        self._tried: set[PointKey] = set()
+        self._seen = 0
+
+    @abstractmethod
+    def sequence(self, space: Space) -> Iterator[Params]:
+        """Distinct points."""
+
+    def suggest(self, study: StudyView, rng: Generator) -> Suggestion | None:
+        """Passes over points that were enqueued. A forked trial did not train at its point from the start."""
+        fresh = (trial for trial in study.trials[self._seen :] if trial.parent is None)
+        self._tried.update(study.space.key(trial.params) for trial in fresh)
+        self._seen = len(study.trials)
+        if study.space is not self._space:
+            self._space, self._points, self._walked = study.space, self.sequence(study.space), []
+        # The sequence of a space that has grown may repeat tried points, so its start is preferred.
+        has_grown = study.space.dimensions != study.spec.space.dimensions
+        points = chain(islice(self._from(study.draws), 1 if has_grown else None), self._from(0))
+        params = next((each for each in points if study.space.key(each) not in self._tried), None)
+        return None if params is None else Suggestion(params)
+
+    def _from(self, start: int) -> Iterator[Params]:
+        for position in count(start):
+            self._walked += islice(self._points, max(position + 1 - len(self._walked), 0))
+            if position >= len(self._walked):
+                return
+            yield self._walked[position]
+
+
+def distinct(space: Space, positions: Iterable[Iterable[float]]) -> Iterator[Params]:
+    """The points at endless positions in the unit cube, each once, until a finite space has no more."""
+    seen: set[PointKey] = set()
+    repeats = 0
+    for params in map(space.decode, positions):
+        if space.key(params) not in seen:
+            seen.add(space.key(params))
+            repeats = 0
+            yield params
+        elif (repeats := repeats + 1) > MAX_REPEATS:
+            break
+    yield from (params for params in space.points() if space.key(params) not in seen)

@@ -1,0 +1,135 @@
+"""Keeping enough of a budget of steps, time or GPU hours to train the best trial to its last step."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from tunefork.plugins import Scheduler, StudySpec, StudyView, TrialState, TrialView
+from tunefork.spec.model import seconds
+
+# Times are estimates, so this much more is kept than seems needed.
+TIME_MARGIN = 1.25
+
+
+def require_last_step(spec: StudySpec) -> int:
+    if spec.last_step is None:
+        raise ValueError("needs to know where training ends; add `resource: {unit: epoch, max: 30}`")
+    return spec.last_step
+
+
+class WorkLeft:
+    """What is left of the budgets of work, each infinite if it is not set, and what training is expected to take."""
+
+    def __init__(self, study: StudyView) -> None:
+        self._study = study
+        budget, share = study.spec.budget, study.work_left or 0.0
+        self.steps = budget.steps - study.steps_done if budget.steps else math.inf
+        self.clock = share * seconds(budget.duration) if budget.duration else math.inf
+        self.pod_seconds = share * budget.gpu_hours * 3600 / study.spec.gpus if budget.gpu_hours else math.inf
+
+    def pace(self, trial: TrialView | None) -> float:
+        """The seconds that a step of the trial takes, or of a fresh one."""
+        study = self._study
+        if not trial or trial.step <= trial.first_step:
+            return study.step_seconds or study.seconds_trained / max(study.steps_done, 1)
+        steps, trained = trial.step - trial.first_step, trial.seconds / study.spec.seeds
+        # Its seconds include at least one start, which a long leg does not pay again and again.
+        pace = max(trained - (study.switch_seconds or 0.0), trained / 10) / steps
+        return max(pace, min(study.step_seconds or 0.0, trained / steps))
+
+
+class Endgame:
+    """What the budget allows at one moment. A leg is the training up to a trial's next checkpoint step.
+
+    `contenders` gives the unfinished trials that are worth finishing, best first. `deciding` is the trial
+    whose next leg is in question, and so not yet under way.
+    """
+
+    def __init__(
+        self,
+        study: StudyView,
+        scheduler: Scheduler,
+        contenders: Callable[[], Iterable[TrialView]],
+        deciding: TrialView | None = None,
+    ) -> None:
+        self._study = study
+        self._scheduler = scheduler
+        self._contenders = contenders
+        self._last_step = study.last_step or require_last_step(study.spec)
+        self._under_way = {number: trial for number, trial in study.active.items() if trial is not deciding}
+        self._children = 0
+        self._left = WorkLeft(study)
+
+    @cached_property
+    def leader(self) -> TrialView | None:
+        """The best contender that can still be finished."""
+        if self._study.work_left is None:
+            return None
+        study, contenders = self._study, list(self._contenders())
+        if not study.standing(self._last_step):  # Any finished model is better than none.
+            unfinished = [*study.active.values(), *study.paused.values()]
+            contenders += sorted(unfinished, key=lambda each: (-each.step, each.number))
+        safe = next((each for each in contenders if self._fits(each, None, 0)), None)
+        return safe or max(filter(self._may_make_it, contenders), key=lambda each: each.step, default=None)
+
+    @property
+    def urgent(self) -> TrialView | None:
+        """The leader, once it can wait no longer."""
+        stops = self._scheduler.checkpoint_steps
+        longest = max(map(self._leg, (0, *stops.at)))
+        if self.leader is None or self._fits(self.leader, None, longest, gives_way=True):
+            return None
+        return self.leader
+
+    def allows(self, trial: TrialView | None) -> bool:
+        """Whether the leader can be finished after one more leg of this trial, or of a fresh one."""
+        if self.leader is None or trial is self.leader:
+            return True
+        return self._fits(self.leader, trial, self._leg(trial.step if trial else 0))
+
+    def commit(self, trial: TrialView | None) -> None:
+        """Counts the next leg of a trial that is about to go on, or the first of a child."""
+        if trial is None:
+            self._children += 1
+        else:
+            self._under_way[trial.number] = trial
+
+    def why(self) -> str:
+        assert self.leader is not None
+        return (
+            f"the {self._study.work_left:.0%} of the budget that is left is kept to train trial {self.leader.number} "
+            f"from {self._study.spec.unit} {self.leader.step:g} to {self._last_step}"
+        )
+
+    def _fits(self, leader: TrialView, extra: TrialView | None, leg: float, gives_way: bool = False) -> bool:
+        others: list[tuple[TrialView | None, float]] = [(None, self._leg(0))] * self._children
+        others += [(each, self._leg(each.step)) for each in self._under_way.values() if each not in (leader, extra)]
+        rest = self._last_step - leader.step
+        if rest + leg + sum(steps for _, steps in others) > self._left.steps:
+            return False
+        finish, detour = self._seconds(leader, rest), self._seconds(extra, leg)
+        busy = sum(self._seconds(each, steps) for each, steps in others)
+        if TIME_MARGIN * (finish + detour + busy) > self._left.pod_seconds:
+            return False
+        if gives_way or self._scheduler.synchronous or leader.state is not TrialState.RUNNING:
+            return TIME_MARGIN * (finish + detour + busy / self._study.spec.parallelism) <= self._left.clock
+        return leg > 0 or TIME_MARGIN * finish <= self._left.clock  # Training beside the leader takes none of its time.
+
+    def _may_make_it(self, trial: TrialView) -> bool:
+        rest = self._last_step - trial.step
+        return rest <= self._left.steps and self._seconds(trial, rest) <= TIME_MARGIN * min(
+            self._left.clock, self._left.pod_seconds
+        )
+
+    def _leg(self, step: float) -> float:
+        stops = self._scheduler.checkpoint_steps
+        ahead = [self._last_step, *(each for each in stops.at if each > step)]
+        if stops.every:
+            ahead.append((int(step) // stops.every + 1) * stops.every)
+        return min(ahead) - step
+
+    def _seconds(self, trial: TrialView | None, steps: float) -> float:
+        if steps <= 0:
+            return 0.0
+        starts = math.ceil(steps / self._leg(0)) if self._scheduler.synchronous else 1
+        return steps * self._left.pace(trial) + starts * (self._study.switch_seconds or 0.0)

@@ -1,0 +1,72 @@
+"""A population, read afresh from the fork tree for each decision."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tunefork.plugins import StudyView, TrialState, TrialView
+from tunefork.schedulers.common.comparing import boundary_reports, merits, rows_at
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The members that reported one step, best first."""
+
+    step: int
+    ranked: list[TrialView]
+    winners: list[TrialView]
+    losers: list[TrialView]
+
+
+class Population:
+    """The latest `size` fresh trials, which are its founders, and their descendants."""
+
+    def __init__(self, study: StudyView, size: int, interval: int, fraction: float) -> None:
+        self._study, self._interval, self._fraction = study, interval, fraction
+        fresh = [trial.number for trial in study.trials if trial.parent is None]
+        founders = (len(fresh) - 1) % size + 1 if fresh else 0
+        self.trials = study.trials[fresh[-founders] :] if fresh else []
+        self.children = [trial for trial in self.trials if trial.parent is not None]
+        self.live = sorted([*study.active.values(), *study.paused.values()], key=lambda trial: trial.number)
+        self.founders_to_come = min(size - founders, study.trials_left or size) if study.can_sample else 0
+        completed = sum(trial.state is TrialState.COMPLETED for trial in self.trials)
+        self.strength = len(self.live) + completed + self.founders_to_come
+
+    def quota(self, count: int) -> int:
+        """How many of `count` members are winners, and how many losers."""
+        return max(min(round(self._fraction * count), count // 2), 1)
+
+    def contest(self, step: int) -> Contest:
+        rows = rows_at(self._study, self.trials, step)
+        ranked = [self._study.trials[number] for number in merits(self._study, rows, step)]
+        quota = self.quota(len(ranked))
+        losers = ranked[max(len(ranked) - quota, 1) :]
+        winners = [
+            trial for trial in ranked if not trial.violation and trial not in losers and trial.violation_at(step) == 0
+        ][:quota]
+        return Contest(step, ranked, winners, losers)
+
+    def boundaries(self, trial: TrialView) -> Iterator[int]:
+        return boundary_reports(trial, self._interval)
+
+    def settled_step(self, trial: TrialView, awaited: list[TrialView]) -> int | None:
+        """The trial's latest boundary at which it can fairly be ranked.
+
+        That takes every awaited member's report, or half of them once the trial is a whole interval further on.
+        """
+        if self.founders_to_come:
+            return None
+        for step in self.boundaries(trial):
+            late = sum(each.step < step for each in awaited)
+            if not late:
+                return step
+            reported = sum(step in each.curve for each in self.trials)
+            if trial.step >= step + self._interval and reported >= max(late, 2):
+                return step
+        return None
+
+    def best_first(self) -> list[TrialView]:
+        """The live members, by the latest boundary that half of them have reported."""
+        steps = sorted((next(self.boundaries(trial), 0) for trial in self.live), reverse=True)
+        ranked = self.contest(steps[len(steps) // 2]).ranked if steps else []
+        places = {trial.number: place for place, trial in enumerate(ranked)}
+        return sorted(self.live, key=lambda trial: (places.get(trial.number, len(places)), -trial.step))

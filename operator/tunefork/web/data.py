@@ -1,0 +1,146 @@
+"""What the page shows, as JSON. Every judgement of which trial is better is made here, by the engine's own rules."""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from tunefork.analysis.importance import importance
+from tunefork.analysis.lineage import schedule
+from tunefork.analysis.story import Stories
+from tunefork.client.local import LocalStudy
+from tunefork.engine.state import StudyState
+from tunefork.engine.trial import Trial
+from tunefork.errors import TuneforkError
+from tunefork.plugins import Range, TrialState
+from tunefork.plugins.views import Curve
+from tunefork.results import summary
+from tunefork.results.source import Overview, Source
+from tunefork.results.trials import trial_result
+from tunefork.spec.space import Dimension
+from tunefork.web import timeline
+
+Json = dict[str, Any]
+# Curves are thinned to about this many points in all, and to between these many each.
+ALL_POINTS, FEWEST_POINTS, MOST_POINTS = 200_000, 10, 300
+# Characters of output, for one trial and for a whole report.
+TAIL, ALL_TAILS = 8_000, 4_000_000
+
+
+def catch_up(source: Source, stories: Stories) -> Overview:
+    """The overview is never newer than the stories, so a study that has ended is shown whole."""
+    if isinstance(source, LocalStudy):
+        return source.overview(lambda: stories.catch_up(source).state)
+    overview = source.overview()
+    stories.catch_up(source)
+    return overview
+
+
+def study_data(source: Source, overview: Overview, stories: Stories) -> Json:
+    state, spec = stories.state, stories.state.spec
+    runs, ranking, front = timeline.bars(stories), state.leaders(len(state.trials)), state.front()
+    spent = timeline.gpu_seconds_at_ends(state, runs)
+    curves = sum(len(trial.replicates) for trial in state.trials)
+    points = min(max(ALL_POINTS // (curves or 1), FEWEST_POINTS), MOST_POINTS)
+    return {
+        "name": source.name,
+        "phase": overview.phase,
+        "message": state.outcome.message if state.outcome and overview.is_over else overview.message,
+        "warnings": list(summary.warnings(state).values()),
+        "updated": state.now,
+        "progress": summary.progress(state),
+        "shareSpent": _share_spent(state),
+        "gpuSeconds": state.gpu_seconds,
+        "duration": state.duration,
+        "steps": state.steps_done,
+        "unit": spec.unit,
+        "sampler": next(iter(spec.sampler)),
+        "scheduler": next(iter(spec.scheduler)),
+        "parallelism": spec.parallelism,
+        "seeds": spec.seeds,
+        "seedAggregate": spec.seed_aggregate,
+        "objectives": [objective.model_dump() for objective in spec.objectives],
+        "constrained": [metric for metric in spec.required_metrics if metric not in spec.metrics],
+        "parameters": [_parameter(dimension) for dimension in state.space.dimensions],
+        "trials": [
+            _trial(source, stories, trial, points) | {"gpuSecondsAtEnd": spent[trial.number]} for trial in state.trials
+        ],
+        "ranking": [trial.number for trial in ranking],
+        "front": [trial.number for trial in front],
+        "records": [_records(ranking, spent, index) for index in range(len(spec.objectives))],
+        "runs": runs,
+        "importance": importance(state),
+        "schedule": schedule(state, front[0]) if len(front) == 1 else [],
+    }
+
+
+def trial_details(source: Source, stories: Stories, trial: Trial, *, with_output: bool = True) -> Json:
+    """The output is that of the trial's latest run that has any. `omitted` says why it is missing."""
+    details: Json = {"decisions": stories.of(trial.number), "output": ""}
+    if not with_output:
+        return details | {"omitted": f"The report has no room for it. Run: tunefork logs {source.name} {trial.number}"}
+    try:
+        runs = sorted(trial.runs, key=lambda run: (run.number != trial.failed_run, -run.number))
+        return details | {"output": next(filter(None, map(source.tail, runs)), "")[-TAIL:]}
+    except TuneforkError as error:  # A running trial's Pod may have just gone.
+        return details | {"omitted": str(error)}
+
+
+def report_data(source: Source) -> Json:
+    """With every trial's details. Room for output goes to the best trials and the latest failures, in turn."""
+    stories = Stories()
+    data, trials = study_data(source, catch_up(source, stories), stories), stories.state.trials
+    failed = [trial.number for trial in reversed(trials) if trial.state is TrialState.FAILED]
+    places = {number: place for numbers in (data["ranking"], failed) for place, number in enumerate(numbers)}
+    details, room = {}, ALL_TAILS
+    for trial in sorted(trials, key=lambda trial: places.get(trial.number, math.inf)):
+        details[trial.number] = trial_details(source, stories, trial, with_output=room > 0)
+        room -= len(details[trial.number]["output"])
+    return data | {"details": [details[trial.number] for trial in trials]}
+
+
+def _share_spent(state: StudyState) -> float:
+    limit = state.spec.budget.trials
+    shares = [*state.shares_spent().values(), *([len(state.trials) / limit] if limit else [])]
+    return min(max(shares, default=1), 1)
+
+
+def _parameter(dimension: Dimension) -> Json:
+    if isinstance(dimension, Range):
+        return {field: getattr(dimension, field) for field in ("name", "low", "high", "log", "whole")}
+    return {"name": dimension.name, "choices": dimension.choices}
+
+
+def _trial(source: Source, stories: Stories, trial: Trial, points: int) -> Json:
+    moments, metrics = stories.of(trial.number), trial.spec.metrics
+    result = trial_result(trial, source.locate)
+    marked = {moment.step for moment in moments if moment.kind in ("paused", "copied")} | {result.score_step}
+    seeds = trial.replicates if len(trial.replicates) > 1 else []
+    return result.to_json() | {
+        "seconds": round(trial.seconds, 3),
+        "pauses": [moment.step for moment in moments if moment.kind == "paused"],
+        "curve": _thinned(trial.series.scored, metrics, points, marked),
+        "seedCurves": [_thinned(each.series.scored, metrics, points) for each in seeds],
+    }
+
+
+def _thinned(curve: Curve, metrics: Sequence[str], points: int, marked: Collection[object] = ()) -> list[list[float]]:
+    """Rows of a step and its objectives. The first, last and marked steps are always kept."""
+    steps = sorted(curve)
+    stride = math.ceil(len(steps) / points)
+    return [
+        [step, *(float(f"{curve[step][metric]:.7g}") for metric in metrics)]
+        for index, step in enumerate(steps)
+        if index % stride == 0 or step == steps[-1] or step in marked
+    ]
+
+
+def _records(ranking: Sequence[Trial], spent: Sequence[float], objective: int) -> list[int]:
+    """The trials that improved on one objective, up to the winner. One that only seems to beat it is no record."""
+    if not ranking:
+        return []
+    losses = {trial.number: (trial.losses or ())[objective] for trial in ranking}
+    records = [min(ranking, key=lambda trial: (trial.tier, losses[trial.number])).number]
+    for number in sorted(losses, key=lambda number: (losses[number], spent[number])):
+        if losses[number] > losses[records[-1]] and spent[number] < spent[records[-1]]:
+            records.append(number)
+    return records[::-1]

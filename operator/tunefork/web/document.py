@@ -1,0 +1,40 @@
+"""The page as one HTML file, which loads nothing."""
+
+import gzip
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+from string import Template
+
+import msgspec
+
+from tunefork.web.data import Json
+
+# They share one scope, in this order.
+_SCRIPTS = "text scales chart study figures forks parameters overview table drawer view".split()  # noqa: SIM905
+
+
+def report_page(data: Json) -> str:
+    """The data goes in compressed and in Base64, where nothing that a user wrote can end its element."""
+    return _page("report", "'none'", b64encode(gzip.compress(msgspec.json.encode(data), 6, mtime=0)).decode())
+
+
+def live_page() -> str:
+    return _page("live", "'self'", "")
+
+
+def _page(starter: str, may_fetch: str, data: str) -> str:
+    script, style = "\n".join(_asset(f"{name}.js") for name in [*_SCRIPTS, starter]), _asset("page.css")
+    policy = (
+        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
+        f"img-src data:; connect-src {may_fetch}"
+    )
+    return Template(_asset("page.html")).substitute(policy=policy, style=style, script=script, data=data)
+
+
+def _asset(name: str) -> str:
+    return (files("tunefork.web") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"

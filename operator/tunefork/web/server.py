@@ -1,0 +1,113 @@
+"""The live page's server. It answers only this machine, and only those who know its address."""
+
+import asyncio
+import hmac
+import secrets
+import socket
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from threading import Lock
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from tunefork.analysis.story import Stories
+from tunefork.client import sources
+from tunefork.errors import TuneforkError
+from tunefork.results.source import Source
+from tunefork.results.trials import find_trial
+from tunefork.web import data
+from tunefork.web.document import live_page
+
+LOOPBACK = "127.0.0.1"
+HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Followed:
+    """One study. It keeps what it has read, so that each refresh fetches only the log's new entries."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._stories, self._lock = source, Stories(), Lock()
+
+    def page(self, unless: str) -> data.Json | None:
+        """None if the browser has this version already."""
+        with self._lock:
+            overview = data.catch_up(self._source, self._stories)
+            version = str(hash((overview, self._stories.length, self._stories.state.now)))
+            if version == unless:
+                return None
+            return data.study_data(self._source, overview, self._stories) | {"version": version}
+
+    def trial(self, number: int) -> data.Json:
+        with self._lock:
+            stories = self._stories.catch_up(self._source)
+            return data.trial_details(self._source, stories, find_trial(stories.state, number))
+
+
+def serve(dir: Path | None, namespace: str | None, port: int, announce: Callable[[str], None]) -> None:
+    """Runs until it is interrupted. Port 0 is any that is free."""
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise TuneforkError(f"cannot listen on port {port} ({error.strerror}); give another --port") from None
+    token = secrets.token_urlsafe(24)
+    address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/{token}/"
+    app = _application(dir, namespace, token)
+    web.run_app(app, sock=listener, print=lambda _: announce(address), access_log=None, shutdown_timeout=1)
+
+
+def _application(dir: Path | None, namespace: str | None, token: str) -> web.Application:
+    followed = cache(lambda name: Followed(sources.find(name, dir, namespace)))
+    html, listing_lock = live_page(), Lock()
+
+    def listing() -> object:
+        with listing_lock:
+            return sources.overviews(dir, namespace)
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        # Another site can point its own name at this machine, and other users can reach any port of it.
+        is_local = request.host.partition(":")[0] in (LOOPBACK, "localhost")
+        given = request.match_info.get("token", "")
+        if not (is_local and hmac.compare_digest(given.encode(errors="replace"), token.encode())):
+            raise web.HTTPForbidden(text="Open the whole address that `tunefork ui` printed when it last started.")
+        response = await handler(request)
+        response.headers.update(HEADERS)
+        return response
+
+    async def page(request: web.Request) -> web.Response:
+        return web.Response(text=html, content_type="text/html")
+
+    def answer(path: str, work: Callable[..., object]) -> web.RouteDef:
+        async def handle(request: web.Request) -> web.Response:
+            try:
+                found = await asyncio.to_thread(work, request.match_info, request.query)
+            except TuneforkError as error:
+                return web.Response(status=503, text=str(error))
+            if found is None:
+                return web.Response(status=204)
+            return web.Response(body=msgspec.json.encode(found), content_type="application/json")
+
+        return web.get(f"/{{token}}/studies{path}", handle)
+
+    app = web.Application(middlewares=[guard])
+    app.add_routes(
+        [
+            web.get("/{token}/", page),
+            answer("", lambda path, query: listing()),
+            answer("/{name}", lambda path, query: followed(path["name"]).page(query.get("unless", ""))),
+            answer(
+                "/{name}/trials/{number:[0-9]{1,9}}",
+                lambda path, query: followed(path["name"]).trial(int(path["number"])),
+            ),
+        ]
+    )
+    return app

@@ -1,0 +1,125 @@
+"""A study's keys on a real Redis 8, and on Valkey over TLS. The chart's own Redis is 7."""
+
+import asyncio
+
+import pytest
+from redis.exceptions import ConnectionError, NoPermissionError
+
+from tests.harness.redis_server import RedisServer, make_certificate
+from tests.operator.redis_side import ENTRY, SHARED_RULES, admitted, as_trial, on_redis
+from tunefork.engine import events
+from tunefork.operator.redis.store import Fenced, stored_homes
+from tunefork.operator.resources.names import redis_user
+from tunefork_sidecar import wire
+from tunefork_sidecar.pod.link import connect
+
+
+@pytest.fixture(params=["redis", "valkey"])
+def redis_server(request, tmp_path):
+    server = RedisServer(tmp_path, request.param, tls=request.param == "valkey")
+    server.start()
+    yield server
+    server.stop()
+
+
+async def entries(services, uid):
+    return [entry async for page in services.store(uid).pages() for entry in page]
+
+
+async def assert_refused(*commands):
+    for command in commands:
+        with pytest.raises(NoPermissionError):
+            await command
+
+
+def test_a_stale_writer_is_fenced_and_tells_no_sidecar_anything(redis_server):
+    async def scenario(services):
+        await services.store("a").commit(ENTRY, {})
+        with pytest.raises(Fenced):
+            await services.store("a").commit(ENTRY, {0: wire.Reply(0, 1, "stop")})
+        assert await services.redis.keys() == [b"tunefork:a:log"]
+
+    on_redis(redis_server, scenario)
+
+
+def test_an_appended_entry_survives_a_kill(redis_server):
+    on_redis(redis_server, lambda services: services.store("a").commit(ENTRY, {}))
+    redis_server.stop()
+    redis_server.start()
+    assert on_redis(redis_server, lambda services: entries(services, "a")) == [events.encode(ENTRY)]
+
+
+def test_a_restored_log_goes_in_whole_and_never_over_another(redis_server):
+    log = [b"%d" % number for number in range(2500)]
+
+    async def scenario(services):
+        both = [services.store("a").begin_with(log) for _ in range(2)]
+        assert {type(each) for each in await asyncio.gather(*both, return_exceptions=True)} == {type(None), Fenced}
+        assert await entries(services, "a") == log
+        assert await services.redis.keys() == [b"tunefork:a:log"]
+
+    on_redis(redis_server, scenario)
+
+
+def test_a_trials_credential_reaches_its_own_mailboxes_and_nothing_else(redis_server):
+    async def scenario(services):
+        await admitted(services, "a")
+        async with as_trial(services, "a") as trial:
+            await trial.xadd(wire.inbox_key("a"), {"v1": "[]"})
+            assert await trial.xread({wire.outbox_key("a", 0): 0}) == []
+            await assert_refused(
+                trial.xadd(wire.inbox_key("b"), {"v1": "[]"}),
+                trial.xadd("tunefork:a:log", {"entry": "x"}),
+                trial.xadd(wire.outbox_key("a", 0), {"v1": "x"}),
+                trial.xread({"tunefork:a:log": 0}),
+                trial.xread({wire.outbox_key("b", 0): 0}),
+                trial.keys(),
+            )
+
+    on_redis(redis_server, scenario)
+
+
+def test_where_acls_may_not_change_a_shared_user_cannot_find_another_studys_mailboxes(redis_server):
+    async def scenario(services):
+        await services.redis.execute_command("ACL", "SETUSER", "trials", *SHARED_RULES.split())
+        await services.redis.execute_command("ACL", "SETUSER", "default", "-acl")
+        mine, theirs = await admitted(services, "a"), await admitted(services, "b")
+        await theirs.commit(ENTRY, {0: wire.Reply(0, 1)})
+        async with as_trial(services, "a") as trial:
+            for mailbox in (services.settings.mailbox_of("a"), "b"):
+                await trial.xadd(wire.inbox_key(mailbox), {wire.FIELD: wire.encode([wire.Started(0, 1, 0)])})
+            assert await trial.xread({wire.outbox_key("b", 0): 0}) == []
+            await assert_refused(trial.scan(), trial.xread({"tunefork:b:log": 0}))
+        assert await theirs.mailboxes.last_untaken() is None
+        assert mine.mailboxes.take(await mine.mailboxes.read(10)) == ([wire.Started(0, 1, 0)], None)
+        await theirs.erase()
+        assert await services.redis.keys("tunefork:b:*") == [wire.inbox_key("b").encode()]
+
+    on_redis(redis_server, scenario, trial_username="trials")
+
+
+@pytest.mark.parametrize("redis_server", ["valkey"], indirect=True)
+def test_a_certificate_from_another_authority_is_refused(redis_server, tmp_path_factory):
+    stranger = make_certificate(tmp_path_factory.mktemp("stranger"), "IP:127.0.0.1")
+
+    async def scenario(services):
+        for ca in (stranger, ""):
+            with pytest.raises(ConnectionError, match="CERTIFICATE_VERIFY_FAILED"):
+                await connect(redis_server.url, None, redis_server.password, ca).ping()
+
+    on_redis(redis_server, scenario)
+
+
+def test_erasing_a_study_leaves_no_key_or_user_of_its_own(redis_server):
+    async def scenario(services):
+        for uid in "ab":
+            store = await admitted(services, uid)
+            await store.register("home")
+            await store.commit(ENTRY, {0: wire.Reply(0, 1)})
+        await services.store("a").erase()
+        await services.store("a").unregister()
+        assert await stored_homes(services.redis) == {"b": "home"}
+        assert await services.redis.keys("tunefork:a:*") == []
+        assert sorted(await services.redis.acl_users()) == ["default", redis_user("b")]
+
+    on_redis(redis_server, scenario)

@@ -1,0 +1,81 @@
+"""What the operator counts and announces."""
+
+from prometheus_client import REGISTRY
+
+from tests.engine.bench import Bench
+from tests.studies import template
+from tunefork.engine import events
+from tunefork.engine.inputs import Hold, Lost
+from tunefork.operator.controller.status.events import news
+from tunefork.operator.metrics import Meter, StudyGauges
+from tunefork.operator.resources import status
+from tunefork.operator.resources.pod_checks import Finding
+
+
+class MeteredBench(Bench):
+    meter = None
+
+    def step(self, *inputs, after=0.0):
+        self.meter = self.meter or Meter(self.namespace, self.state)
+        length = len(self.log)
+        super().step(*inputs, after=after)
+        for entry in self.log[length:]:
+            self.meter.count(events.decode(entry), None)
+
+    def counted(self, name):
+        return REGISTRY.get_sample_value(f"tunefork_{name}_total", {"namespace": self.namespace})
+
+
+def bench_in(namespace, gpus):
+    given = template("train", resources={"limits": {"nvidia.com/gpu": gpus}})
+    return type("InNamespace", (MeteredBench,), {"namespace": namespace})(template=given, checkpoints={"size": "1Gi"})
+
+
+def train(bench, steps, saved_at=None):
+    for step in steps:
+        bench.run_of(0)
+        bench.now += 10
+        bench.report(0, step, 1.0, save=step == saved_at)
+
+
+def test_preemption_loses_the_gpu_time_since_the_last_checkpoint_and_a_suspension_is_no_preemption():
+    bench = bench_in("spot", gpus=2)
+    train(bench, [1, 2, 3], saved_at=2)
+    bench.evict(0)
+    train(bench, [3, 4, 5], saved_at=3)
+    bench.evict(0)
+    assert [bench.counted(name) for name in ("gpu_seconds", "gpu_seconds_lost", "preemptions")] == [120, 60, 2]
+    train(bench, [4])
+    bench.step(Hold())
+    bench.step(Lost(bench.run_of(0).number, "it stopped"))
+    assert [bench.counted(name) for name in ("gpu_seconds", "gpu_seconds_lost", "reports")] == [140, 60, 7]
+
+
+def test_a_trial_with_no_gpu_uses_no_gpu_time_and_a_schedulers_errors_are_counted():
+    bench = bench_in("cpu", gpus=0)
+    train(bench, [1])
+    bench.step(events.Warned("SchedulerError", "it raised"))
+    assert (bench.counted("gpu_seconds"), bench.counted("scheduler_errors")) == (0, 1)
+
+
+def running(previous, **details):
+    return status.with_phase({"trials": {"running": 2, "total": 2}}, previous, 1, "Running", "Running", "", **details)
+
+
+def test_gauges_add_up_a_namespaces_studies():
+    waiting = running({}, waiting=Finding("waiting", "QuotaExceeded", "no GPUs"))
+    families = StudyGauges(lambda: [("a", running({})), ("a", waiting), ("b", {})]).collect()
+    assert {(each.name, *each.labels.values()): each.value for family in families for each in family.samples} == {
+        ("tunefork_studies", "a", "Running"): 2,
+        ("tunefork_studies", "b", "Pending"): 1,
+        ("tunefork_trials", "a", "Running"): 4,
+        ("tunefork_study_conditions", "a", "Waiting", "QuotaExceeded"): 1,
+    }
+
+
+def test_only_what_has_become_true_is_news():
+    first = running({})
+    troubled = running(first, troubles={"CheckpointFailed": "the disk is full"})
+    assert [reason for _, reason, _ in news({}, first)] == ["Running"]
+    assert list(news(first, troubled)) == [("Warning", "CheckpointFailed", "the disk is full")]
+    assert list(news(troubled, troubled)) == []

@@ -6,7 +6,7 @@ IN_VENV := PATH="$(abspath $(VENV))/bin:$$PATH"
 PYTEST := $(IN_VENV) pytest -n 2 --dist loadgroup
 # A little of every part, with no server, browser or torch.
 QUICK_TESTS := tests/spec tests/importers tests/engine tests/operator tests/sidecar tests/test_generated.py \
-	tests/schedulers/test_pruning.py tests/analysis/test_story.py tests/local/test_run.py tests/web/test_data.py \
+	tests/schedulers/test_pruning.py tests/analysis/test_history.py tests/local/test_run.py tests/web/test_data.py \
 	--ignore tests/sidecar/test_learning_rate.py -m "not cluster and not redis"
 
 .PHONY: demo test test-quick lint generate

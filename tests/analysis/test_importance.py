@@ -2,7 +2,7 @@ import numpy as np
 
 from tests.studies import manifest
 from tunefork.analysis.importance import importance
-from tunefork.analysis.outcomes import places, telling_trials
+from tunefork.analysis.ranks import rankable_trials, ranks
 from tunefork.testing import simulate
 
 UNIT = {"float": {"low": 0, "high": 1}}
@@ -42,7 +42,7 @@ def test_pruned_trials_keep_their_true_place_under_a_metric_that_rises_with_trai
         return [(1, {"loss": params["x"] + step}) for step in range(1, 10)]
 
     state = study(train, resource={"max": 9}, scheduler={"hyperband": {}})
-    trials = telling_trials(state)
+    trials = rankable_trials(state)
     assert len({trial.step for trial in trials}) > 2
-    in_order = [trials[row].params["x"] for row in places(trials, state.spec.objectives[0]).argsort()]
+    in_order = [trials[row].params["x"] for row in ranks(trials, state.spec.objectives[0]).argsort()]
     assert in_order == sorted(in_order)

@@ -13,7 +13,7 @@ from tests.engine.bench import Bench
 from tests.harness.cluster import eventually
 from tests.studies import manifest, template
 from tunefork import ScriptedStudy, Study, StudyFailed, TuneforkError
-from tunefork.analysis.story import Stories
+from tunefork.analysis.history import TrialHistory
 from tunefork.cli import app, watching
 from tunefork.cli.progress import Progress
 from tunefork.client.local import LocalStudy
@@ -120,13 +120,13 @@ def test_a_reader_follows_the_log_and_notices_a_fresh_start(tmp_path):
     first = ScriptedStudy(manifest(), tmp_path)
     first.tell(first.ask().number, {"loss": 1})
     source = LocalStudy(tmp_path, "study")
-    state, stories = source.read(), Stories().catch_up(source)
+    state, history = source.read(), TrialHistory().catch_up(source)
     first.ask()
     assert source.read() is state
-    assert len(state.trials) == len(stories.catch_up(source).state.trials) == 2
+    assert len(state.trials) == len(history.catch_up(source).state.trials) == 2
     source.set_aside()
     ScriptedStudy(manifest(), tmp_path)
-    assert source.read().trials == stories.catch_up(source).of(0) == []
+    assert source.read().trials == history.catch_up(source).of(0) == []
 
 
 def test_a_trainers_words_in_an_error_are_not_obeyed_by_the_terminal(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.studies import falling_curve, manifest, spec_of
-from tunefork.analysis.story import Stories
+from tunefork.analysis.history import TrialHistory
 from tunefork.engine.engine import Engine
 from tunefork.plugins import AlgorithmState
 from tunefork.plugins.registry import build_sampler, build_scheduler
@@ -192,8 +192,8 @@ def test_trials_that_never_learn_do_not_crowd_out_those_that_start_just_behind_t
 
 def test_each_decision_gives_the_forecast_and_its_uncertainty():
     result = run()
-    stories = Stories(result.log)
-    moments = [each for trial in result.trials[30:] for each in stories.of(trial.number)]
+    history = TrialHistory(result.log)
+    moments = [each for trial in result.trials[30:] for each in history.of(trial.number)]
     decisions = [each.text for each in moments if each.kind in ("passed", "paused", "pruned")]
     assert len(decisions) >= 30
     assert all(

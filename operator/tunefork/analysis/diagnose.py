@@ -8,7 +8,7 @@ from msgspec import Struct
 from threadpoolctl import threadpool_limits
 
 from tunefork.analysis.checks import bounds, early_steps, failures, idle_parameters, seed_noise, worsening
-from tunefork.analysis.finding import CannotTell, Case, Finding
+from tunefork.analysis.finding import Finding, Inconclusive, ObjectiveView
 from tunefork.analysis.importance import Importance, weigh
 from tunefork.engine.state import StudyState
 
@@ -24,24 +24,24 @@ class Diagnosis(Struct, frozen=True):
 def diagnose(state: StudyState) -> Diagnosis:
     # Metrics near the largest floats overflow, and a comparison with NaN finds nothing.
     with threadpool_limits(1), np.errstate(all="ignore"):
-        cases = [Case(state, objective) for objective in state.spec.objectives]
+        views = [ObjectiveView(state, objective) for objective in state.spec.objectives]
         diagnosis = Diagnosis([], [], {}, [])
-        for name, check in _checks(state, cases).items():
+        for name, check in _checks(state, views).items():
             try:
                 found = check()
-            except CannotTell as lack:
+            except Inconclusive as lack:
                 diagnosis.unknown[name] = str(lack)
             else:
                 diagnosis.findings.extend(found or ())
                 diagnosis.clear.extend([name] if found == [] else ())
-        diagnosis.importance.extend(weigh(cases))
+        diagnosis.importance.extend(weigh(views))
     return diagnosis
 
 
-def _checks(state: StudyState, cases: list[Case]) -> dict[str, Callable[[], list[Finding] | None]]:
+def _checks(state: StudyState, views: list[ObjectiveView]) -> dict[str, Callable[[], list[Finding] | None]]:
     """In the order in which their findings should be acted on."""
     checks: dict[str, Callable[[], list[Finding] | None]] = {failures.NAME: partial(failures.check, state)}
     for module in (worsening, early_steps, seed_noise, bounds):
-        for case in cases:
-            checks[module.NAME + (f" ({case.metric})" if cases[1:] else "")] = partial(module.check, case)
-    return checks | {idle_parameters.NAME: partial(idle_parameters.check, cases)}
+        for view in views:
+            checks[module.NAME + (f" ({view.metric})" if views[1:] else "")] = partial(module.check, view)
+    return checks | {idle_parameters.NAME: partial(idle_parameters.check, views)}

@@ -4,7 +4,7 @@ from typing import Any
 
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
-from tunefork.results.words import short
+from tunefork.results.formatting import format_value
 
 
 def changes(state: StudyState, child: Trial) -> dict[str, dict[str, Any]]:
@@ -24,5 +24,6 @@ def schedule(state: StudyState, trial: Trial) -> list[dict[str, Any]]:
 
 
 def describe_changes(state: StudyState, child: Trial) -> str:
-    moved = changes(state, child).items()
-    return ", ".join(f"{name} {short(each['from'])} -> {short(each['to'])}" for name, each in moved) or "unchanged"
+    changed = changes(state, child).items()
+    parts = (f"{name} {format_value(each['from'])} -> {format_value(each['to'])}" for name, each in changed)
+    return ", ".join(parts) or "unchanged"

@@ -4,30 +4,30 @@ import textwrap
 import time
 from collections import defaultdict
 
-from tunefork.analysis.story import Moment, Stories
+from tunefork.analysis.history import HistoryEntry, TrialHistory
 from tunefork.cli import terminal
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
+from tunefork.results.formatting import format_pairs, format_value, pluralize
 from tunefork.results.source import Source
-from tunefork.results.trials import find_trial, scores, trial_result
-from tunefork.results.words import counted, pairs, short
+from tunefork.results.trials import find_trial, format_scores, trial_result
 
 _WRAPPER = textwrap.TextWrapper(100, "   ", "     ", break_on_hyphens=False, break_long_words=False)
 
 
 def why(source: Source, number: int | None, as_json: bool) -> None:
-    stories = Stories().catch_up(source)
-    state = stories.state
+    history = TrialHistory().catch_up(source)
+    state = history.state
     trial = find_trial(state, number)
-    moments, standing = stories.of(trial.number), _standing(state, trial)
+    moments, standing = history.of(trial.number), _standing(state, trial)
     if as_json:
         terminal.print_json(trial_result(trial, source.locate).to_json() | {"decisions": moments, "standing": standing})
         return
     title = f"Trial {trial.number} of {state.name}, under the {next(iter(state.spec.scheduler))} scheduler"
-    terminal.say("\n".join([f"{title}: {pairs(trial.params)}", "", *map(_line, moments), "", standing]))
+    terminal.say("\n".join([f"{title}: {format_pairs(trial.params)}", "", *map(_line, moments), "", standing]))
 
 
-def _line(moment: Moment) -> str:
+def _line(moment: HistoryEntry) -> str:
     stamp = time.strftime("%b %d %H:%M:%S  ", time.localtime(moment.at))
     return stamp + moment.text.replace("\n", "\n" + " " * (len(stamp) + 2))
 
@@ -38,20 +38,20 @@ def _standing(state: StudyState, trial: Trial) -> str:
         if trial.losses is None:
             return start + "has no score."
         bounds = "; ".join(
-            f"{each.metric}={short(trial.values.get(each.metric))}, "
-            + pairs(each.model_dump(include={"min", "max"}, exclude_none=True))
+            f"{each.metric}={format_value(trial.values.get(each.metric))}, "
+            + format_pairs(each.model_dump(include={"min", "max"}, exclude_none=True))
             for each in state.spec.constraints
         )
         return start + f"cannot be best, since it has not kept the constraints: {bounds}."
     front = state.front()
     if state.spec.metrics[1:]:
         verb = "is" if trial in front else "is not"
-        return start + f"{verb} on the Pareto front, which has {counted(len(front), 'trial')}."
+        return start + f"{verb} on the Pareto front, which has {pluralize(len(front), 'trial')}."
     ranked = state.leaders(len(state.trials))
     if trial is ranked[0]:
-        return start + f"is the best of {counted(len(ranked), 'trial')} with a score."
-    place, best = ranked.index(trial) + 1, f"trial {ranked[0].number}, with {scores(ranked[0])}"
-    return start + f"ranks {place} of {counted(len(ranked), 'trial')} with a score. The best is {best}."
+        return start + f"is the best of {pluralize(len(ranked), 'trial')} with a score."
+    place, best = ranked.index(trial) + 1, f"trial {ranked[0].number}, with {format_scores(ranked[0])}"
+    return start + f"ranks {place} of {pluralize(len(ranked), 'trial')} with a score. The best is {best}."
 
 
 def diagnose(source: Source, as_json: bool) -> None:
@@ -62,7 +62,9 @@ def diagnose(source: Source, as_json: bool) -> None:
     if as_json:
         terminal.print_json(diagnosis)
         return
-    lines = [f"{state.name}: {counted(len(diagnosis.findings), 'finding')} in {counted(len(state.trials), 'trial')}"]
+    lines = [
+        f"{state.name}: {pluralize(len(diagnosis.findings), 'finding')} in {pluralize(len(state.trials), 'trial')}"
+    ]
     for index, finding in enumerate(diagnosis.findings, start=1):
         lines += _section(f"{index}. {finding.title}", [finding.evidence, f"Change: {finding.change}"])
     if diagnosis.findings and state.best:

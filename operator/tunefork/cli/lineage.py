@@ -7,8 +7,8 @@ from tunefork.analysis.lineage import changes, describe_changes, schedule
 from tunefork.cli import terminal, text
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
-from tunefork.results.trials import scores
-from tunefork.results.words import pairs, short
+from tunefork.results.formatting import format_pairs, format_value
+from tunefork.results.trials import format_scores
 
 # Deeper generations are indented no further, which keeps a long chain readable.
 MAX_INDENT = 40
@@ -29,8 +29,8 @@ def show(state: StudyState, as_json: bool) -> None:
     if best:
         names = list(state.space.by_name)
         rows = [
-            [f"{each['from']}-{short(each['to'])}", str(each["trial"])]
-            + [short(each["params"].get(name)) for name in names]
+            [f"{each['from']}-{format_value(each['to'])}", str(each["trial"])]
+            + [format_value(each["params"].get(name)) for name in names]
             for each in stages
         ]
         terminal.say(f"\nThe schedule that made trial {best.number}:")
@@ -52,7 +52,8 @@ def _tree(state: StudyState, best: Trial | None) -> Iterator[str]:
 
 def _line(state: StudyState, trial: Trial) -> str:
     unit = state.spec.unit
-    origin = pairs(trial.params)
+    origin = format_pairs(trial.params)
     if trial.parent is not None:
         origin = f"forked at {unit} {trial.first_step}, {describe_changes(state, trial)}"
-    return f"{trial.number}  {origin}  |  {trial.state.value} at {unit} {short(trial.reached)}, {scores(trial)}"
+    where = f"{unit} {format_value(trial.reached)}"
+    return f"{trial.number}  {origin}  |  {trial.state.value} at {where}, {format_scores(trial)}"

@@ -14,8 +14,8 @@ from tunefork.client.transfer.export import export as write_export
 from tunefork.client.transfer.restore import Restore
 from tunefork.errors import TuneforkError
 from tunefork.local import DEFAULT_DIR
+from tunefork.results.formatting import pluralize
 from tunefork.results.source import Source
-from tunefork.results.words import counted
 from tunefork.spec.manifest import read_study
 
 
@@ -57,14 +57,14 @@ def restore(
 
 
 def _counts(contents: Contents) -> str:
-    return f"{counted(contents.trials, 'trial')} and {counted(len(contents.checkpoints), 'checkpoint')}"
+    return f"{pluralize(contents.trials, 'trial')} and {pluralize(len(contents.checkpoints), 'checkpoint')}"
 
 
 def _warn_of_missing(contents: Contents) -> None:
     if contents.missing:
         names = ", ".join(f"{name} (trial {trial})" for name, trial in contents.missing.items())
         terminal.remark(
-            f"warning: the export lacks {counted(len(contents.missing), 'checkpoint')} that had gone missing from "
+            f"warning: the export lacks {pluralize(len(contents.missing), 'checkpoint')} that had gone missing from "
             f"the study's folder or claim: {names}. Every trial's results are kept."
         )
 

@@ -14,8 +14,8 @@ from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.plugins import TrialState
 from tunefork.results import summary
-from tunefork.results.trials import scores, trial_result
-from tunefork.results.words import clock, pairs, printable, short
+from tunefork.results.formatting import format_duration, format_pairs, format_value, printable
+from tunefork.results.trials import format_scores, trial_result
 
 REFRESH_SECONDS = 0.2
 MAX_RUNNING_ROWS = 12
@@ -67,9 +67,9 @@ class Progress:
     def _ended_line(self, trial: Trial) -> str:
         self._ranking.add(trial)
         mark = "*" if trial in self._ranking.front else " "
-        where = f"{trial.spec.unit} {short(trial.reached)}"
-        remark = text.note(trial_result(trial)) if trial.state is TrialState.FAILED else pairs(trial.params)
-        return f"{mark} trial {trial.number:<4} {trial.state.value:<9}  {where:<10} {scores(trial):<22} {remark}"
+        where = f"{trial.spec.unit} {format_value(trial.reached)}"
+        remark = text.note(trial_result(trial)) if trial.state is TrialState.FAILED else format_pairs(trial.params)
+        return f"{mark} trial {trial.number:<4} {trial.state.value:<9}  {where:<10} {format_scores(trial):<22} {remark}"
 
     def note(self, line: str) -> None:
         """How the study stands: the last line of the view, or in a pipe a line whenever it changes."""
@@ -88,9 +88,9 @@ class Progress:
 
 def _panel(state: StudyState) -> str:
     counts = ", ".join(f"{state.counts[each]} {each.value.lower()}" for each in TrialState if state.counts[each])
-    best = f"  |  best: trial {state.best.number}, {scores(state.best)}" if state.best else ""
+    best = f"  |  best: trial {state.best.number}, {format_scores(state.best)}" if state.best else ""
     running = [trial_result(trial) for trial in list(state.active.values())[:MAX_RUNNING_ROWS]]
     table = text.trial_table(state.spec, running, notes=False)
     # The log says nothing between reports, but the study's clock runs on.
     duration = state.duration + (0 if state.clock_since is None else max(time.time() - state.now, 0))
-    return f"\n{summary.progress(state)} in {clock(duration)}  |  {counts}{best}\n{table}"
+    return f"\n{summary.progress(state)} in {format_duration(duration)}  |  {counts}{best}\n{table}"

@@ -9,11 +9,11 @@ from tunefork.cli import terminal, text
 from tunefork.cli.stopping import unwind_when_stopped
 from tunefork.engine.trial import Trial
 from tunefork.errors import TuneforkError
-from tunefork.results.rows import trial_rows, write_csv
+from tunefork.results.columns import trial_rows, write_csv
+from tunefork.results.formatting import as_shown, format_value, printable
 from tunefork.results.source import Source
 from tunefork.results.summary import SAVING_ADVICE
 from tunefork.results.trials import best_trials, find_trial, trial_result
-from tunefork.results.words import as_shown, printable, short
 from tunefork_sidecar.output.terminal import LineBuffer
 
 _NO_OUTPUT = (
@@ -84,7 +84,7 @@ def logs(source: Source, number: int | None, as_json: bool) -> None:
         return
     for index, run in enumerate(trial.runs, start=1):
         if len(trial.runs) > 1:
-            start = f"{state.spec.unit} {short(run.source.step)}" if run.source else "the start"
+            start = f"{state.spec.unit} {format_value(run.source.step)}" if run.source else "the start"
             which = f"trial {trial.number}, run {index} of {len(trial.runs)}"
             terminal.remark(f"--- {which}: seed {run.replicate.seed}, from {start}")
         chunks = source.output(run)

@@ -15,7 +15,7 @@ from tunefork.local.environment import env_from_sources, trainer_environment
 from tunefork.local.folder import StudyFolder
 from tunefork.plugins.registry import check_algorithms
 from tunefork.results import summary
-from tunefork.results.words import clock
+from tunefork.results.formatting import format_duration
 from tunefork.spec.kubectl_yaml import to_yaml
 from tunefork.spec.manifest import Manifest, read_manifest, read_study
 
@@ -67,7 +67,7 @@ def run(file: Path, dir: Path, restart: bool) -> int:
         terminal.say(f"Stopped at {summary.progress(state)}. Run the same command to go on.")
         return 130
     if state.outcome.succeeded:
-        terminal.say(f"\nSucceeded in {clock(state.duration)}: {state.outcome.message}.")
+        terminal.say(f"\nSucceeded in {format_duration(state.duration)}: {state.outcome.message}.")
     if front := state.front():
         terminal.say(f"\n{text.describe_best(state, front, folder.locate)}")
     terminal.say(f"\nEvery trial: tunefork trials {state.name}" + ("" if dir == DEFAULT_DIR else f" --dir {dir}"))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import msgspec
 
-from tunefork.results.words import printable
+from tunefork.results.formatting import printable
 
 
 def say(text: str) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.plugins import StudySpec
-from tunefork.results.trials import Locate, TrialResult, cause_of, trial_result
-from tunefork.results.words import pairs, short
+from tunefork.results.formatting import format_pairs, format_value
+from tunefork.results.trials import Locate, TrialResult, one_line, trial_result
 from tunefork.spec.template import as_text
 
 
@@ -22,9 +22,9 @@ def trial_table(spec: StudySpec, trials: Iterable[TrialResult], *, notes: bool =
         [
             str(trial.number),
             trial.state.value,
-            short(trial.step),
-            *(short(trial.values.get(metric)) for metric in metrics),
-            *(short(trial.params.get(name)) for name in names),
+            format_value(trial.step),
+            *(format_value(trial.values.get(metric)) for metric in metrics),
+            *(format_value(trial.params.get(name)) for name in names),
             note(trial) if notes else "",
         ]
         for trial in trials
@@ -37,23 +37,23 @@ def note(trial: TrialResult) -> str:
         "" if trial.feasible else "breaks a constraint",
         "" if trial.parent is None else f"forked from {trial.parent}",
         "" if trial.confirms is None else f"trial {trial.confirms} on fresh seeds",
-        cause_of(trial.message),
+        one_line(trial.message),
     ]
     return "; ".join(filter(None, remarks))
 
 
 def trial_card(spec: StudySpec, trial: TrialResult) -> str:
     """One trial in full. Parameters are exact, so that they can be copied."""
-    scored_at = "" if trial.score_step is None else f", scored at {spec.unit} {short(trial.score_step)}"
+    scored_at = "" if trial.score_step is None else f", scored at {spec.unit} {format_value(trial.score_step)}"
     rows = [
-        *((f"  {name}", short(value)) for name, value in trial.values.items()),
+        *((f"  {name}", format_value(value)) for name, value in trial.values.items()),
         ("Parameters", ""),
         *((f"  {name}", as_text(value)) for name, value in trial.params.items()),
         *([("Seeds", "")] if trial.seeds else []),
-        *((f"  {each.seed}", f"{pairs(each.values)} {each.checkpoint or ''}") for each in trial.seeds),
+        *((f"  {each.seed}", f"{format_pairs(each.values)} {each.checkpoint or ''}") for each in trial.seeds),
         *([("Checkpoint", trial.checkpoint)] if trial.checkpoint else []),
     ]
-    title = f"Trial {trial.number}: {trial.state.value} at {spec.unit} {short(trial.step)}{scored_at}"
+    title = f"Trial {trial.number}: {trial.state.value} at {spec.unit} {format_value(trial.step)}{scored_at}"
     return "\n".join([title + (f" ({note(trial)})" if note(trial) else ""), table(("Values", ""), rows)])
 
 

@@ -6,8 +6,8 @@ from tunefork.cli import terminal, text
 from tunefork.cli.progress import Progress
 from tunefork.engine.state import StudyState
 from tunefork.errors import TuneforkError, Unavailable
+from tunefork.results.formatting import format_value
 from tunefork.results.source import Overview, Source
-from tunefork.results.words import short
 
 POLL_SECONDS = 1.0
 EXIT_CODES = {"Succeeded": 0, "Failed": 1, "Stopped": 3}
@@ -24,7 +24,7 @@ def watch(source: Source) -> int:
     if state and (front := state.front()):
         terminal.say(f"\n{text.describe_best(state, front, source.locate)}")
     elif last.best_value is not None:
-        terminal.say(f"The best score is {short(last.best_value)}, and the Study's status has that trial.")
+        terminal.say(f"The best score is {format_value(last.best_value)}, and the Study's status has that trial.")
     return EXIT_CODES[last.phase]
 
 

@@ -14,9 +14,9 @@ from tunefork.engine.trial import Run
 from tunefork.local import unlogged
 from tunefork.local.folder import StudyFolder
 from tunefork.results import summary
+from tunefork.results.formatting import as_shown
 from tunefork.results.missing import missing_checkpoint
 from tunefork.results.source import Overview
-from tunefork.results.words import as_shown
 
 TAIL_BYTES = 16 * 1024
 

@@ -16,9 +16,9 @@ from tunefork.operator.resources import names
 from tunefork.operator.resources.manifests import PodPlan, is_one_node
 from tunefork.operator.resources.names import Json, StudyRef
 from tunefork.operator.resources.teams import PodDefaults
+from tunefork.results.formatting import as_shown
 from tunefork.results.missing import missing_checkpoint
 from tunefork.results.source import Overview
-from tunefork.results.words import as_shown
 from tunefork.spec.model import parse
 from tunefork.spec.study import StudySpec
 from tunefork_sidecar.pod.launcher import banner

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any, Self
 from tunefork.client import sources
 from tunefork.client.local import LocalStudy
 from tunefork.errors import SpecError, TuneforkError, Unavailable
-from tunefork.results.rows import Row, trial_rows
+from tunefork.results.columns import Row, trial_rows
 from tunefork.results.source import Overview
 from tunefork.results.trials import TrialResult, best_trials, find_trial, trial_result
 from tunefork.spec.manifest import parse_manifest, read_study
 
 if TYPE_CHECKING:
     from tunefork.analysis.diagnose import Diagnosis
-    from tunefork.analysis.story import Moment
+    from tunefork.analysis.history import HistoryEntry
 
 POLL_SECONDS = 0.5
 
@@ -101,12 +101,12 @@ class Study:
         """One flat dict a trial, for `pandas.DataFrame(study.rows())`."""
         return trial_rows(self._source.read(), self._source.locate)
 
-    def why(self, trial: int | TrialResult) -> list[Moment]:
-        from tunefork.analysis.story import Stories
+    def why(self, trial: int | TrialResult) -> list[HistoryEntry]:
+        from tunefork.analysis.history import TrialHistory
 
-        stories = Stories().catch_up(self._source)
+        history = TrialHistory().catch_up(self._source)
         number = trial.number if isinstance(trial, TrialResult) else trial
-        return stories.of(find_trial(stories.state, number).number)
+        return history.of(find_trial(history.state, number).number)
 
     def diagnose(self) -> Diagnosis:
         from tunefork.analysis.diagnose import diagnose

@@ -18,7 +18,7 @@ from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError, TuneforkError, suggestion, trying_to
 from tunefork.local import output_name
 from tunefork.local.log import SqliteLog, write_ahead_log
-from tunefork.results.words import counted
+from tunefork.results.formatting import pluralize
 from tunefork.spec.manifest import Manifest
 from tunefork_sidecar.wire import checkpoint_name
 
@@ -84,8 +84,8 @@ class StudyFolder:
             checkpoints = sum(path.parent == self.checkpoints for path in work)
             raise TuneforkError(
                 f"{problem}.\n"
-                f"The folder holds {counted(checkpoints, 'checkpoint')} and the output of "
-                f"{counted(len(work) - checkpoints, 'run')}. Nothing has been deleted.\n"
+                f"The folder holds {pluralize(checkpoints, 'checkpoint')} and the output of "
+                f"{pluralize(len(work) - checkpoints, 'run')}. Nothing has been deleted.\n"
                 "To resume, put back log.sqlite from a backup, with log.sqlite-wal if it has one. To start afresh, "
                 "use `tunefork run --restart`, which keeps this folder under another name."
             )

@@ -2,7 +2,7 @@
 
 from tunefork.engine.state import StudyState
 from tunefork.plugins import TrialState
-from tunefork.results.words import clock, counted
+from tunefork.results.formatting import format_duration, pluralize
 from tunefork.spec.model import seconds
 
 SAVING_ADVICE = "pass `save` with each report of the objective"
@@ -22,7 +22,9 @@ def progress(state: StudyState) -> str:
         hours = state.gpu_seconds / 3600
         options.append((hours / budget.gpu_hours, f"{hours:.2f}/{budget.gpu_hours:g} GPU hours"))
     if budget.duration:
-        options.append((state.duration / seconds(budget.duration), f"{clock(state.duration)}/{budget.duration}"))
+        options.append(
+            (state.duration / seconds(budget.duration), f"{format_duration(state.duration)}/{budget.duration}")
+        )
     return max(options)[1] if options else f"{len(state.ended)} trials"
 
 
@@ -80,9 +82,9 @@ def _points_not_run(state: StudyState) -> str | None:
         return None
     if state.outcome.reason != "BudgetSpent":
         twice = sum(trial.retries is not None and trial.state is TrialState.FAILED for trial in state.trials)
-        return f"{counted(twice, 'point')} failed twice, and so gave no result" if twice else None
+        return f"{pluralize(twice, 'point')} failed twice, and so gave no result" if twice else None
     left = {"enqueued and not run": len(state.queue)}
     if "grid" in state.spec.sampler:
         left["of the grid that failed and had no second try"] = len(state.failed_points)
-    parts = [f"{counted(count, 'point')} {what}" for what, count in left.items() if count]
+    parts = [f"{pluralize(count, 'point')} {what}" for what, count in left.items() if count]
     return f"the budget was spent with {' and '.join(parts)}; raise it to run them" if parts else None

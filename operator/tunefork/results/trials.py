@@ -9,7 +9,7 @@ from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Replicate, Trial
 from tunefork.errors import TuneforkError
 from tunefork.plugins import TrialState
-from tunefork.results.words import pairs
+from tunefork.results.formatting import format_pairs
 from tunefork_sidecar.wire import Value, finite
 
 # Turns a checkpoint's name into the path at which the user finds it.
@@ -70,11 +70,11 @@ def trial_result(trial: Trial, locate: Locate = str) -> TrialResult:
     )
 
 
-def scores(trial: Trial) -> str:
-    return pairs({metric: trial.values.get(metric) for metric in trial.spec.metrics})
+def format_scores(trial: Trial) -> str:
+    return format_pairs({metric: trial.values.get(metric) for metric in trial.spec.metrics})
 
 
-def cause_of(message: str) -> str:
+def one_line(message: str) -> str:
     """A trial's message in one line. A traceback's last says the most."""
     lines = message.splitlines() or [""]
     return f"{lines[0].removesuffix('; last lines:')}: {lines[-1].strip()}" if len(lines) > 1 else lines[0]

@@ -4,9 +4,9 @@ import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from tunefork.analysis.history import TrialHistory
 from tunefork.analysis.importance import importance
 from tunefork.analysis.lineage import schedule
-from tunefork.analysis.story import Stories
 from tunefork.client.local import LocalStudy
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
@@ -26,18 +26,18 @@ ALL_POINTS, FEWEST_POINTS, MOST_POINTS = 200_000, 10, 300
 TAIL, ALL_TAILS = 8_000, 4_000_000
 
 
-def catch_up(source: Source, stories: Stories) -> Overview:
-    """The overview is never newer than the stories, so a study that has ended is shown whole."""
+def catch_up(source: Source, history: TrialHistory) -> Overview:
+    """The overview is never newer than the history, so a study that has ended is shown whole."""
     if isinstance(source, LocalStudy):
-        return source.overview(lambda: stories.catch_up(source).state)
+        return source.overview(lambda: history.catch_up(source).state)
     overview = source.overview()
-    stories.catch_up(source)
+    history.catch_up(source)
     return overview
 
 
-def study_data(source: Source, overview: Overview, stories: Stories) -> Json:
-    state, spec = stories.state, stories.state.spec
-    runs, ranking, front = timeline.bars(stories), state.leaders(len(state.trials)), state.front()
+def study_data(source: Source, overview: Overview, history: TrialHistory) -> Json:
+    state, spec = history.state, history.state.spec
+    runs, ranking, front = timeline.bars(history), state.leaders(len(state.trials)), state.front()
     spent = timeline.gpu_seconds_at_ends(state, runs)
     curves = sum(len(trial.replicates) for trial in state.trials)
     points = min(max(ALL_POINTS // (curves or 1), FEWEST_POINTS), MOST_POINTS)
@@ -62,7 +62,7 @@ def study_data(source: Source, overview: Overview, stories: Stories) -> Json:
         "constrained": [metric for metric in spec.required_metrics if metric not in spec.metrics],
         "parameters": [_parameter(dimension) for dimension in state.space.dimensions],
         "trials": [
-            _trial(source, stories, trial, points) | {"gpuSecondsAtEnd": spent[trial.number]} for trial in state.trials
+            _trial(source, history, trial, points) | {"gpuSecondsAtEnd": spent[trial.number]} for trial in state.trials
         ],
         "ranking": [trial.number for trial in ranking],
         "front": [trial.number for trial in front],
@@ -73,9 +73,9 @@ def study_data(source: Source, overview: Overview, stories: Stories) -> Json:
     }
 
 
-def trial_details(source: Source, stories: Stories, trial: Trial, *, with_output: bool = True) -> Json:
+def trial_details(source: Source, history: TrialHistory, trial: Trial, *, with_output: bool = True) -> Json:
     """The output is that of the trial's latest run that has any. `omitted` says why it is missing."""
-    details: Json = {"decisions": stories.of(trial.number), "output": ""}
+    details: Json = {"decisions": history.of(trial.number), "output": ""}
     if not with_output:
         return details | {"omitted": f"The report has no room for it. Run: tunefork logs {source.name} {trial.number}"}
     try:
@@ -87,13 +87,13 @@ def trial_details(source: Source, stories: Stories, trial: Trial, *, with_output
 
 def report_data(source: Source) -> Json:
     """With every trial's details. Room for output goes to the best trials and the latest failures, in turn."""
-    stories = Stories()
-    data, trials = study_data(source, catch_up(source, stories), stories), stories.state.trials
+    history = TrialHistory()
+    data, trials = study_data(source, catch_up(source, history), history), history.state.trials
     failed = [trial.number for trial in reversed(trials) if trial.state is TrialState.FAILED]
     places = {number: place for numbers in (data["ranking"], failed) for place, number in enumerate(numbers)}
     details, room = {}, ALL_TAILS
     for trial in sorted(trials, key=lambda trial: places.get(trial.number, math.inf)):
-        details[trial.number] = trial_details(source, stories, trial, with_output=room > 0)
+        details[trial.number] = trial_details(source, history, trial, with_output=room > 0)
         room -= len(details[trial.number]["output"])
     return data | {"details": [details[trial.number] for trial in trials]}
 
@@ -110,8 +110,8 @@ def _parameter(dimension: Dimension) -> Json:
     return {"name": dimension.name, "choices": dimension.choices}
 
 
-def _trial(source: Source, stories: Stories, trial: Trial, points: int) -> Json:
-    moments, metrics = stories.of(trial.number), trial.spec.metrics
+def _trial(source: Source, history: TrialHistory, trial: Trial, points: int) -> Json:
+    moments, metrics = history.of(trial.number), trial.spec.metrics
     result = trial_result(trial, source.locate)
     marked = {moment.step for moment in moments if moment.kind in ("paused", "copied")} | {result.score_step}
     seeds = trial.replicates if len(trial.replicates) > 1 else []

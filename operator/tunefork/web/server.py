@@ -13,7 +13,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from tunefork.analysis.story import Stories
+from tunefork.analysis.history import TrialHistory
 from tunefork.client import sources
 from tunefork.errors import TuneforkError
 from tunefork.results.source import Source
@@ -35,21 +35,21 @@ class Followed:
     """One study. It keeps what it has read, so that each refresh fetches only the log's new entries."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._stories, self._lock = source, Stories(), Lock()
+        self._source, self._history, self._lock = source, TrialHistory(), Lock()
 
     def page(self, unless: str) -> data.Json | None:
         """None if the browser has this version already."""
         with self._lock:
-            overview = data.catch_up(self._source, self._stories)
-            version = str(hash((overview, self._stories.length, self._stories.state.now)))
+            overview = data.catch_up(self._source, self._history)
+            version = str(hash((overview, self._history.length, self._history.state.now)))
             if version == unless:
                 return None
-            return data.study_data(self._source, overview, self._stories) | {"version": version}
+            return data.study_data(self._source, overview, self._history) | {"version": version}
 
     def trial(self, number: int) -> data.Json:
         with self._lock:
-            stories = self._stories.catch_up(self._source)
-            return data.trial_details(self._source, stories, find_trial(stories.state, number))
+            history = self._history.catch_up(self._source)
+            return data.trial_details(self._source, history, find_trial(history.state, number))
 
 
 def serve(dir: Path | None, namespace: str | None, port: int, announce: Callable[[str], None]) -> None:

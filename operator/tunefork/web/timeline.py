@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from tunefork.analysis.story import Stories
+from tunefork.analysis.history import TrialHistory
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 
@@ -23,10 +23,10 @@ class Bar(Struct):
     outcome: str
 
 
-def bars(stories: Stories) -> list[Bar]:
+def bars(history: TrialHistory) -> list[Bar]:
     """One for each run, in order. Workers that never ran at the same time share a lane."""
-    state = stories.state
-    found = [_bar(stories, run) for run in state.runs]
+    state = history.state
+    found = [_bar(history, run) for run in state.runs]
     last_ends = {run.worker: bar.ended for run, bar in zip(state.runs, found, strict=True)}
     lanes: dict[int, int] = {}
     busy: list[tuple[float, int]] = []
@@ -41,20 +41,20 @@ def bars(stories: Stories) -> list[Bar]:
     return found
 
 
-def _bar(stories: Stories, run: Run) -> Bar:
-    state = stories.state
-    started = ended = stories.run_ends[run.number][0] if run.number in stories.run_ends else state.now
+def _bar(history: TrialHistory, run: Run) -> Bar:
+    state = history.state
+    started = ended = history.run_ends[run.number][0] if run.number in history.run_ends else state.now
     if run.started_at is not None:
         # News of either end of a run may come late, so each clock bounds the other.
         started = run.started_at
         ended = ended if run.number in state.live else min(ended, started + run.seconds)
     zero = state.runs[0].launched_at
     launched, started, ended = (round(time - zero, 3) for time in (run.launched_at, started, ended))
-    return Bar(run.trial.number, 0, launched, started, ended, _outcome(stories, run))
+    return Bar(run.trial.number, 0, launched, started, ended, _outcome(history, run))
 
 
-def _outcome(stories: Stories, run: Run) -> str:
-    _, how = stories.run_ends.get(run.number, (0, "live"))
+def _outcome(history: TrialHistory, run: Run) -> str:
+    _, how = history.run_ends.get(run.number, (0, "live"))
     if how == "interrupted" and run.order is None:
         return "Interrupted"
     is_last = run is next(each for each in reversed(run.trial.runs) if each.replicate is run.replicate)

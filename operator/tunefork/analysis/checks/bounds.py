@@ -4,31 +4,31 @@ import math
 
 import numpy as np
 
-from tunefork.analysis.finding import Case, Finding
-from tunefork.analysis.surface import Surface
+from tunefork.analysis.finding import Finding, ObjectiveView
+from tunefork.analysis.surrogate import Surrogate
 from tunefork.plugins import Params, Range
-from tunefork.results.words import short
+from tunefork.results.formatting import format_value
 
 NAME = "a crowded bound"
 MIN_EXPLAINED = 0.3
 # Most of the best few trials must lie in this share of the range beside the bound.
 BEST, MARGIN = 5, 0.2
-# Over one of these last stretches of the range, the surface must improve by this many standard errors.
+# Over one of these last stretches of the range, the surrogate must improve by this many standard errors.
 STRETCHES, SURE = (0.15, 0.05), 2.5
 
 
-def check(case: Case) -> list[Finding] | None:
-    dimensions = enumerate(case.state.space.dimensions)
+def check(view: ObjectiveView) -> list[Finding] | None:
+    dimensions = enumerate(view.state.space.dimensions)
     ranges = [(column, each) for column, each in dimensions if isinstance(each, Range) and (each.size or 3) > 2]
     if not ranges:
         return None
-    found = (_crowding(case, column, each, side) for column, each in ranges for side in (0, 1))
+    found = (_crowding(view, column, each, side) for column, each in ranges for side in (0, 1))
     return [each for each in found if each]
 
 
-def _crowding(case: Case, column: int, dimension: Range, side: int) -> Finding | None:
-    surface, name, bound = case.explained(MIN_EXPLAINED), dimension.name, dimension.decode(side)
-    best = [trial for trial in case.best_first if not trial.violation][:BEST]
+def _crowding(view: ObjectiveView, column: int, dimension: Range, side: int) -> Finding | None:
+    surrogate, name, bound = view.explained(MIN_EXPLAINED), dimension.name, dimension.decode(side)
+    best = [trial for trial in view.best_first if not trial.violation][:BEST]
     near = [
         trial.params
         for trial in best
@@ -37,48 +37,50 @@ def _crowding(case: Case, column: int, dimension: Range, side: int) -> Finding |
     ]
     if len(near) < BEST - 2 or near[0] is not best[0].params:
         return None
-    inner, end = _worse_inside(surface, near, column, dimension, side), ("low", "high")[side]
-    if inner is None or not (advice := _advice(case, dimension, side, end)):
+    inner, end = _worse_inside(surrogate, near, column, dimension, side), ("low", "high")[side]
+    if inner is None or not (advice := _advice(view, dimension, side, end)):
         return None
     values = np.array([params[name] for params in near])
     span = " to ".join(dict.fromkeys(f"{each:.4g}" for each in (values.min(), values.max())))
     return Finding(
         NAME,
-        f"The best trials by {case.metric} crowd the {end} bound of {name}",
-        f"{len(near)} of the best {len(best)} have {name} at {span}, in a range of {short(dimension.low)} to "
-        f"{short(dimension.high)}. With the other parameters held, {case.metric} still improves from {inner:.4g} to "
-        f"{bound:.4g}.",
+        f"The best trials by {view.metric} crowd the {end} bound of {name}",
+        f"{len(near)} of the best {len(best)} have {name} at {span}, in a range of {format_value(dimension.low)} to "
+        f"{format_value(dimension.high)}. With the other parameters held, {view.metric} still improves from "
+        f"{inner:.4g} to {bound:.4g}.",
         advice,
-        case.metric,
+        view.metric,
         name,
     )
 
 
-def _worse_inside(surface: Surface, points: list[Params], column: int, dimension: Range, side: int) -> float | None:
+def _worse_inside(surrogate: Surrogate, points: list[Params], column: int, dimension: Range, side: int) -> float | None:
     """A value a little inside the bound at which these points would surely do worse than on it."""
-    units, bound = surface.cube.encode(points), dimension.decode(side)
+    units, bound = surrogate.cube.encode(points), dimension.decode(side)
     for stretch in STRETCHES:
         inner = dimension.decode(abs(side - max(stretch, 1.5 / (dimension.size or math.inf))))
-        change, error = surface.effect(units, column, dimension.encode(inner), dimension.encode(bound))
+        change, error = surrogate.effect(units, column, dimension.encode(inner), dimension.encode(bound))
         if change < -SURE * error:
             return inner
     return None
 
 
-def _advice(case: Case, dimension: Range, side: int, end: str) -> str | None:
+def _advice(view: ObjectiveView, dimension: Range, side: int, end: str) -> str | None:
     """None if there is nothing to do."""
     name, bound = dimension.name, (dimension.low, dimension.high)[side]
     if dimension.widened(side) != dimension:
         return None  # It is open, and can still grow by itself.
     wider = _wider(dimension, side)
-    if wider == bound and case.spec.metrics[1:]:
+    if wider == bound and view.spec.metrics[1:]:
         return None  # It is just where the front ends.
     if wider == bound:
-        return f"if {name} can go beyond {short(bound)}, move its `{end}` out. If not, fix it there and drop it."
-    first = case.spec.space.by_name[name]
+        return f"if {name} can go beyond {format_value(bound)}, move its `{end}` out. If not, fix it there and drop it."
+    first = view.spec.space.by_name[name]
     assert isinstance(first, Range)
-    field = f"open: {{{end}: {short(wider)}}}" if (first.low, first.high)[side] != bound else f"{end}: {short(wider)}"
-    trade = f" That may extend the front toward better {case.metric}." if case.spec.metrics[1:] else ""
+    field = f"{end}: {format_value(wider)}"
+    if (first.low, first.high)[side] != bound:  # The range has grown already, as far as `open` lets it.
+        field = f"open: {{{field}}}"
+    trade = f" That may extend the front toward better {view.metric}." if view.spec.metrics[1:] else ""
     return f"give {name} `{field}`, if the trainer allows it.{trade}"
 
 

@@ -12,13 +12,13 @@ from itertools import compress
 import numpy as np
 
 from tunefork.analysis.finding import Finding, require
-from tunefork.analysis.outcomes import is_fresh
+from tunefork.analysis.ranks import is_independent
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.numerics import Flags, Floats
 from tunefork.plugins import Choice, TrialState
-from tunefork.results.trials import cause_of
-from tunefork.results.words import short
+from tunefork.results.formatting import format_value
+from tunefork.results.trials import one_line
 from tunefork.spec.space import Dimension
 from tunefork.spec.template import as_text
 from tunefork_sidecar.wire import Value
@@ -42,7 +42,7 @@ class _Region:
 
 
 def check(state: StudyState) -> list[Finding] | None:
-    trials = [each for each in state.trials if is_fresh(each) and (each.curve or each.state is TrialState.FAILED)]
+    trials = [each for each in state.trials if is_independent(each) and (each.curve or each.state is TrialState.FAILED)]
     among = ""
     if len(trials) > 2 * MAX_EACH_END:
         trials = trials[:MAX_EACH_END] + trials[-MAX_EACH_END:]
@@ -53,7 +53,7 @@ def check(state: StudyState) -> list[Finding] | None:
     require(int(failed.sum()), MIN_FAILURES, "failed")
     if failed.all():
         last = trials[-1]
-        evidence = f"All {len(trials)} did, whatever their parameters. Trial {last.number}: {cause_of(last.message)}"
+        evidence = f"All {len(trials)} did, whatever their parameters. Trial {last.number}: {one_line(last.message)}"
         change = f"mend the trainer. `tunefork logs {state.name} {last.number}` shows its output."
         return [Finding(NAME, "Every trial failed", evidence, change)]
     require(int((~failed).sum()), MIN_OTHERS, "did not fail")
@@ -119,7 +119,7 @@ def _regions(dimension: Dimension, trials: list[Trial]) -> Iterator[_Region]:
 
 def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Flags, among: str) -> Finding:
     name, inside = region.dimension.name, region.inside
-    where = f"{name} {region.relation} {short(region.value, 4)}"
+    where = f"{name} {region.relation} {format_value(region.value, 4)}"
     victims = list(compress(trials, inside & failed))
     usual, count = Counter(each.reason for each in victims).most_common(1)[0]
     example = next(each for each in victims if each.reason is usual)
@@ -133,13 +133,13 @@ def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Fl
         change = f"take {as_text(region.value)} out of the `choice` of {name}, or mend the cause."
     else:
         end, edge = ("high", max(safe, key=float)) if region.relation == ">=" else ("low", min(safe, key=float))
-        change = f"give {name} `{end}: {short(edge, 4)}`, or mend the cause."
+        change = f"give {name} `{end}: {format_value(edge, 4)}`, or mend the cause."
     return Finding(
         NAME,
         f"Trials fail where {where}",
         f"{among}{len(victims)} of {inside.sum()} trials with {where} "
         f"failed, against {(failed & ~inside).sum()} of the other {(~inside).sum()}. {count} of them ended as "
-        f"{usual.value}, like trial {example.number}: {cause_of(example.message)}",
+        f"{usual.value}, like trial {example.number}: {one_line(example.message)}",
         change,
         parameter=name,
     )

@@ -5,9 +5,9 @@ from statistics import median_low
 
 import numpy as np
 
-from tunefork.analysis.finding import MIN_TRIALS, CannotTell, Case, Finding, require
-from tunefork.analysis.outcomes import places
-from tunefork.analysis.surface import Surface
+from tunefork.analysis.finding import MIN_TRIALS, Finding, Inconclusive, ObjectiveView, require
+from tunefork.analysis.ranks import ranks
+from tunefork.analysis.surrogate import Surrogate
 from tunefork.numerics import Floats
 from tunefork.plugins import TrialState
 from tunefork.spec.template import as_text
@@ -15,7 +15,7 @@ from tunefork.spec.template import as_text
 NAME = "a parameter that does not matter"
 # The other parameters must explain this share of the ranks, or noise could hide anything.
 MIN_EXPLAINED = 0.6
-# Ignoring it may make the surface's errors this many times larger.
+# Ignoring it may make the surrogate's errors this many times larger.
 MAX_HARM = 1.08
 # It may move a trial by this many deviations, two standard errors included.
 MAX_EFFECT = 0.75
@@ -26,70 +26,70 @@ MIN_ACTIVE, MIN_SPAN = 12, 0.7
 POINTS, MAX_CHOICES = 4, 16
 
 
-def check(cases: list[Case]) -> list[Finding] | None:
+def check(views: list[ObjectiveView]) -> list[Finding] | None:
     """With several objectives, it must make no difference to any."""
-    first, space = cases[0], cases[0].state.space
+    first, space = views[0], views[0].state.space
     columns = [column for column, each in enumerate(space.dimensions) if each.size != 1]
     if len(columns) < 2:
         return None
     require(len(first.trials), min(TRIALS_EACH * len(columns), MAX_NEEDED), "got a score, forks aside")
     parents = {name for each in space.dimensions for name in each.when}
     columns = [column for column in columns if space.dimensions[column].name not in parents]
-    for case in cases:
-        surface = case.explained(MIN_EXPLAINED)
-        columns = [column for column in columns if surface.harm_of_ignoring(column) <= MAX_HARM]
-        columns = [column for column in columns if not _shows_effect(surface, column)]
+    for view in views:
+        surrogate = view.explained(MIN_EXPLAINED)
+        columns = [column for column in columns if surrogate.harm_of_ignoring(column) <= MAX_HARM]
+        columns = [column for column in columns if not _shows_effect(surrogate, column)]
     suspects = columns
-    for case in cases:
-        columns = [column for column in columns if _is_small(case.surface, column)]
+    for view in views:
+        columns = [column for column in columns if _is_small(view.surrogate, column)]
     if suspects and not columns:
         names = ", ".join(space.dimensions[column].name for column in suspects)
-        raise CannotTell(f"too few trials: {names} showed no effect, but may yet have one")
+        raise Inconclusive(f"too few trials: {names} showed no effect, but may yet have one")
 
     # One that acts only late is hidden by the trials that were stopped early, so the survivors are asked too.
     steps = sorted(trial.step for trial in first.trials)
     finished = [each for each in first.trials if each.state is TrialState.COMPLETED]
     survivors = [each for each in first.trials if each.step >= steps[-MIN_TRIALS] or each.state is TrialState.COMPLETED]
     is_sure = dict.fromkeys(columns, len(finished) >= MIN_TRIALS)
-    for case in cases if columns and len(survivors) < len(first.trials) else ():
-        late = Surface(space, survivors, places(survivors, case.objective))
+    for view in views if columns and len(survivors) < len(first.trials) else ():
+        late = Surrogate(space, survivors, ranks(survivors, view.objective))
         columns = [column for column in columns if not _shows_effect(late, column)]
         is_sure = {column: is_sure[column] and _is_small(late, column) for column in columns}
     until = f" up to {first.at(median_low(steps))}"
-    return [_finding(cases, space.dimensions[each].name, "" if is_sure[each] else until) for each in columns]
+    return [_finding(views, space.dimensions[each].name, "" if is_sure[each] else until) for each in columns]
 
 
-def _tried(surface: Surface, column: int) -> tuple[Floats, Floats]:
+def _tried(surrogate: Surrogate, column: int) -> tuple[Floats, Floats]:
     """The points that have the parameter, best first, and a few of its values among them."""
-    active = surface.units[~np.isnan(surface.units[:, column])]
+    active = surrogate.units[~np.isnan(surrogate.units[:, column])]
     levels = np.unique(active[:, column])
-    if len(levels) > 4 and not surface.cube.is_choice[column]:
+    if len(levels) > 4 and not surrogate.cube.is_choice[column]:
         levels = np.quantile(levels, np.linspace(0, 1, 4), method="nearest")
     return active, levels[:MAX_CHOICES]
 
 
-def _shows_effect(surface: Surface, column: int) -> bool:
-    active, levels = _tried(surface, column)
-    effects = (surface.effect(active, column, levels[0], level) for level in levels[1:])
+def _shows_effect(surrogate: Surrogate, column: int) -> bool:
+    active, levels = _tried(surrogate, column)
+    effects = (surrogate.effect(active, column, levels[0], level) for level in levels[1:])
     return any(abs(change) > 2 * error for change, error in effects)
 
 
-def _is_small(surface: Surface, column: int) -> bool:
+def _is_small(surrogate: Surrogate, column: int) -> bool:
     """At a few points at a time, since a parameter that helps at some and harms at others does nothing on average."""
-    active, levels = _tried(surface, column)
+    active, levels = _tried(surrogate, column)
     if len(active) < MIN_ACTIVE:
         return False
-    if len(levels) < surface.cube.sizes[column] and (surface.cube.is_choice[column] or np.ptp(levels) < MIN_SPAN):
+    if len(levels) < surrogate.cube.sizes[column] and (surrogate.cube.is_choice[column] or np.ptp(levels) < MIN_SPAN):
         return False
     groups = [active[:POINTS], *np.array_split(active[np.linspace(0, len(active) - 1, 3 * POINTS).astype(int)], 3)]
-    effects = (surface.effect(points, column, *pair) for points in groups for pair in combinations(levels, 2))
+    effects = (surrogate.effect(points, column, *pair) for points in groups for pair in combinations(levels, 2))
     return all(abs(change) + 2 * error < MAX_EFFECT for change, error in effects)
 
 
-def _finding(cases: list[Case], name: str, until: str) -> Finding:
-    first = cases[0]
+def _finding(views: list[ObjectiveView], name: str, until: str) -> Finding:
+    first = views[0]
     tried = [trial for trial in first.best_first if name in trial.params]
-    explained = " and ".join(f"{case.surface.explained:.0%} of the ranks by {case.metric}" for case in cases)
+    explained = " and ".join(f"{view.surrogate.explained:.0%} of the ranks by {view.metric}" for view in views)
     provisos = ["it acts only later, as a regulariser may"] * bool(until)
     provisos += [f"it bears on {each.metric}" for each in first.spec.constraints]
     unless = f"unless {' or '.join(provisos)}, " if provisos else ""

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from tunefork.analysis.finding import CannotTell, Case, Finding, require
+from tunefork.analysis.finding import Finding, Inconclusive, ObjectiveView, require
 from tunefork.engine.trial import Trial
 from tunefork.plugins import TrialState
 
@@ -16,57 +16,57 @@ MIN_TRIALS, MIN_FREEDOM = 4, 3
 LEAD = 1.5
 
 
-def check(case: Case) -> list[Finding]:
-    finished = [each for each in case.state.trials if each.state is TrialState.COMPLETED and each.parent is None]
-    finished = sorted((each for each in finished if each.curve), key=lambda each: _loss(case, each))
+def check(view: ObjectiveView) -> list[Finding]:
+    finished = [each for each in view.state.trials if each.state is TrialState.COMPLETED and each.parent is None]
+    finished = sorted((each for each in finished if each.curve), key=lambda each: _loss(view, each))
     searched = [each for each in finished if each.confirms is None]
     require(len(searched), MIN_TRIALS, "ran to their end")
-    seeds = case.spec.seeds
+    seeds = view.spec.seeds
     # Poor trials are often the noisiest, and their noise decides nothing.
     variance, freedom = (
-        _across_seeds(case, searched[: max(len(searched) // 2, MIN_TRIALS)])
+        _across_seeds(view, searched[: max(len(searched) // 2, MIN_TRIALS)])
         if seeds > 1
-        else _across_repeats(case, finished)
+        else _across_repeats(view, finished)
     )
     if freedom < MIN_FREEDOM:
-        raise CannotTell("too few points were run twice, and `seeds: 3` or `confirmTop: 5` would measure it")
+        raise Inconclusive("too few points were run twice, and `seeds: 3` or `confirmTop: 5` would measure it")
     error = math.sqrt(variance / seeds)
     luck = error * NormalDist().inv_cdf((len(searched) - 0.375) / (len(searched) + 0.25))
-    lead = float(np.median([_loss(case, each) for each in searched])) - _loss(case, searched[0])
+    lead = float(np.median([_loss(view, each) for each in searched])) - _loss(view, searched[0])
     if not 0 < error < math.inf or lead >= LEAD * luck:
         return []
     more = f"`seeds: {min(4 * seeds, 100)}` halves the noise"
-    may_confirm = not (case.spec.confirm_top or case.spec.metrics[1:])
+    may_confirm = not (view.spec.confirm_top or view.spec.metrics[1:])
     return [
         Finding(
             NAME,
-            f"Seed noise in {case.metric} is as large as the differences between the finished trials",
+            f"Seed noise in {view.metric} is as large as the differences between the finished trials",
             f"The best of {len(searched)} finished trials leads the middle one by {lead:.3g}. One seed's score varies "
             f"by {math.sqrt(variance):.3g}, so among as many equal trials the luckiest would lead by {luck:.3g}.",
             f"take the best as one of many equals, or tell them apart: {more}"
             + (", and `confirmTop: 5` scores the best again on fresh seeds." if may_confirm else "."),
-            case.metric,
+            view.metric,
         )
     ]
 
 
-def _loss(case: Case, trial: Trial) -> float:
-    return case.objective.sign * trial.values[case.metric]
+def _loss(view: ObjectiveView, trial: Trial) -> float:
+    return view.objective.sign * trial.values[view.metric]
 
 
-def _across_seeds(case: Case, trials: list[Trial]) -> tuple[float, int]:
+def _across_seeds(view: ObjectiveView, trials: list[Trial]) -> tuple[float, int]:
     """All trials share their seeds, so what a seed does to every one of them alike changes no rank."""
-    scores = np.array([[each.values[case.metric] for each in trial.replicates] for trial in trials])
+    scores = np.array([[each.values[view.metric] for each in trial.replicates] for trial in trials])
     scores -= scores[:, :1].copy()  # So that equal seeds leave no rounding error to be taken for noise.
     residuals = scores - scores.mean(axis=1, keepdims=True) - scores.mean(axis=0) + scores.mean()
-    freedom = (len(trials) - 1) * (case.spec.seeds - 1)
+    freedom = (len(trials) - 1) * (view.spec.seeds - 1)
     return float((residuals**2).sum() / freedom), freedom
 
 
-def _across_repeats(case: Case, trials: list[Trial]) -> tuple[float, int]:
+def _across_repeats(view: ObjectiveView, trials: list[Trial]) -> tuple[float, int]:
     by_point = defaultdict(list)
     for trial in trials:
-        by_point[case.state.space.key(trial.params)].append(_loss(case, trial))
+        by_point[view.state.space.key(trial.params)].append(_loss(view, trial))
     freedom = sum(len(losses) - 1 for losses in by_point.values())
     squares = sum(len(each) * np.var(np.subtract(each, each[0])) for each in by_point.values() if each[1:])
     return float(squares / max(freedom, 1)), freedom

@@ -19,21 +19,21 @@ def as_shown(output: bytes) -> str:
     return "\n".join(map(shown, output.split(b"\n")))
 
 
-def short(value: Value | None, digits: int = 6) -> str:
+def format_value(value: Value | None, digits: int = 6) -> str:
     if value is None:
         return "-"
     return f"{value:.{digits}g}" if isinstance(value, float) else as_text(value).replace("\n", "\\n")
 
 
-def counted(count: int, noun: str) -> str:
+def pluralize(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def pairs(values: Mapping[str, Value | None]) -> str:
-    return " ".join(f"{name}={short(value)}" for name, value in values.items())
+def format_pairs(values: Mapping[str, Value | None]) -> str:
+    return " ".join(f"{name}={format_value(value)}" for name, value in values.items())
 
 
-def clock(duration: float) -> str:
+def format_duration(duration: float) -> str:
     minutes, whole_seconds = divmod(int(duration), 60)
     if minutes >= 60:
         return f"{minutes // 60}h{minutes % 60:02}m"

@@ -4,7 +4,7 @@ import pytest
 
 from tests.engine.bench import Bench
 from tests.studies import falling_curve, manifest
-from tunefork.analysis.story import Stories
+from tunefork.analysis.history import TrialHistory
 from tunefork.engine import events
 from tunefork.testing import simulate
 
@@ -40,19 +40,19 @@ REASONS = {
 
 
 def told(bench, trial):
-    return [moment.text for moment in Stories(map(events.decode, bench.log)).of(trial)]
+    return [moment.text for moment in TrialHistory(map(events.decode, bench.log)).of(trial)]
 
 
 @pytest.mark.parametrize("name", REASONS)
 def test_every_scheduler_gives_the_numbers_behind_a_stop(name):
     scheduler, reason = REASONS[name]
     result = simulate(manifest(scheduler=scheduler, budget={"trials": 16}, parallelism=4, **STEPS), falling_curve(12))
-    stories = Stories(result.log)
-    stops = [each.text for trial in range(16) for each in stories.of(trial) if each.kind in ("pruned", "paused")]
+    history = TrialHistory(result.log)
+    stops = [each.text for trial in range(16) for each in history.of(trial) if each.kind in ("pruned", "paused")]
     assert stops
     assert [text for text in stops if not re.fullmatch(reason, text)] == []
     for trial in result.trials:
-        last = [each for each in stories.of(trial.number) if each.kind != "copied"][-1]
+        last = [each for each in history.of(trial.number) if each.kind != "copied"][-1]
         assert (last.kind, last.step) == (trial.state.lower(), trial.step)
 
 
@@ -101,10 +101,10 @@ def test_an_eviction_a_suspension_and_a_crash_are_told_apart():
 def test_a_fork_is_told_by_the_child_and_by_its_parent():
     study = manifest(scheduler={"pbt": {"synchronous": True}}, parallelism=4, **STEPS)
     result = simulate(study, falling_curve(12))
-    stories, child = Stories(result.log), result.trials[4]
+    history, child = TrialHistory(result.log), result.trials[4]
     old, new = result.trials[child.parent].params["x"], child.params["x"]
     birth = f"forked from trial {child.parent} at epoch {child.fork_step}, x {old:.6g} -> {new:.6g}: trial "
-    assert stories.of(4)[0].text.startswith(birth)
+    assert history.of(4)[0].text.startswith(birth)
     assert any(
-        each.text.startswith(f"copied at epoch {child.fork_step} by trial 4") for each in stories.of(child.parent)
+        each.text.startswith(f"copied at epoch {child.fork_step} by trial 4") for each in history.of(child.parent)
     )

@@ -1,7 +1,7 @@
 """Trials that stopped at different steps, on one scale.
 
 A pruned trial's last value is not comparable with a finished one's, and dropping it would keep only the winners.
-So all trials are ranked at the first step where any stopped, and at each later one those that got there trade places
+So all trials are ranked at the first step where any stopped, and at each later one those that got there trade ranks
 among themselves. Each objective is ranked alone, whatever the scheduler stopped a trial for.
 """
 
@@ -19,16 +19,18 @@ MAX_LEVELS = 16
 _JUDGED = (TrialState.COMPLETED, TrialState.PRUNED, TrialState.PAUSED)
 
 
-def is_fresh(trial: Trial) -> bool:
+def is_independent(trial: Trial) -> bool:
     """Its parameters alone made its result: it inherited no weights, and repeats no other trial."""
     return trial.parent is None and trial.confirms is None
 
 
-def telling_trials(state: StudyState) -> list[Trial]:
-    return [each for each in state.trials if each.state in _JUDGED and each.curve and each.step > 0 and is_fresh(each)]
+def rankable_trials(state: StudyState) -> list[Trial]:
+    return [
+        each for each in state.trials if each.state in _JUDGED and each.curve and each.step > 0 and is_independent(each)
+    ]
 
 
-def places(trials: Sequence[Trial], objective: Objective) -> Floats:
+def ranks(trials: Sequence[Trial], objective: Objective) -> Floats:
     """Each trial's place, from near 0 for the best to near 1 for the worst. Equals share theirs."""
     stops = np.unique([each.step for each in trials if each.state is not TrialState.COMPLETED])
     if len(stops) > MAX_LEVELS:

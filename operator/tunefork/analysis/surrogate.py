@@ -20,17 +20,17 @@ MAX_EACH = 80
 FOLDS = 5
 
 
-class Surface:
+class Surrogate:
     """Its unit is one standard deviation of the ranks, taken as normal scores. Lower is better."""
 
-    def __init__(self, space: Space, trials: Sequence[Trial], places: Floats) -> None:
+    def __init__(self, space: Space, trials: Sequence[Trial], ranks: Floats) -> None:
         self.cube = Cube(space)
         drawn = np.random.default_rng(0).permutation(len(trials))
-        wanted = [*places.argsort(kind="stable")[:MAX_EACH], *range(min(MAX_EACH, len(trials))), *drawn]
-        rows = sorted(list(dict.fromkeys(wanted))[: 3 * MAX_EACH], key=lambda row: places[row])
+        wanted = [*ranks.argsort(kind="stable")[:MAX_EACH], *range(min(MAX_EACH, len(trials))), *drawn]
+        rows = sorted(list(dict.fromkeys(wanted))[: 3 * MAX_EACH], key=lambda row: ranks[row])
         # The best come first.
         self.units = self.cube.encode(trials[row].params for row in rows)
-        self._features, self._scores = self.cube.features(self.units), ndtri(places[rows])
+        self._features, self._scores = self.cube.features(self.units), ndtri(ranks[rows])
         self._model = self._fit(np.ones(len(rows), dtype=bool))
 
     def _fit(self, rows: Flags) -> _Model:

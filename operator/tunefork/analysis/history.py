@@ -16,9 +16,9 @@ from tunefork.engine.trial import Run, Trial
 from tunefork.errors import SpecError
 from tunefork.plugins import StudySpec, TrialState
 from tunefork.plugins.registry import build_scheduler
+from tunefork.results.formatting import format_duration, format_value, pluralize
 from tunefork.results.source import Source
-from tunefork.results.trials import scores
-from tunefork.results.words import clock, counted, short
+from tunefork.results.trials import format_scores
 from tunefork.schedulers.common.comparing import shown
 from tunefork.schedulers.common.ladder import is_plain, rank_among
 from tunefork_sidecar.wire import Steps
@@ -36,7 +36,7 @@ _CAUSES = {
 }
 
 
-class Moment(Struct, frozen=True):
+class HistoryEntry(Struct, frozen=True):
     """`forked` is the birth of a child, and `copied` is the same moment in its parent's story."""
 
     at: float
@@ -45,7 +45,7 @@ class Moment(Struct, frozen=True):
     text: str
 
 
-class Stories:
+class TrialHistory:
     """Follows a log from its start. `state` is the study as of the last entry that it has seen."""
 
     state: StudyState
@@ -54,7 +54,7 @@ class Stories:
         self._forget("")
         self._add(entries)
 
-    def catch_up(self, source: Source) -> Stories:
+    def catch_up(self, source: Source) -> TrialHistory:
         """Reads the entries that are new since the last call."""
         if (identity := source.identity()) != self._identity:
             self._forget(identity)
@@ -63,12 +63,12 @@ class Stories:
             source.read()  # It says why the log is empty.
         return self
 
-    def of(self, trial: int) -> list[Moment]:
+    def of(self, trial: int) -> list[HistoryEntry]:
         return self._moments.get(trial, [])
 
     def _forget(self, identity: str) -> None:
         self._identity, self.length = identity, 0
-        self._moments: defaultdict[int, list[Moment]] = defaultdict(list)
+        self._moments: defaultdict[int, list[HistoryEntry]] = defaultdict(list)
         self._rungs = Steps()
         # When and how each run ended, which the state does not keep.
         self.run_ends: dict[int, tuple[float, str]] = {}
@@ -113,10 +113,12 @@ class Stories:
                 apply(state, event)
 
     def _tell(self, trial: Trial, kind: Kind, text: str, step: float | None = None) -> None:
-        self._moments[trial.number].append(Moment(self.state.now, kind, trial.reached if step is None else step, text))
+        self._moments[trial.number].append(
+            HistoryEntry(self.state.now, kind, trial.reached if step is None else step, text)
+        )
 
     def _at(self, step: float) -> str:
-        return f"{self.state.spec.unit} {short(step)}"
+        return f"{self.state.spec.unit} {format_value(step)}"
 
     def _started(self, run: Run) -> None:
         trial, source = run.trial, run.source
@@ -125,7 +127,7 @@ class Stories:
             owner = "its" if source.trial is trial else f"trial {source.trial.number}'s"
             text += f" from {owner} checkpoint of {self._at(source.step)}"
         if (waited := self.state.now - run.launched_at) >= 1:
-            text += f", after waiting {clock(waited)} for a worker"
+            text += f", after waiting {format_duration(waited)} for a worker"
         self._tell(trial, "started", text, run.step)
 
     def _reported(self, trial: Trial, step: int, why: str) -> None:
@@ -169,7 +171,7 @@ class Stories:
             cause = f"the study ended, because {event.message}"
         match event.state:
             case TrialState.COMPLETED:
-                self._tell(trial, "completed", f"completed at {where}: {scores(trial)}")
+                self._tell(trial, "completed", f"completed at {where}: {format_scores(trial)}")
             case TrialState.FAILED:
                 when = f"after {where}" if trial.reached else "before any step"
                 self._tell(trial, "failed", f"failed {when}: {cause}")
@@ -222,7 +224,7 @@ def _origin(state: StudyState, event: e.TrialCreated) -> str:
         if any(event.params == prior.params for prior in state.priors):
             return "from one of the best points of the warmStart study"
         return "to try again a point that had failed"
-    text = f"by the {next(iter(state.spec.sampler))} sampler, after {counted(len(state.ended), 'trial')} had ended"
+    text = f"by the {next(iter(state.spec.sampler))} sampler, after {pluralize(len(state.ended), 'trial')} had ended"
     return text + (f", with a budget of {event.step_budget} steps" if event.step_budget else "")
 
 

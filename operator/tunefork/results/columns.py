@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from tunefork.engine.state import StudyState
+from tunefork.results.formatting import printable
 from tunefork.results.trials import Locate, trial_result
-from tunefork.results.words import printable
 from tunefork_sidecar.wire import Value
 
 Row = dict[str, Value | None]

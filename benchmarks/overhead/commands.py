@@ -13,8 +13,8 @@ from tunefork import ScriptedStudy
 from tunefork.engine.engine import Engine
 from tunefork.engine.inputs import Ask
 from tunefork.local.folder import StudyFolder
-from tunefork.local.log import SqliteLog
 from tunefork.plugins import TrialState
+from tunefork.storage.sqlite_log import SqliteLog
 from tunefork_sidecar import wire
 
 

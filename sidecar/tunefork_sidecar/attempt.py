@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from tunefork_sidecar import requests, wire
+from tunefork_sidecar.checkpoints import checkpoint_name
 from tunefork_sidecar.output import AmbiguousLine, OutputParser, Printed
 from tunefork_sidecar.requests import Answer
 from tunefork_sidecar.saving import Saver
@@ -139,7 +140,7 @@ class Attempt:
 
     @property
     def next_checkpoint(self) -> str:
-        return wire.checkpoint_name(self.job.run, self.state.saver.count + 1)
+        return checkpoint_name(self.job.run, self.state.saver.count + 1)
 
     def on_report(self, report: requests.Report) -> bool:
         """Sends it on, and returns whether the program should wait for the decision."""

@@ -63,10 +63,6 @@ def finite(metrics: Mapping[str, SupportsFloat]) -> Metrics:
     return {name: float(value) if math.isfinite(value) else None for name, value in metrics.items()}
 
 
-def checkpoint_name(run: int, index: int) -> str:
-    return f"run-{run}.{index}"
-
-
 def split_variables(text: str) -> list[str]:
     """Reads Kubernetes' syntax, in which `$$` is a dollar sign: literal text alternates with `$(NAME)`'s names."""
     pieces = [""]

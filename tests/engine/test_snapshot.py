@@ -11,8 +11,8 @@ from tunefork.engine import events, snapshot
 from tunefork.engine.fold import replay
 from tunefork.engine.priors import priors_from
 from tunefork.engine.state import StudyState
-from tunefork.local.log import SqliteLog
 from tunefork.plugins import Space, StudySpec
+from tunefork.storage.sqlite_log import SqliteLog
 from tunefork.testing import simulate
 
 # Caches, and what is the same for every part of a study.

@@ -11,11 +11,11 @@ import pytest
 
 from tests.studies import manifest
 from tunefork.client.local import LocalStudy
-from tunefork.client.transfer import archive
 from tunefork.client.transfer.export import export
 from tunefork.client.transfer.restore import Restore
 from tunefork.errors import TuneforkError
 from tunefork.local.scripted import ScriptedStudy
+from tunefork.storage import archive
 
 FIXTURE = Path(__file__).parents[1] / "formats/export-v1.zip"
 SAVES = """

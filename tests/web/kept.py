@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from tunefork.engine import events
-from tunefork.local.log import SqliteLog
+from tunefork.storage.sqlite_log import SqliteLog
 
 
 def keep(folder, name, entries):

@@ -8,7 +8,6 @@ from shlex import quote
 from tunefork.cli import terminal
 from tunefork.cli.stopping import unwind_when_stopped
 from tunefork.client import sources
-from tunefork.client.transfer import archive
 from tunefork.client.transfer.contents import Contents
 from tunefork.client.transfer.export import export as write_export
 from tunefork.client.transfer.restore import Restore
@@ -17,6 +16,7 @@ from tunefork.local import DEFAULT_DIR
 from tunefork.results.formatting import pluralize
 from tunefork.results.source import Source
 from tunefork.spec.manifest import read_study
+from tunefork.storage import archive
 
 
 def export(source: Source, file: Path) -> None:

@@ -1,9 +1,9 @@
 """A local study as a reader sees it, while another process may be running it."""
 
 import fcntl
-import shutil
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 
@@ -15,13 +15,13 @@ from tunefork.local import unlogged
 from tunefork.local.folder import StudyFolder
 from tunefork.results import summary
 from tunefork.results.formatting import as_shown
-from tunefork.results.missing import missing_checkpoint
-from tunefork.results.source import Overview
+from tunefork.results.source import Overview, Source
+from tunefork.storage.files import FolderStore
 
 TAIL_BYTES = 16 * 1024
 
 
-class LocalStudy(StudyFolder):
+class LocalStudy(StudyFolder, Source):
     """Where nothing is left to log that a run has ended, a reader sees one more entry, which says so."""
 
     def __init__(self, root: Path, name: str) -> None:
@@ -108,7 +108,8 @@ class LocalStudy(StudyFolder):
         with path.open("rb") as file:
             yield from iter(lambda: file.read(1 << 20), b"")
 
-    def download(self, checkpoint: str, destination: Path) -> None:
-        if not (self.checkpoints / checkpoint).exists():
-            raise missing_checkpoint(checkpoint, str(self.checkpoints))
-        shutil.copytree(self.checkpoints / checkpoint, destination, dirs_exist_ok=True)
+    def store_name(self) -> str:
+        return str(self.checkpoints)
+
+    def open_checkpoints(self) -> nullcontext[FolderStore]:
+        return nullcontext(FolderStore(self.checkpoints))

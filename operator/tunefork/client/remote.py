@@ -3,12 +3,9 @@
 import base64
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from pathlib import Path
 
 from tunefork.client.user_api import Refused, UserApi
 from tunefork.client.volume import Volume, mounted
-from tunefork.engine import snapshot
-from tunefork.engine.fold import replay
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 from tunefork.errors import SpecError, TuneforkError, Unavailable, suggestion
@@ -17,10 +14,10 @@ from tunefork.operator.resources.manifests import PodPlan, is_one_node
 from tunefork.operator.resources.names import Json, StudyRef
 from tunefork.operator.resources.teams import PodDefaults
 from tunefork.results.formatting import as_shown
-from tunefork.results.missing import missing_checkpoint
-from tunefork.results.source import Overview
+from tunefork.results.source import Overview, Source
 from tunefork.spec.model import parse
 from tunefork.spec.study import StudySpec
+from tunefork.storage.log import Follower
 from tunefork_sidecar.pod.launcher import banner
 
 
@@ -55,12 +52,14 @@ def apply_study(document: Json, namespace: str | None) -> str:
     return namespace
 
 
-class RemoteStudy:
+class RemoteStudy(Source):
+    """Reads a Study from the API server, and its log from the operator."""
+
     def __init__(self, name: str, namespace: str | None) -> None:
         self.name = name
         self._api = UserApi()
         self.namespace = namespace or self._api.namespace
-        self._known: dict[str, tuple[StudyState, int]] = {}
+        self._follower = Follower()
         self._tokens: dict[str, str] = {}
         self.study = self.refresh()
 
@@ -91,21 +90,16 @@ class RemoteStudy:
         return StudyRef.of(self.refresh()).uid
 
     def read(self) -> StudyState:
-        uid = self.identity()
-        state, position = self._known.get(uid) or self._snapshot()
-        entries = list(self.entries(position))
-        self._known = {}  # So that an error leaves no half-folded state behind.
-        state, position = replay(entries, state), position + len(entries)
-        if position < self.status.get("logLength", 0):
+        loaded = self._follower.load(self, self.identity())
+        if loaded.length < self.status.get("logLength", 0):
             raise TuneforkError(f"{self.name}'s log is not whole, but its status still has the best trial: {self._why}")
-        if state is None:
+        if loaded.state is None:
             raise Unavailable(f"{self.name} has not begun: {self._why}")
-        self._known = {uid: (state, position)}
-        return state
+        return loaded.state
 
-    def _snapshot(self) -> tuple[StudyState | None, int]:
+    def read_snapshot(self) -> tuple[bytes, int]:
         length, _, data = self.ask_operator("snapshot").partition(b"\n")
-        return snapshot.restore(data, int(length))
+        return data, int(length)
 
     def entries(self, start: int = 0) -> Iterator[bytes]:
         return iter(self.ask_operator(f"log/{start}").splitlines())
@@ -147,14 +141,11 @@ class RemoteStudy:
             own = whole.rpartition(banner(run.trial.number).encode() + b"\n")[2]
             yield own.partition(banner(0).encode().partition(b"0")[0])[0]
 
-    def download(self, checkpoint: str, destination: Path) -> None:
-        with self.volume() as volume:
-            if checkpoint not in volume.checkpoints():
-                raise missing_checkpoint(checkpoint, f"the claim {self._ref.claim(self.read().spec)}")
-            volume.download(checkpoint, destination)
+    def store_name(self) -> str:
+        return f"the claim {self._ref.claim(self.read().spec)}"
 
-    def volume(self, spec: StudySpec | None = None) -> AbstractContextManager[Volume]:
-        """`spec` is for a study that has no log yet."""
+    def open_checkpoints(self, spec: StudySpec | None = None) -> AbstractContextManager[Volume]:
+        """Starts a helper Pod on the study's claim. Give `spec` if the study has no log yet."""
         ref, spec, results = self._ref, spec or self.read().spec, self.status["results"]
         try:
             claim = self._api.json("GET", f"{ref.collection('persistentvolumeclaims')}/{ref.claim(spec)}")

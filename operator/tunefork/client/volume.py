@@ -39,18 +39,19 @@ _UNPACK = (
 
 
 class Volume:
+    """A file store on a claim, reached by running tar in a helper Pod."""
+
     def __init__(self, api: UserApi, namespace: str, pod: str) -> None:
         self._api = api
         self._namespace = namespace
         self._pod = pod
 
-    def checkpoints(self) -> set[str]:
-        """The names in the study's folder on the claim."""
+    def names(self) -> set[str]:
         listing = io.BytesIO()
         self._run(_LIST, CHECKPOINTS, output=listing)
         return set(listing.getvalue().decode(errors="replace").splitlines()[:-1])  # The last line is the seal.
 
-    def download(self, checkpoint: str, destination: Path) -> None:
+    def fetch(self, checkpoint: str, destination: Path) -> None:
         destination.mkdir(parents=True, exist_ok=True)
         # Beside the destination, which has room for it where /tmp may not.
         with tempfile.TemporaryFile(dir=destination) as archive:
@@ -58,7 +59,13 @@ class Volume:
             archive.seek(0)
             _unpack(archive, destination)
 
-    def upload(self, checkpoint: str, source: Path) -> None:
+    @contextlib.contextmanager
+    def stage(self, name: str) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Path(scratch, name)
+            self._upload(name, Path(scratch, name))
+
+    def _upload(self, checkpoint: str, source: Path) -> None:
         with tempfile.TemporaryFile(dir=source.parent) as archive:
             with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT) as tar:
                 for child in source.iterdir():

@@ -19,7 +19,7 @@ from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Checkpoint, Replicate, Report, Run, Trial, inherited_pace, with_nan
 from tunefork.plugins import StudySpec, TrialState
 from tunefork.spec.model import parse
-from tunefork_sidecar.wire import checkpoint_name
+from tunefork_sidecar.checkpoints import checkpoint_name
 
 SECOND_REPORT = 3  # Message 1 is Started.
 

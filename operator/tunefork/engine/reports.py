@@ -6,6 +6,7 @@ from tunefork.engine.decisions import judge
 from tunefork.engine.events import Reason
 from tunefork.engine.trial import Run
 from tunefork_sidecar import wire
+from tunefork_sidecar.checkpoints import checkpoint_name
 
 _BY_FOLD = (
     "For cross-validation, report the fold's number as the step, with `resource: {unit: fold, max: FOLDS}` and "
@@ -28,7 +29,7 @@ def receive(context: Context, run: Run, report: wire.Report) -> None:
         rewrites = replicate.is_rewritten_by(report.step, report.metrics)
         context.emit(e.ReportIgnored(run.number, report.seq, report.elapsed, report.step, rewrites))
         if saved:
-            context.emit(e.CheckpointsReleased([wire.checkpoint_name(run.number, saved)]))
+            context.emit(e.CheckpointsReleased([checkpoint_name(run.number, saved)]))
     else:
         _record(context, run, report, saved)
     if learnt != (state.habits.repeats_steps, state.habits.step_constraints):

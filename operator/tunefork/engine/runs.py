@@ -12,6 +12,7 @@ from tunefork.engine.missing import missing_metric
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run, Trial
 from tunefork_sidecar import wire
+from tunefork_sidecar.checkpoints import checkpoint_name
 
 # How much output stays in the log, in characters. A failure gets room for a whole traceback.
 TAIL, FAILURE_TAIL = 4 * 1024, 16 * 1024
@@ -229,7 +230,7 @@ def _requeue_if_idle(context: Context, trial: Trial, reason: Reason, message: st
 def _release_debris(context: Context, run: Run) -> None:
     """A run that ends abruptly may have been in the middle of a save."""
     if context.state.spec.checkpoints and run.started_at is not None:
-        context.emit(e.CheckpointsReleased([wire.checkpoint_name(run.number, run.saves + 1)]))
+        context.emit(e.CheckpointsReleased([checkpoint_name(run.number, run.saves + 1)]))
 
 
 def _keep_output(context: Context, run: Run, tail: str) -> None:

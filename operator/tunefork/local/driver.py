@@ -14,11 +14,11 @@ from tunefork.engine.inputs import Hold, Input
 from tunefork.engine.replies import Replies
 from tunefork.engine.state import StudyState
 from tunefork.local.folder import StudyFolder
-from tunefork.local.log import SqliteLog
 from tunefork.local.processes import Workspace
 from tunefork.local.unlogged import RUN_KILLED
 from tunefork.local.workers import Workers
 from tunefork.spec.manifest import Manifest
+from tunefork.storage.sqlite_log import SqliteLog
 from tunefork_sidecar.pod.install import copy_client
 from tunefork_sidecar.worker import LINGER_SECONDS
 
@@ -48,12 +48,12 @@ def run_study(
                     log.append(entry)
                 has_failed = state.outcome is not None and not state.outcome.succeeded
                 inputs += [Hold(False), *[Retried()] * has_failed]
-            folder.sweep(state)
+            folder.delete_unused_checkpoints(state)
             if manifest.spec.checkpoints:
                 folder.checkpoints.mkdir(exist_ok=True)
             copy_client(workspace.scratch / "python")
             asyncio.run(_Driver(log, engine, workers).run(inputs, watch))
-        folder.sweep(state)
+        folder.delete_unused_checkpoints(state)
         log.keep_snapshot(state, at_rest=True)
         return state
 

@@ -1,8 +1,7 @@
-"""Where a local study keeps its log, its trials' output and its checkpoints."""
+"""The folder in which a local study keeps its log, its trials' output and its checkpoints."""
 
 import fcntl
 import re
-import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -11,16 +10,17 @@ from itertools import count
 from pathlib import Path
 
 from tunefork.engine.engine import Engine
-from tunefork.engine.fold import replay
 from tunefork.engine.inputs import Edit, Input
 from tunefork.engine.priors import priors_from
 from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError, TuneforkError, suggestion, trying_to
 from tunefork.local import output_name
-from tunefork.local.log import SqliteLog, write_ahead_log
 from tunefork.results.formatting import pluralize
 from tunefork.spec.manifest import Manifest
-from tunefork_sidecar.wire import checkpoint_name
+from tunefork.storage.files import FolderStore
+from tunefork.storage.log import Follower
+from tunefork.storage.sqlite_log import SqliteLog, write_ahead_log
+from tunefork_sidecar.checkpoints import checkpoint_name, parse_checkpoint_name
 
 
 def studies_in(root: Path) -> list[str]:
@@ -29,29 +29,32 @@ def studies_in(root: Path) -> list[str]:
 
 def _is_newer_than_log(path: Path, state: StudyState) -> bool:
     """A run is logged before it starts, and a checkpoint is logged before the one that it replaces is deleted."""
-    if not (found := re.fullmatch(r"run-(\d+)\.(log|\d+)", path.name)):
+    if output := re.fullmatch(r"run-(\d+)\.log", path.name):
+        return int(output[1]) >= len(state.runs)
+    if not (parsed := parse_checkpoint_name(path.name)):
         return False
-    if int(found[1]) >= len(state.runs):
+    run, save = parsed
+    if run >= len(state.runs):
         return True
-    run = state.runs[int(found[1])]
-    latest = checkpoint_name(run.number, run.saves)
-    is_later_save = found[2] != "log" and int(found[2]) > run.saves
-    return is_later_save and latest in state.checkpoints and not path.with_name(latest).exists()
+    latest = checkpoint_name(run, state.runs[run].saves)
+    return save > state.runs[run].saves and latest in state.checkpoints and not path.with_name(latest).exists()
 
 
 class StudyFolder:
+    """The paths, locks and log of the study `name` under `root`."""
+
     def __init__(self, root: Path, name: str) -> None:
         self.name = name
         self.root = root.absolute()
         self.path = self.root / name
         self.log_path = self.path / "log.sqlite"
         self.checkpoints = self.path / "checkpoints"
-        # The Study as its author spelt it, for an export.
+        # The Study as its author wrote it. An export includes it.
         self.manifest_path = self.path / "study.yaml"
         self.outputs = self.path / "output"
         self.lock_path = self.root / f".{name}.lock"
-        self._known: dict[str, StudyState] = {}
-        # How many entries the last `read` has folded.
+        self._follower = Follower()
+        # How many entries the last `read` covered.
         self.length = 0
 
     def output_path(self, run: int) -> Path:
@@ -59,14 +62,14 @@ class StudyFolder:
 
     def exists(self) -> bool:
         """Whether a study has begun here, even if its log has been lost."""
-        return self.log_path.exists() or write_ahead_log(self.log_path).exists() or bool(self._work())
+        return self.log_path.exists() or write_ahead_log(self.log_path).exists() or bool(self._trial_files())
 
-    def _work(self) -> list[Path]:
+    def _trial_files(self) -> list[Path]:
         """The checkpoints and the output that trials have left."""
         return sorted([*self.checkpoints.glob("*"), *self.outputs.glob("*")])
 
     def check(self) -> None:
-        """Refuses a log that does not account for the work beside it, which `sweep` would take for garbage."""
+        """Refuses a log that is damaged or older than the files beside it, since cleanup would delete those files."""
         state, problem = None, ""
         try:
             if self.log_path.exists() or write_ahead_log(self.log_path).exists():
@@ -75,7 +78,7 @@ class StudyFolder:
                     state = log.load()
         except Exception as error:  # Damage can break the replay in any way.
             problem = str(error) if isinstance(error, TuneforkError) else f"{self.log_path} is damaged ({error!r})"
-        work = self._work()
+        work = self._trial_files()
         if state is None and work:
             problem = problem or f"{self.log_path} is {'empty' if self.log_path.exists() else 'missing'}"
         elif state and (unknown := next((path for path in work if _is_newer_than_log(path, state)), None)):
@@ -92,7 +95,7 @@ class StudyFolder:
 
     @contextmanager
     def locked(self, *, wait: bool) -> Iterator[None]:
-        """The right to write. The kernel gives it back if this process is killed."""
+        """Holds the study's write lock. The kernel releases it if this process is killed."""
         with trying_to(f"write in {self.root}"):
             self.root.mkdir(parents=True, exist_ok=True)
             lock = self.lock_path.open("a")
@@ -122,7 +125,7 @@ class StudyFolder:
             yield lock.fileno()
 
     def set_aside(self) -> Path | None:
-        """Makes way for a fresh start. The old study stays readable under the name returned."""
+        """Renames the study's folder so that a new study can start, and returns the new path."""
         if not self.exists():
             return None
         names = (self.root / f"{self.name}.{index}" for index in count(1))
@@ -151,17 +154,13 @@ class StudyFolder:
         return Engine(state), [Edit(spec)]
 
     def read(self) -> StudyState:
-        identity = self.identity()
-        # Forgotten meanwhile, so that an error leaves no half-folded state behind.
-        state = self._known.pop(identity, None)
-        with closing(SqliteLog(self.log_path, self.length if state else 0, read_only=True)) as log:
-            state = replay(log.read(), state) if state else log.load()
-            assert state is not None
-            self._known, self.length = {identity: state}, log.length
-        return state
+        loaded = self._follower.load(self, self.identity())
+        assert loaded.state is not None
+        self.length = loaded.length
+        return loaded.state
 
     def identity(self) -> str:
-        """From the first entry, which has the time at which the study began."""
+        """A digest of the first entry, which has the time at which the study began."""
         for first in self.entries():
             return sha256(first).hexdigest()
         self.check()
@@ -171,14 +170,18 @@ class StudyFolder:
 
     def entries(self, start: int = 0) -> Iterator[bytes]:
         if self.log_path.exists():
-            with closing(SqliteLog(self.log_path, start, read_only=True)) as log:
-                yield from log.read()
+            with closing(SqliteLog(self.log_path, read_only=True)) as log:
+                yield from log.entries(start)
 
-    def sweep(self, state: StudyState) -> None:
-        """Deletes every checkpoint that the log does not hold. No trial may be running."""
-        for path in self.checkpoints.glob("run-*"):
-            if path.name not in state.checkpoints:
-                shutil.rmtree(path, ignore_errors=True)
+    def read_snapshot(self) -> tuple[bytes | None, int]:
+        with closing(SqliteLog(self.log_path, read_only=True)) as log:
+            return log.read_snapshot()
+
+    def delete_unused_checkpoints(self, state: StudyState) -> None:
+        """Deletes every checkpoint that the state does not list. No trial may be running."""
+        store = FolderStore(self.checkpoints)
+        for name in filter(parse_checkpoint_name, store.names() - state.checkpoints.keys()):
+            store.delete(name)
 
     def locate(self, checkpoint: str) -> str:
         return str(self.checkpoints / checkpoint)

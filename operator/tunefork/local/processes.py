@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from tunefork.local import descendants, output_name
+from tunefork.storage.files import FolderStore
 from tunefork_sidecar import wire
 from tunefork_sidecar.attempt import FILE_STREAM, Signal
 from tunefork_sidecar.pod.launcher import FOLLOW_SCRIPT
@@ -189,7 +189,7 @@ class Processes:
                 output.write(data)
 
     def discard(self, name: str) -> None:
-        shutil.rmtree(self._workspace.checkpoints / name, ignore_errors=True)
+        FolderStore(self._workspace.checkpoints).delete(name)
 
 
 def _expanded(text: str, variables: Mapping[str, str]) -> str:

@@ -13,7 +13,6 @@ from typing import Any, SupportsFloat, SupportsIndex
 
 import msgspec
 
-from tunefork.engine import fold
 from tunefork.engine.engine import Engine
 from tunefork.engine.inputs import Ask, Input, Killed
 from tunefork.engine.state import StudyState
@@ -21,10 +20,10 @@ from tunefork.engine.trial import Run
 from tunefork.errors import SpecError, TuneforkError
 from tunefork.local import DEFAULT_DIR
 from tunefork.local.folder import StudyFolder
-from tunefork.local.log import SqliteLog
 from tunefork.local.unlogged import has_overdue_trial
 from tunefork.results.trials import TrialResult, trial_result
 from tunefork.spec.manifest import Manifest, parse_manifest, read_manifest
+from tunefork.storage.sqlite_log import SqliteLog
 from tunefork_sidecar import wire
 
 
@@ -169,7 +168,7 @@ class ScriptedStudy:
             held, self._held = self._held, None  # After an exception the engine may be ahead of the log.
             engine, log = held[1:] if held and held[0] == os.getpid() else (None, self._open_log())
             saved = dict(engine.state.saved_states) if engine else None
-            state = fold.replay(log.read(), engine.state) if engine else log.load()
+            state = log.load(engine.state if engine else None)
             assert state is not None
             if engine is None or state.saved_states != saved:
                 engine = Engine(state)

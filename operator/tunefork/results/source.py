@@ -1,16 +1,22 @@
-"""What a local study and a cluster study both answer, so that whatever reads one is written once."""
+"""The interface for reading a study, which is the same for a local study and a cluster study."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
+from tunefork.errors import TuneforkError
+from tunefork.storage.files import FileReader
+from tunefork.storage.log import LogReader
 
 
 @dataclass(frozen=True)
 class Overview:
+    """A study's phase and progress, as one line of a list of studies shows them."""
+
     name: str
     # A Study's phase, or Stopped for an unfinished local study that no `tunefork run` is running.
     phase: str
@@ -21,32 +27,43 @@ class Overview:
 
     @property
     def is_over(self) -> bool:
-        """Nothing more will happen by itself."""
+        """Whether the study will stay as it is until a user acts."""
         return self.phase in ("Succeeded", "Failed", "Stopped")
 
 
-class Source(Protocol):
-    """One thread at a time may use it."""
+class Source(LogReader, Protocol):
+    """Reads a study's log, output and checkpoints. Use it from one thread at a time."""
 
     name: str
 
     def read(self) -> StudyState:
-        """The state now. A later call fetches only what is new, and folds it into the same object."""
+        """The current state. A later call fetches only the new entries, and updates the same object."""
 
     def identity(self) -> str:
-        """It changes when the study is deleted or set aside, and another begins under its name."""
+        """A value that changes when another study takes this one's name."""
 
     def overview(self) -> Overview:
-        """On a cluster it comes from the Study's status, so it needs neither the log nor the operator."""
+        """The phase and progress. On a cluster they come from the Study's status, so the operator may be down."""
 
-    def entries(self, start: int = 0) -> Iterator[bytes]:
-        """The log as stored, from a position on."""
-
-    def locate(self, checkpoint: str) -> str: ...
-
-    def output(self, run: Run) -> Iterator[bytes]: ...
+    def output(self, run: Run) -> Iterator[bytes]:
+        """What the trainer printed."""
 
     def tail(self, run: Run) -> str:
         """The end of `output`, as a terminal would show it."""
 
-    def download(self, checkpoint: str, destination: Path) -> None: ...
+    def locate(self, checkpoint: str) -> str:
+        """A checkpoint's path on the disk, or on the claim."""
+
+    def store_name(self) -> str:
+        """The folder or claim that holds the checkpoints, for messages."""
+
+    def open_checkpoints(self) -> AbstractContextManager[FileReader]: ...
+
+    def download(self, checkpoint: str, destination: Path) -> None:
+        with self.open_checkpoints() as store:
+            if checkpoint not in store.names():
+                raise TuneforkError(
+                    f"the checkpoint {checkpoint} is missing from {self.store_name()}; it was deleted or moved after "
+                    "it was saved. Put it back, or train the trial's parameters again; `tunefork best` still shows them"
+                )
+            store.fetch(checkpoint, destination)

@@ -14,6 +14,7 @@ from tunefork.engine.state import StudyState
 from tunefork.results.trials import TrialResult, trial_result
 from tunefork.spec.manifest import parse_manifest
 from tunefork_sidecar import wire
+from tunefork_sidecar.checkpoints import checkpoint_name
 from tunefork_sidecar.saving import Saver
 
 Params = dict[str, Any]
@@ -206,5 +207,5 @@ class _Simulator:
         if self._save_seconds:
             yield self._save_seconds
         number = saver.saved(self._now - began)
-        self._weights[wire.checkpoint_name(job.run, number)] = weights
+        self._weights[checkpoint_name(job.run, number)] = weights
         return number

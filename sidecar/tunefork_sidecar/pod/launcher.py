@@ -12,6 +12,7 @@ from shlex import quote
 
 from tunefork_sidecar import wire
 from tunefork_sidecar.attempt import Signal
+from tunefork_sidecar.checkpoints import parse_checkpoint_name
 from tunefork_sidecar.teardown import Teardown
 
 CHUNK = 256 * 1024
@@ -73,7 +74,7 @@ class Launcher:
         self._unsent.append(f"signal {name} {'spare-filters' if spare_filters else 'all'}")
 
     def discard(self, name: str) -> None:
-        if re.fullmatch(r"run-\d+\.\d+", name):
+        if parse_checkpoint_name(name):
             self._unsent.append(f"discard {name}")
 
     def quit(self, code: int) -> None:

@@ -5,7 +5,7 @@ from tunefork.operator.api import ApiError
 from tunefork.operator.manager import scope
 from tunefork.operator.manager.audit import audit
 from tunefork.operator.manager.studies import Studies
-from tunefork.operator.redis.store import stored_homes
+from tunefork.operator.redis.store import read_study_index
 from tunefork.operator.resources.names import WORKER_LABEL, StudyRef
 
 
@@ -41,7 +41,7 @@ def test_only_the_logs_of_this_installs_deleted_studies_are_erased(redis_server)
         studies = Studies(services)
         studies.on_study(settled("seen-to-go"), deleted=True)
         await audit(services, studies, await scope.served(services))
-        return await stored_homes(services.redis), await services.redis.keys("*:log")
+        return await read_study_index(services.redis), await services.redis.keys("*:log")
 
     left, logs = on_redis(redis_server, scenario, Listing([settled("kept")]), namespaces=["gone", "ours"])
     assert left == {"kept": "here/ours"} | {uid: homes[uid] for uid in ("unwatched", "abroad", "out-of-sight")}

@@ -8,8 +8,9 @@ from redis.exceptions import ConnectionError, NoPermissionError
 from tests.harness.redis_server import RedisServer, make_certificate
 from tests.operator.redis_side import ENTRY, SHARED_RULES, admitted, as_trial, on_redis
 from tunefork.engine import events
-from tunefork.operator.redis.store import Fenced, stored_homes
+from tunefork.operator.redis.store import read_study_index
 from tunefork.operator.resources.names import redis_user
+from tunefork.storage.log import Fenced
 from tunefork_sidecar import wire
 from tunefork_sidecar.pod.link import connect
 
@@ -53,7 +54,7 @@ def test_a_restored_log_goes_in_whole_and_never_over_another(redis_server):
     log = [b"%d" % number for number in range(2500)]
 
     async def scenario(services):
-        both = [services.store("a").begin_with(log) for _ in range(2)]
+        both = [services.store("a").create(log) for _ in range(2)]
         assert {type(each) for each in await asyncio.gather(*both, return_exceptions=True)} == {type(None), Fenced}
         assert await entries(services, "a") == log
         assert await services.redis.keys() == [b"tunefork:a:log"]
@@ -118,7 +119,7 @@ def test_erasing_a_study_leaves_no_key_or_user_of_its_own(redis_server):
             await store.commit(ENTRY, {0: wire.Reply(0, 1)})
         await services.store("a").erase()
         await services.store("a").unregister()
-        assert await stored_homes(services.redis) == {"b": "home"}
+        assert await read_study_index(services.redis) == {"b": "home"}
         assert await services.redis.keys("tunefork:a:*") == []
         assert sorted(await services.redis.acl_users()) == ["default", redis_user("b")]
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tunefork.cli.options import Dir, Name, Namespace, explained
-from tunefork.client.transfer import MAX_LOG_MEGABYTES
+from tunefork.storage import MAX_LOG_MEGABYTES
 
 app = typer.Typer()
 

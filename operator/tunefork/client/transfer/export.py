@@ -1,15 +1,11 @@
 """`tunefork export`."""
 
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tunefork.client.local import LocalStudy
 from tunefork.client.remote import ClaimMissing, RemoteStudy
-from tunefork.client.transfer import archive
 from tunefork.client.transfer.contents import Contents
 from tunefork.engine.migrate import folded
 from tunefork.engine.state import StudyState
@@ -17,6 +13,8 @@ from tunefork.errors import SpecError, TuneforkError
 from tunefork.results.source import Source
 from tunefork.spec.manifest import parse_stored_manifest, read_study
 from tunefork.spec.study import API_VERSION, EDITABLE
+from tunefork.storage import archive
+from tunefork.storage.files import copy_folders
 
 
 def export(source: Source, path: Path) -> Contents:
@@ -27,48 +25,30 @@ def export(source: Source, path: Path) -> Contents:
     source.read()  # It refuses a log that is not whole.
     entries = list(source.entries())
     state = folded(entries)
-    # Beside the file, where there is room for a checkpoint.
-    with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".tunefork-") as scratch:
-        with archive.writing(Path(scratch, "draft")) as writer:
-            missing = _add_checkpoints(writer, source, state, Path(scratch, "checkpoint")) if state.checkpoints else []
-            writer.add_study(_as_written(source, state), entries, missing)
-            if isinstance(source, LocalStudy) and source.outputs.exists():
-                writer.add_folder("output", source.outputs)
-        Path(scratch, "draft").rename(path)
+    with archive.writing(path) as writer:
+        missing = _add_checkpoints(writer, source, state) if state.checkpoints else []
+        writer.add_study(_as_written(source, state), entries, missing)
+        if isinstance(source, LocalStudy) and source.outputs.exists():
+            writer.add_folder("output", source.outputs)
     return Contents.of(state, missing)
 
 
-def _add_checkpoints(
-    writer: archive.ArchiveWriter, source: RemoteStudy | LocalStudy, state: StudyState, scratch: Path
-) -> list[str]:
-    """Returns those that have gone from the disk or the claim."""
+def _add_checkpoints(writer: archive.ArchiveWriter, source: Source, state: StudyState) -> list[str]:
+    """Returns the names of the checkpoints that are missing from the disk or the claim."""
     try:
-        with _stored_checkpoints(source) as (stored, download):
-            for name in (each for each in state.checkpoints if each in stored):
-                download(name, scratch)
-                writer.add_folder(f"checkpoints/{name}", scratch)
-                shutil.rmtree(scratch)
+        with source.open_checkpoints() as store:
+            stored = store.names()
+            copy_folders((name for name in state.checkpoints if name in stored), store, writer)
         return [name for name in state.checkpoints if name not in stored]
     except ClaimMissing:
         return list(state.checkpoints)
     finally:
-        # A checkpoint is deleted only after the log has let go of it, so those that it still holds were whole.
+        # A checkpoint is deleted only after the log releases it. So those that the log still lists were copied whole.
         if not state.checkpoints.keys() <= source.read().checkpoints.keys():
             raise TuneforkError(
                 f"{source.name} replaced a checkpoint while it was being copied; "
                 "set spec.suspend to true, or stop `tunefork run`, and export it again"
             )
-
-
-@contextmanager
-def _stored_checkpoints(source: RemoteStudy | LocalStudy) -> Iterator[tuple[set[str], Callable[[str, Path], None]]]:
-    """The names of those that exist, and the way to copy one."""
-    if isinstance(source, RemoteStudy):
-        with source.volume() as volume:
-            yield volume.checkpoints(), volume.download
-    else:
-        paths = source.checkpoints.iterdir() if source.checkpoints.exists() else ()
-        yield {path.name for path in paths if path.is_dir()}, source.download
 
 
 def _as_written(source: RemoteStudy | LocalStudy, state: StudyState) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Sequence
@@ -13,16 +12,17 @@ from pathlib import Path
 from typing import Any, cast
 
 from tunefork.client.remote import RemoteStudy, apply_study, overviews
-from tunefork.client.transfer.archive import Archive
 from tunefork.client.transfer.contents import Contents
 from tunefork.client.user_api import UserApi
 from tunefork.engine.migrate import check_move, folded, transplanted
 from tunefork.errors import SpecError, TuneforkError
 from tunefork.local.folder import StudyFolder
-from tunefork.local.log import SqliteLog
 from tunefork.operator.resources import names, status
 from tunefork.spec.kubectl_yaml import to_yaml
 from tunefork.spec.manifest import Manifest, parse_stored_manifest
+from tunefork.storage.archive import Archive
+from tunefork.storage.files import FolderStore, copy_folders
+from tunefork.storage.sqlite_log import SqliteLog
 
 OPERATOR_SECONDS = 120
 # A refusal on the Study may be from before the user put it right.
@@ -53,14 +53,13 @@ class Restore:
     def into_folder(self, root: Path) -> Path:
         """Returns where the Study's manifest has been left."""
         name, folder = self.manifest.name, StudyFolder(root, self.manifest.name)
-        entries = transplanted(list(self.archive.log_entries()), name, self.manifest.spec, scripted=True)
+        entries = transplanted(list(self.archive.entries()), name, self.manifest.spec, scripted=True)
         with folder.locked(wait=False), tempfile.TemporaryDirectory(dir=folder.root, prefix=".restoring-") as scratch:
             if any(folder.path.iterdir()):
                 raise TuneforkError(f"{folder.root} has a study named {name} already; give another with --name")
             draft = StudyFolder(Path(scratch), name)
             draft.path.mkdir()
-            for checkpoint in self.contents.checkpoints:
-                self.archive.extract(f"checkpoints/{checkpoint}", draft.checkpoints / checkpoint)
+            copy_folders(self.contents.checkpoints, self.archive, FolderStore(draft.checkpoints))
             if self.archive.has("output"):
                 self.archive.extract("output", draft.outputs)
             draft.manifest_path.write_text(to_yaml(self.document), encoding="utf-8")
@@ -77,11 +76,8 @@ class Restore:
         if len(log) > (limit := study.status["results"]["maxLogMegabytes"]) * 1e6:
             raise TuneforkError(f"the log is over {namespace}'s limit of {limit:g} MB; have maxLogMegabytes raised")
         if self.contents.checkpoints:
-            with tempfile.TemporaryDirectory() as scratch, study.volume(self.manifest.spec) as volume:
-                for checkpoint in self.contents.checkpoints:
-                    self.archive.extract(f"checkpoints/{checkpoint}", Path(scratch, checkpoint))
-                    volume.upload(checkpoint, Path(scratch, checkpoint))
-                    shutil.rmtree(Path(scratch, checkpoint))
+            with study.open_checkpoints(self.manifest.spec) as volume:
+                copy_folders(self.contents.checkpoints, self.archive, volume)
         study.ask_operator("log", send=log)
         deadline = time.monotonic() + OPERATOR_SECONDS
         while "logLength" not in study.refresh()["status"] and time.monotonic() < deadline:
@@ -117,10 +113,10 @@ class Restore:
 
 def _read_contents(archive: Archive, manifest: Manifest, *, to_cluster: bool) -> Contents:
     """Folds the log as it is read, so a damaged one is refused before it is all in memory."""
-    state = folded(cast(Sequence[bytes], archive.log_entries()))  # It only iterates.
+    state = folded(cast(Sequence[bytes], archive.entries()))  # It only iterates.
     check_move(state, manifest.spec, scripted=not to_cluster)
     manifest.spec.check_submitted(state.spec)
     contents = Contents.of(state, archive.missing_checkpoints)
-    for name in (each for each in contents.checkpoints if not archive.has(f"checkpoints/{each}")):
-        raise TuneforkError(f"the export lacks the checkpoint {name}, which its log holds")
+    if absent := set(contents.checkpoints) - archive.names():
+        raise TuneforkError(f"the export lacks the checkpoint {min(absent)}, which its log holds")
     return contents

@@ -4,15 +4,12 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
-from tunefork.engine import snapshot
 from tunefork.engine.events import PriorsLoaded
-from tunefork.engine.fold import replay
 from tunefork.engine.priors import priors_from
 from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError
 from tunefork.operator.api import ApiError
 from tunefork.operator.controller.claim_templates import claimed_gpus
-from tunefork.operator.redis.store import StudyStore
 from tunefork.operator.resources import manifests
 from tunefork.operator.resources.names import StudyRef, restore_digest, study_path
 from tunefork.operator.services import Services
@@ -72,13 +69,6 @@ async def _dry_run(services: Services, ref: StudyRef, spec: StudySpec) -> None:
             raise
 
 
-async def read_state(store: StudyStore) -> StudyState | None:
-    state, position = await asyncio.to_thread(snapshot.restore, *await store.read_snapshot())
-    async for page in store.pages(position):
-        state = await asyncio.to_thread(replay, page, state)
-    return state
-
-
 async def load_priors(services: Services, ref: StudyRef, spec: StudySpec) -> list[PriorsLoaded]:
     """Only a Study in the same namespace can be named, so none learns from another team's."""
     if spec.warm_start is None:
@@ -91,7 +81,7 @@ async def load_priors(services: Services, ref: StudyRef, spec: StudySpec) -> lis
         raise NotYet(f"spec.warmStart.study: no Study named {name!r} is in this namespace")
     if earlier.get("status", {}).get("phase") not in ("Succeeded", "Failed", "Suspended"):
         raise NotYet(f"waiting for Study {name!r} to end or be suspended, to learn from it")
-    state = await read_state(services.store(StudyRef.of(earlier).uid))
+    state = await services.store(StudyRef.of(earlier).uid).load()
     if state is None:
         raise SpecError(f"spec.warmStart.study: {name!r} has no trials to learn from")
     return [await asyncio.to_thread(priors_from, state, spec)]

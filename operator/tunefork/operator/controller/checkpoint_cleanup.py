@@ -1,4 +1,4 @@
-"""The last sweep of a study's checkpoints, by a short helper Pod, since no trial is left to do it."""
+"""Deletes the checkpoints that an ended study no longer needs. A helper Pod does it, since no trial Pod is left."""
 
 import asyncio
 import json
@@ -9,29 +9,31 @@ from tunefork.operator.api import Api, ApiError
 from tunefork.operator.resources import manifests, pod_checks
 from tunefork.operator.resources.manifests import BUSYBOX, PodPlan
 from tunefork.results.trials import trial_result
+from tunefork_sidecar.checkpoints import NAME_PATTERN
 from tunefork_sidecar.pod import HOME
 
-# The Study is not kept from ending for longer than this many seconds.
-PATIENCE = 45
-# Runs from $1 on are spared, because the study may be continued while this Pod waits.
+# The Study waits this long for the cleanup. After that it ends, and the cleanup continues in the background.
+WAIT_SECONDS = 45
+# Checkpoints of runs numbered $1 or higher are skipped, because the study may be continued before this Pod starts.
 _SCRIPT = f"""{{
   before=$1; printf '%s\\n' "$2" >best.json; shift 2
   printf '%s\\n' "$@" >{HOME}/keep
   {BUSYBOX} ls | {BUSYBOX} awk -F '[-.]' -v before="$before" \
-    'NR == FNR {{ keep[$0]; next }} /^run-[0-9]+[.][0-9]+$/ && $2 < before + 0 && !($0 in keep)' {HOME}/keep - |
+    'NR == FNR {{ keep[$0]; next }} /^{NAME_PATTERN}$/ && $2 < before + 0 && !($0 in keep)' {HOME}/keep - |
     {BUSYBOX} xargs -r {BUSYBOX} rm -rf
 }}"""
 
 
-class Sweep:
+class CheckpointCleanup:
+    """Runs the helper Pod. It also writes best.json, which explains the folders after the Study has been deleted."""
+
     def __init__(self, api: Api, plan: PodPlan, state: StudyState, log_length: int) -> None:
-        """It also leaves best.json, which says what the folders are once the Study has gone."""
         best = json.dumps([trial_result(trial).to_json() for trial in state.front()[:20]])
         arguments = [str(len(state.runs)), best if len(best) < 100_000 else "[]", *state.checkpoints]
         self._pod = manifests.helper_pod(plan, plan.ref.sweeper(log_length), _SCRIPT, arguments)
         self._api = api
         self._pods = plan.ref.collection("pods")
-        self._slow_at = time.monotonic() + PATIENCE
+        self._slow_at = time.monotonic() + WAIT_SECONDS
         self.task = asyncio.create_task(self._run())
 
     @property

@@ -15,15 +15,16 @@ from tunefork.engine.replies import Replies
 from tunefork.errors import SpecError
 from tunefork.operator.api import ApiError
 from tunefork.operator.controller import admission
-from tunefork.operator.controller.checkpoint_cleanup import Sweep
+from tunefork.operator.controller.checkpoint_cleanup import CheckpointCleanup
 from tunefork.operator.controller.intake import Intake
 from tunefork.operator.controller.pods.reconciler import PodKeeper, Wanted
 from tunefork.operator.controller.status.builder import Presenter
 from tunefork.operator.controller.status.writer import StatusWriter
 from tunefork.operator.metrics import Meter
-from tunefork.operator.redis.store import Fenced, StudyStore
+from tunefork.operator.redis.store import StudyStore
 from tunefork.operator.resources.names import Json, StudyRef
 from tunefork.operator.services import Services, nap
+from tunefork.storage.log import Fenced
 from tunefork_sidecar import wire
 
 # A step that cannot sample, of this many reports at most, is not worth a thread unless the last one was slow.
@@ -54,8 +55,8 @@ class StudyLoop:
         self._meter = Meter(self._ref.namespace, engine.state)
         self.pods = PodKeeper(services, self._ref, self._wanted(), self.wake.set)
         self._presenter = Presenter(services, self._ref, engine, store, self.pods, writer)
-        self._sweep: Sweep | None = None
-        self._sweeps: list[Sweep] = []
+        self._sweep: CheckpointCleanup | None = None
+        self._sweeps: list[CheckpointCleanup] = []
         self._deaf_at = math.inf
         self._is_quick = False
         self._expect_news()
@@ -174,7 +175,7 @@ class StudyLoop:
         if state.outcome and state.spec.checkpoints and state.has_begun:
             if self._sweep is None:
                 plan = self._services.plan(self._ref, state.spec, one_node=self.pods.one_node)
-                self._sweep = Sweep(self._services.api, plan, state, self._store.length)
+                self._sweep = CheckpointCleanup(self._services.api, plan, state, self._store.length)
                 self._sweeps.append(self._sweep)
                 self._sweep.task.add_done_callback(lambda _: self.wake.set())
             if not self._sweep.task.done():

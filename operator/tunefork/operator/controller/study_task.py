@@ -15,12 +15,13 @@ from tunefork.operator.controller import admission
 from tunefork.operator.controller.status.writer import StatusWriter
 from tunefork.operator.controller.study_loop import StudyLoop
 from tunefork.operator.controller.study_resources import provide
-from tunefork.operator.redis.store import Fenced, StudyStore
+from tunefork.operator.redis.store import StudyStore
 from tunefork.operator.resources import names, status
 from tunefork.operator.resources.names import Json, StudyRef
 from tunefork.operator.resources.pod_checks import Finding
 from tunefork.operator.resources.status_schema import Phase
 from tunefork.operator.services import Services, nap
+from tunefork.storage.log import Fenced
 
 # Seconds before the next try. An operator that has lost a race for the log leaves the study to the winner a while.
 SOON, AFTER_A_RACE, LATER = 1, 5, 10
@@ -102,7 +103,7 @@ class StudyTask:
         # Both are looked at before the log, which can only have grown since.
         services, expected, workers = self._services, self._log_length, await self._workers()
         length = await store.stored_length()
-        state = await admission.read_state(store) if length >= expected else None
+        state = await store.load() if length >= expected else None
         if length >= expected and store.length < length:
             raise Fenced  # It went while it was being read.
         # The status lags the log, but a Pod is proof of the entry that launched it.

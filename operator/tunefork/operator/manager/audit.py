@@ -9,7 +9,7 @@ from redis import RedisError
 from tunefork.operator.api import ApiError
 from tunefork.operator.manager import scope
 from tunefork.operator.manager.studies import Studies
-from tunefork.operator.redis.store import stored_homes, stored_lengths
+from tunefork.operator.redis.store import read_study_index, stored_lengths
 from tunefork.operator.resources import names, status
 from tunefork.operator.resources.names import Json, StudyRef
 from tunefork.operator.resources.pod_checks import timestamp
@@ -38,7 +38,7 @@ async def audit_while_serving(services: Services, studies: Studies, watched: lis
 async def audit(services: Services, studies: Studies, served: list[str]) -> None:
     # The order matters. Whatever existed before the Studies were listed, and has no Study or a settled one, is dead;
     # and a log that is read afterwards is at least as long as its status said.
-    homes, seen = await stored_homes(services.redis), studies.uids()
+    homes, seen = await read_study_index(services.redis), studies.uids()
     pods = await scope.listed(services, served, "/api/v1", "pods", labelSelector=names.OUR_PODS)
     listed = {each["metadata"]["uid"]: each for each in await scope.listed(services, served, names.API, "studies")}
     lengths = await stored_lengths(services.redis, list(listed))

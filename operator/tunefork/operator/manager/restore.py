@@ -10,9 +10,9 @@ from tunefork.errors import TuneforkError
 from tunefork.operator.api import ApiError
 from tunefork.operator.controller import admission
 from tunefork.operator.controller.study_task import StudyTask
-from tunefork.operator.redis.store import Fenced
 from tunefork.operator.resources import names, status
 from tunefork.operator.services import Services
+from tunefork.storage.log import Fenced
 
 SEND_SECONDS = 300
 MIN_ENTRY_BYTES = 32
@@ -39,13 +39,13 @@ async def _accept(services: Services, task: StudyTask, request: web.Request) -> 
     try:
         spec = await admission.admit(services, study, None)
         entries = await asyncio.to_thread(lambda: transplanted(_entries(log), metadata["name"], spec, scripted=False))
-        await services.store(metadata["uid"]).begin_with(entries)
+        await services.store(metadata["uid"]).create(entries)
+    except Fenced:
+        raise web.HTTPConflict(text="this Study has a log already") from None
     except TuneforkError as error:
         raise web.HTTPBadRequest(text=str(error)) from None
     except ApiError as error:
         raise web.HTTPServiceUnavailable(text=str(error)) from None
-    except Fenced:
-        raise web.HTTPConflict(text="this Study has a log already") from None
 
 
 def _entries(log: bytes) -> list[bytes]:

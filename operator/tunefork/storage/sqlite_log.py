@@ -1,4 +1,4 @@
-"""A study's log in SQLite."""
+"""A local study's log, in a SQLite database."""
 
 import os
 import sqlite3
@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tunefork.engine import events, snapshot
-from tunefork.engine.fold import replay
 from tunefork.engine.state import StudyState
 from tunefork.errors import TuneforkError
+from tunefork.storage.log import Fenced, LoadedState, load_state
 
 _SMALLEST_PAGE = 512
 # With exclusive locking, SQLite indexes the write-ahead log in memory. This file system layer takes no real lock.
@@ -17,7 +17,7 @@ _PRIVATE_INDEX = "mode=ro&vfs=unix-none"
 
 
 def write_ahead_log(path: Path) -> Path:
-    """It holds the latest entries while a study runs, and after its run is killed."""
+    """The file that holds the latest entries while a study runs, and after `tunefork run` is killed."""
     return path.with_name(f"{path.name}-wal")
 
 
@@ -38,61 +38,63 @@ def _reading_options(path: Path) -> str:
 
 
 class SqliteLog:
-    def __init__(self, path: Path, position: int = 0, *, read_only: bool = False) -> None:
+    """Reads and writes the log. A writer calls `load` first."""
+
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self._path = path
-        self.length = position
+        self.length = 0
         # SQLite would take the database for a new one, and delete its write-ahead log.
         if _size(write_ahead_log(path)) and _size(path) < _SMALLEST_PAGE:
             raise TuneforkError(f"cannot use {path}: it is empty or missing, but its write-ahead log is not")
         options = _reading_options(path) if read_only else "mode=rwc"
-        with self._explained():
+        with self._errors_explained():
             uri = f"{path.absolute().as_uri()}?{options}"
             self._db = sqlite3.connect(uri, uri=True, timeout=60, isolation_level=None, check_same_thread=False)
             if options == _PRIVATE_INDEX:
                 self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
 
     def verify(self) -> None:
-        """Looks at the whole file, including the entries that a snapshot would skip."""
-        with self._explained():
-            (finding,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
-            if finding != "ok":
-                raise sqlite3.DatabaseError(finding.splitlines()[-1])
+        """Checks the whole file for damage, including the entries that a snapshot would skip."""
+        with self._errors_explained():
+            (result,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
+            if result != "ok":
+                raise sqlite3.DatabaseError(result.splitlines()[-1])
             has_gaps = "SELECT count(*) <= max(position) FROM log"
             if self._has_table("log") and self._db.execute(has_gaps).fetchone()[0]:
                 raise sqlite3.DatabaseError("some of its entries are missing")
 
-    def load(self) -> StudyState | None:
-        """The state after the whole log, from its snapshot on if it has one."""
-        state = None
-        with self._explained():
-            if self._has_table("snapshot"):
-                query = "SELECT data, (SELECT max(position) + 1 FROM log) FROM snapshot"
-                state, self.length = snapshot.restore(*self._db.execute(query).fetchone() or (None, 0))
-        return replay(self.read(), state)
+    def load(self, earlier: StudyState | None = None) -> StudyState | None:
+        """The current state. `earlier` is the state after this object's last load or append, if the caller has it."""
+        loaded = load_state(self, LoadedState(earlier, self.length) if earlier else None)
+        self.length = loaded.length
+        return loaded.state
+
+    def read_snapshot(self) -> tuple[bytes | None, int]:
+        with self._errors_explained():
+            query = "SELECT data, (SELECT max(position) + 1 FROM log) FROM snapshot"
+            return (self._has_table("snapshot") and self._db.execute(query).fetchone()) or (None, 0)
 
     def keep_snapshot(self, state: StudyState, *, at_rest: bool = False) -> None:
         if snapshot.is_due(state, at_rest=at_rest):
-            with self._explained():
+            with self._errors_explained():
                 self._db.execute("CREATE TABLE IF NOT EXISTS snapshot (only INTEGER PRIMARY KEY, data BLOB NOT NULL)")
                 self._db.execute("REPLACE INTO snapshot VALUES (0, ?)", (snapshot.take(state, self.length),))
 
     def _has_table(self, name: str) -> bool:
         return self._db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone() is not None
 
-    def read(self) -> Iterator[bytes]:
-        """The entries that this object has neither read nor written yet."""
-        with self._explained():
+    def entries(self, start: int = 0) -> Iterator[bytes]:
+        with self._errors_explained():
             if self._has_table("log"):
-                for (entry,) in self._db.execute("SELECT entry FROM log WHERE position >= ?", (self.length,)):
-                    self.length += 1
+                for (entry,) in self._db.execute("SELECT entry FROM log WHERE position >= ?", (start,)):
                     yield entry
 
     def append(self, entry: events.Entry) -> None:
         self.extend([events.encode(entry)])
 
     def extend(self, entries: Sequence[bytes]) -> None:
-        """On disk when it returns. The primary key stops a writer that has not read the whole log."""
-        with self._explained():
+        """Appends the entries in one transaction. The primary key fences a writer that has missed an entry."""
+        with self._errors_explained():
             if self.length == 0:
                 self._db.execute("PRAGMA journal_mode = WAL")
                 self._db.execute("CREATE TABLE IF NOT EXISTS log (position INTEGER PRIMARY KEY, entry BLOB NOT NULL)")
@@ -105,8 +107,10 @@ class SqliteLog:
         self._db.close()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _errors_explained(self) -> Iterator[None]:
         try:
             yield
+        except sqlite3.IntegrityError:
+            raise Fenced(f"another process has written to {self._path}; run the command again") from None
         except sqlite3.Error as error:
             raise TuneforkError(f"cannot use {self._path}: {error}") from None

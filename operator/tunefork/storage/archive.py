@@ -9,16 +9,18 @@ output/             a local study's whole output, a file for each run
 import io
 import json
 import shutil
+import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, cast
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from tunefork.client.transfer import MAX_LOG_MEGABYTES
 from tunefork.errors import TuneforkError
 from tunefork.spec.kubectl_yaml import check_size
+from tunefork.storage import MAX_LOG_MEGABYTES
 
 VERSION = 1
 MEGABYTE = 10**6
@@ -30,8 +32,17 @@ _RAISE_THE_LIMIT = "raise --max-log-megabytes if you trust the file, and have ab
 
 
 class ArchiveWriter:
-    def __init__(self, zip_file: ZipFile) -> None:
+    """Writes an export file. Checkpoints are staged beside it, where the disk has room for them."""
+
+    def __init__(self, zip_file: ZipFile, scratch: Path) -> None:
         self._zip = zip_file
+        self._scratch = scratch
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=self._scratch) as parent:
+            yield Path(parent, name)
+            self.add_folder(f"checkpoints/{name}", Path(parent, name))
 
     def add_study(self, study: dict[str, Any], entries: Sequence[bytes], missing_checkpoints: list[str]) -> None:
         about = {"version": VERSION, "study": study, "missingCheckpoints": missing_checkpoints}
@@ -45,12 +56,15 @@ class ArchiveWriter:
 
 @contextmanager
 def writing(path: Path) -> Iterator[ArchiveWriter]:
-    with ZipFile(path, "x", strict_timestamps=False) as zip_file:
-        yield ArchiveWriter(zip_file)
+    """The file appears at `path` only once it is complete."""
+    with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".tunefork-") as scratch:
+        with ZipFile(Path(scratch, "draft"), "x", strict_timestamps=False) as zip_file:
+            yield ArchiveWriter(zip_file, Path(scratch))
+        Path(scratch, "draft").rename(path)
 
 
 class Archive:
-    """Members are read in pieces, and never past the size that the zip declares for them."""
+    """Reads an export's log and checkpoints, in pieces, and never past the sizes that the zip declares."""
 
     def __init__(self, path: Path, zip_file: ZipFile, max_log_megabytes: int) -> None:
         self._path = path
@@ -62,7 +76,7 @@ class Archive:
             self._folders.setdefault("/".join(parts[: 2 if parts[0] == "checkpoints" else 1]), []).append(member)
         about = self._read_about()
         self.study: dict[str, Any] = about["study"]
-        # Those that were already gone when the study was exported.
+        # The checkpoints that were already missing when the study was exported.
         self.missing_checkpoints: list[str] = about.get("missingCheckpoints", [])
 
         self.log_bytes = self._size_of("log.jsonl")
@@ -112,7 +126,13 @@ class Archive:
     def read_log(self) -> bytes:
         return self._read("log.jsonl")
 
-    def log_entries(self) -> Iterator[bytes]:
+    def read_snapshot(self) -> tuple[None, int]:
+        return None, 0
+
+    def entries(self, start: int = 0) -> Iterator[bytes]:
+        return islice(self._log_lines(), start, None)
+
+    def _log_lines(self) -> Iterator[bytes]:
         with io.BufferedReader(cast(io.RawIOBase, self._zip.open("log.jsonl"))) as log:
             while line := log.readline(self._max_entry_bytes + 1):
                 if len(line) > self._max_entry_bytes:
@@ -120,11 +140,17 @@ class Archive:
                     raise TuneforkError(f"{self._path}: a line of its log is over {limit}; {_RAISE_THE_LIMIT}")
                 yield line.rstrip(b"\r\n")
 
+    def names(self) -> set[str]:
+        return {each.removeprefix("checkpoints/") for each in self._folders if each.startswith("checkpoints/")}
+
+    def fetch(self, name: str, destination: Path) -> None:
+        self.extract(f"checkpoints/{name}", destination)
+
     def has(self, folder: str) -> bool:
         return folder in self._folders
 
     def extract(self, folder: str, destination: Path) -> None:
-        destination.mkdir(parents=True)
+        destination.mkdir(parents=True, exist_ok=True)
         members = self._folders[folder]
         size, free = sum(each.file_size for each in members), shutil.disk_usage(destination).free
         if size > free:
@@ -146,4 +172,4 @@ def reading(path: Path, max_log_megabytes: int = MAX_LOG_MEGABYTES) -> Iterator[
         with ZipFile(path) as zip_file:
             yield Archive(path, zip_file, max_log_megabytes)
     except (BadZipFile, zlib.error, EOFError, UnicodeDecodeError, NotImplementedError) as error:
-        raise TuneforkError(f"{path} is damaged, cut short, or no export ({error})") from None
+        raise TuneforkError(f"{path} is damaged, incomplete, or not an export ({error})") from None

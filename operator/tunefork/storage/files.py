@@ -1,0 +1,53 @@
+"""The interface of a store for a study's files, and the store that is a plain folder.
+
+A store holds named folders, such as checkpoints. A folder does not change once it is committed.
+"""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+
+class FileReader(Protocol):
+    """Lists and fetches the folders in a store."""
+
+    def names(self) -> set[str]: ...
+
+    def fetch(self, name: str, destination: Path) -> None:
+        """Copies the contents of a stored folder into `destination`, which is created if it does not exist."""
+
+
+class FileWriter(Protocol):
+    """Adds folders to a store."""
+
+    def stage(self, name: str) -> AbstractContextManager[Path]:
+        """Gives a local path for a new folder, which is committed when the block ends without an error."""
+
+
+def copy_folders(names: Iterable[str], source: FileReader, target: FileWriter) -> None:
+    for name in names:
+        with target.stage(name) as folder:
+            source.fetch(name, folder)
+
+
+@dataclass(frozen=True)
+class FolderStore:
+    """A store in a local folder. Files are staged in place, so nothing is copied twice."""
+
+    path: Path
+
+    def names(self) -> set[str]:
+        return {each.name for each in self.path.glob("*/")}
+
+    def fetch(self, name: str, destination: Path) -> None:
+        shutil.copytree(self.path / name, destination, dirs_exist_ok=True)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[Path]:
+        yield self.path / name
+
+    def delete(self, name: str) -> None:
+        shutil.rmtree(self.path / name, ignore_errors=True)

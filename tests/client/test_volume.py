@@ -23,12 +23,12 @@ def test_a_download_that_stops_between_two_files_is_no_model(monkeypatch, tmp_pa
     with tarfile.open(fileobj=archive, mode="w") as tar:
         tar.addfile(tarfile.TarInfo("config.json"))
         first_file = archive.getvalue()
-    with pytest.raises(TuneforkError, match="broke off"):
+    with pytest.raises(TuneforkError, match="was interrupted"):
         cut_short(monkeypatch, first_file).fetch("run-0.1", tmp_path)
     assert not list(tmp_path.iterdir())
 
 
 def test_an_upload_counts_only_once_the_pod_has_confirmed_it(monkeypatch):
-    with pytest.raises(TuneforkError, match="broke off"), cut_short(monkeypatch, b"").stage("run-0.1") as folder:
+    with pytest.raises(TuneforkError, match="was interrupted"), cut_short(monkeypatch, b"").stage("run-0.1") as folder:
         folder.mkdir()
         (folder / "weights").write_text("1")

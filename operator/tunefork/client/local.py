@@ -1,4 +1,4 @@
-"""A local study as a reader sees it, while another process may be running it."""
+"""Reads a local study, while another process may be running it."""
 
 import fcntl
 import time
@@ -22,18 +22,21 @@ TAIL_BYTES = 16 * 1024
 
 
 class LocalStudy(StudyFolder, Source):
-    """Where nothing is left to log that a run has ended, a reader sees one more entry, which says so."""
+    """Reads a study's folder, and never writes to it.
+
+    If `tunefork run` was killed, the log still shows its runs as live. Readers then get one extra entry that ends them.
+    """
 
     def __init__(self, root: Path, name: str) -> None:
         super().__init__(root, name)
         self._stored = StudyFolder(root, name)
-        # As of the last call of `identity`: that entry and its position, if there is one.
+        # The extra entry's position and content, as of the last call of `identity`.
         self._extra: tuple[int, bytes] | None = None
-        # The state with that entry folded in, by its identity.
+        # The state after the extra entry, by its identity.
         self._copies: dict[str, StudyState] = {}
 
     def read(self) -> StudyState:
-        state, ends = self._read_with_ends(cut_back=False)
+        state, ends = self._read_with_extra(rewind=False)
         if not ends:
             return state
         if (version := self._version(ends)) not in self._copies:
@@ -45,8 +48,8 @@ class LocalStudy(StudyFolder, Source):
         return self._copies[version]
 
     def identity(self) -> str:
-        """It changes with the extra entry, so that a reader who follows `entries` starts again when that goes."""
-        _, ends = self._read_with_ends(cut_back=True)  # A trial's history shows only this as an interruption.
+        """Depends on the extra entry too, so that a follower starts again when a real entry replaces it."""
+        _, ends = self._read_with_extra(rewind=True)  # So that `why` shows an interruption.
         self._extra = (self._stored.length, events.encode(ends)) if ends else None
         return self._version(ends)
 
@@ -60,7 +63,7 @@ class LocalStudy(StudyFolder, Source):
             yield from islice(super().entries(start), self._extra[0] - start)
             yield self._extra[1]
 
-    def _read_with_ends(self, *, cut_back: bool) -> tuple[StudyState, events.Entry | None]:
+    def _read_with_extra(self, *, rewind: bool) -> tuple[StudyState, events.Entry | None]:
         was_being_run = self.is_being_run()
         state = self._stored.read()
         if state.scripted:
@@ -68,7 +71,7 @@ class LocalStudy(StudyFolder, Source):
             return state, unlogged.timeouts(StudyFolder(self.root, self.name).read(), time.time()) if is_due else None
         # `run` writes the manifest before it starts any trial.
         was_killed = state.live and self.manifest_path.exists() and not (was_being_run or self.is_being_run())
-        return state, unlogged.interruptions(state, cut_back=cut_back) if was_killed else None
+        return state, unlogged.interruptions(state, rewind=rewind) if was_killed else None
 
     def is_being_run(self) -> bool:
         try:
@@ -79,8 +82,8 @@ class LocalStudy(StudyFolder, Source):
         return False
 
     def overview(self, read: Callable[[], StudyState] | None = None) -> Overview:
-        """`read` is for a caller that folds the log anyway, which saves doing it twice."""
-        is_running = self.is_being_run()  # Before the log is read, or a run that ends between would look stopped.
+        """A caller that replays the log anyway passes its own `read`, so that the log is replayed once."""
+        is_running = self.is_being_run()  # Asked first, or a study that ends meanwhile would look stopped.
         state = (read or self.read)()
         if is_running or (state.scripted and not state.outcome):
             phase, message = "Running", ""
@@ -88,7 +91,7 @@ class LocalStudy(StudyFolder, Source):
             phase, message = "Succeeded" if state.outcome.succeeded else "Failed", state.outcome.message
         else:
             phase = "Stopped"
-            message = "spec.suspend is true" if state.spec.suspend else "run it again, as it was interrupted"
+            message = "spec.suspend is true" if state.spec.suspend else "it was interrupted; run it again to resume"
         best = state.best.values[state.spec.metrics[0]] if state.best else None
         return Overview(self.name, phase, message, summary.progress(state), best)
 

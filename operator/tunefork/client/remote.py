@@ -1,4 +1,4 @@
-"""A cluster study as the command line reads it, with the user's own kube context and rights."""
+"""Reads and applies Studies on a cluster, with the user's own kube context and permissions."""
 
 import base64
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ def _overview(study: Json) -> Overview:
 
 
 def apply_study(document: Json, namespace: str | None) -> str:
-    """Returns the namespace that it is in."""
+    """Creates or edits a Study, and returns its namespace."""
     api, given = UserApi(), document["metadata"]
     namespace = namespace or api.namespace
     # A Study that was saved from a cluster also has fields that the server sets, and would refuse.
@@ -65,7 +65,7 @@ class RemoteStudy(Source):
 
     @property
     def status(self) -> Json:
-        """As of the last `refresh`, which `read` and `identity` call."""
+        """The Study's status as of the last `refresh`, which `read` and `identity` call."""
         return self.study.get("status") or {}
 
     @property
@@ -92,9 +92,11 @@ class RemoteStudy(Source):
     def read(self) -> StudyState:
         loaded = self._follower.load(self, self.identity())
         if loaded.length < self.status.get("logLength", 0):
-            raise TuneforkError(f"{self.name}'s log is not whole, but its status still has the best trial: {self._why}")
+            raise TuneforkError(
+                f"{self.name}'s log is incomplete. Its status still has the best trial: {self._status_message}"
+            )
         if loaded.state is None:
-            raise Unavailable(f"{self.name} has not begun: {self._why}")
+            raise Unavailable(f"{self.name} has not begun: {self._status_message}")
         return loaded.state
 
     def read_snapshot(self) -> tuple[bytes, int]:
@@ -105,10 +107,10 @@ class RemoteStudy(Source):
         return iter(self.ask_operator(f"log/{start}").splitlines())
 
     def ask_operator(self, path: str, *, send: bytes | None = None) -> bytes:
-        """Every request about this study goes through the API server's service proxy, with the study's token."""
+        """Sends the operator a request through the API server's service proxy, with the study's token."""
         ref, results = self._ref, self.status.get("results")
         if results is None:
-            raise Unavailable(f"{ref.name} has not begun: {self._why}")
+            raise Unavailable(f"{ref.name} has not begun: {self._status_message}")
         if ref.uid not in self._tokens:
             secret = self._api.json("GET", f"{ref.collection('secrets')}/{results['tokenSecret']}")
             self._tokens[ref.uid] = base64.b64decode(secret["data"]["token"]).decode()
@@ -117,10 +119,10 @@ class RemoteStudy(Source):
         try:
             return self._api.read(path, token) if send is None else self._api.put(path, token, send)
         except Unavailable as error:
-            raise Unavailable(f"the operator is away, so {ref.name}'s log cannot be read now ({error})") from None
+            raise Unavailable(f"the operator is down, so {ref.name}'s log cannot be read now ({error})") from None
 
     @property
-    def _why(self) -> str:
+    def _status_message(self) -> str:
         return self.status.get("message") or "the operator has not seen it yet"
 
     def locate(self, checkpoint: str) -> str:
@@ -130,7 +132,7 @@ class RemoteStudy(Source):
         return as_shown(b"".join(self.output(run, tailLines="200")))
 
     def output(self, run: Run, **limits: str) -> Iterator[bytes]:
-        """While the Pod runs the trial, all since its node last rotated the Pod's log. Afterwards, the tail we keep."""
+        """For a live run, the Pod's log since its node last rotated it. For an ended run, the stored tail."""
         if run.replicate.run is not run:
             yield run.tail.encode()
         elif run.started_at is not None:

@@ -1,4 +1,4 @@
-"""Finding a study, in a folder or on a cluster. The Kubernetes client is slow to import, so it waits until needed."""
+"""Finds a study, in a folder or on a cluster. The Kubernetes client is slow to import, so it is imported late."""
 
 import re
 from functools import cache
@@ -44,7 +44,7 @@ def overviews(dir: Path | None, namespace: str | None) -> list[Overview]:
 
 @cache
 def _followed(root: Path, name: str) -> Source:
-    """Kept, so that listing again reads only what is new."""
+    """Cached, so that listing again reads only the new entries."""
     return LocalStudy(root, name)
 
 

@@ -30,10 +30,10 @@ class StudyFailed(TuneforkError):
 
 
 class Study:
-    """A study on a cluster or in a local folder. Each call reads it afresh. Use it from one thread at a time."""
+    """A study on a cluster or in a local folder. Each call reads it again. Use it from one thread at a time."""
 
     def __init__(self, name: str, *, namespace: str | None = None, dir: Path | str | None = None) -> None:
-        """One that exists. With neither option, `.tunefork` is tried first, and then the current kube context."""
+        """Opens a study. With neither option, `.tunefork` is tried first, and then the current kube context."""
         self.name = name
         self._source = sources.find(name, None if dir is None else _path(dir), namespace)
         self._source.identity()  # A misspelt name fails here, not at the first use.
@@ -127,7 +127,7 @@ def _namespace_of(document: Mapping[str, Any], given: str | None) -> str | None:
 
 
 def _start_run(file: Path, folder: LocalStudy) -> None:
-    """Returns once the run has logged something, so that it is not mistaken for the last one."""
+    """Starts `tunefork run`. It waits for a new entry, so that `wait` does not see the previous outcome."""
     if folder.is_being_run():
         raise TuneforkError(f"another process is running {folder.name} in {folder.root}")
     length, output = sum(1 for _ in folder.entries()), folder.root / f"{folder.name}.out"

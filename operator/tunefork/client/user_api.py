@@ -1,6 +1,7 @@
-"""The API server, as the user of the current kube context."""
+"""A client for the Kubernetes API that uses the current kube context."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import urllib3
@@ -10,15 +11,20 @@ from tunefork.errors import TuneforkError, Unavailable
 from tunefork.operator.resources.names import Json
 
 TIMEOUT = (5, 300)
+_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 class Refused(TuneforkError):
+    """The API server answered with an error."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"the cluster answered {status}: {message}")
         self.status = status
 
 
 class UserApi:
+    """Sends and receives plain dicts. Inside a Pod with no kubeconfig, it uses the service account."""
+
     def __init__(self) -> None:
         loader: Any = config
         settings = client.Configuration()
@@ -30,7 +36,7 @@ class UserApi:
                 loader.load_incluster_config(client_configuration=settings)
             except config.ConfigException:
                 raise TuneforkError(f"no cluster is set up in a kubeconfig ({error})") from None
-            self.namespace = _own_namespace()
+            self.namespace = _NAMESPACE_FILE.read_text().strip()
         settings.retries = 0
         self.client: Any = client.ApiClient(settings)
 
@@ -69,8 +75,3 @@ class UserApi:
             refusal = Refused(response.status, json.loads(text).get("message", text) if text.startswith("{") else text)
             raise Unavailable(str(refusal)) if response.status >= 500 or response.status == 429 else refusal
         return content
-
-
-def _own_namespace() -> str:
-    with open("/var/run/secrets/kubernetes.io/serviceaccount/namespace") as file:  # noqa: PTH123
-        return file.read().strip()

@@ -1,4 +1,4 @@
-"""A study's checkpoints, through a short helper Pod that is made and entered with the user's own rights."""
+"""Copies checkpoints to and from a study's claim, through a helper Pod that the user's own credentials create."""
 
 import contextlib
 import io
@@ -30,8 +30,8 @@ _BROKEN = (WebSocketException, ConnectionError, TimeoutError, ssl.SSLError)
 _PACK = f'{BUSYBOX} tar -c -h -C "$1" .'
 _LIST = f'{BUSYBOX} ls -1 "$1"'
 _MAKE = f'{BUSYBOX} mkdir -p "$1"'
-# The connection cannot say where its input ends, so the size is given. It is all read even after a failure,
-# or the sender would be left waiting.
+# An exec connection cannot signal the end of its input, so the size is passed. All of the input is read even after
+# a failure, or the sender would wait forever.
 _UNPACK = (
     f'{BUSYBOX} head -c "$2" | {{ {_MAKE} && {BUSYBOX} tar -x -o -C "$1"; code=$?; '
     f'{BUSYBOX} cat >/dev/null; exit $code; }} && {BUSYBOX} sync -f "$1"'
@@ -49,7 +49,7 @@ class Volume:
     def names(self) -> set[str]:
         listing = io.BytesIO()
         self._run(_LIST, CHECKPOINTS, output=listing)
-        return set(listing.getvalue().decode(errors="replace").splitlines()[:-1])  # The last line is the seal.
+        return set(listing.getvalue().decode(errors="replace").splitlines()[:-1])  # The last line is the marker.
 
     def fetch(self, checkpoint: str, destination: Path) -> None:
         destination.mkdir(parents=True, exist_ok=True)
@@ -78,9 +78,9 @@ class Volume:
                 self._run(_MAKE, f"{CHECKPOINTS}/{checkpoint}")
 
     def _run(self, script: str, *args: str, input: IO[bytes] | None = None, output: IO[bytes] | None = None) -> None:
-        # Kubernetes reports success when it loses the node, so the script ends its output with a word of its own.
-        seal = secrets.token_hex()
-        command = [BUSYBOX, "sh", "-c", f"{script} && {BUSYBOX} printf {seal}", "sh", *args]
+        # Kubernetes reports success when it loses the node, so the script ends its output with a marker.
+        marker = secrets.token_hex()
+        command = [BUSYBOX, "sh", "-c", f"{script} && {BUSYBOX} printf {marker}", "sh", *args]
         options = {"stdin": bool(input), "stdout": True, "stderr": True, "binary": True, "_preload_content": False}
         try:
             execute = client.CoreV1Api(self._api.client).connect_get_namespaced_pod_exec
@@ -92,16 +92,16 @@ class Volume:
         connection.sock.settimeout(STALL_SECONDS)
         output, errors = output or io.BytesIO(), io.BytesIO()
         with contextlib.closing(connection):
-            # If the other end has failed, its own words say why.
+            # If the script has failed, its stderr says why.
             with contextlib.suppress(*_BROKEN):
                 while input and (chunk := input.read(CHUNK)):
                     connection.write_stdin(chunk)
             with contextlib.suppress(*_BROKEN):
                 _receive(connection.sock, {STDOUT_CHANNEL: output, STDERR_CHANNEL: errors})
-        output.seek(max(0, output.tell() - len(seal)))
-        if output.read() != seal.encode():
-            complaint = errors.getvalue().decode(errors="replace").strip()
-            raise TuneforkError(f"copying a checkpoint broke off: {complaint or 'the connection closed'}")
+        output.seek(max(0, output.tell() - len(marker)))
+        if output.read() != marker.encode():
+            stderr = errors.getvalue().decode(errors="replace").strip()
+            raise TuneforkError(f"copying a checkpoint was interrupted: {stderr or 'the connection closed'}")
 
 
 @contextlib.contextmanager
@@ -120,8 +120,8 @@ def _wait_until_running(api: UserApi, path: str) -> None:
     deadline = time.monotonic() + START_SECONDS
     while not pod_checks.running_since(pod := api.json("GET", path), "helper"):
         finding = pod_checks.examine(pod, "helper", time.time())
-        is_hopeless = finding and (finding.kind != "waiting" or "Image" in finding.reason)
-        if is_hopeless or time.monotonic() > deadline:
+        cannot_start = finding and (finding.kind != "waiting" or "Image" in finding.reason)
+        if cannot_start or time.monotonic() > deadline:
             why = finding.message if finding else "it timed out"
             if "PersistentVolumeClaim" in why:
                 why += " (if a restore made the claim with the wrong class, delete the Study and restore again)"
@@ -130,7 +130,7 @@ def _wait_until_running(api: UserApi, path: str) -> None:
 
 
 def _receive(socket: WebSocket, channels: dict[int, IO[bytes]]) -> None:
-    """The client's own reader joins frames in memory, in a time that grows with the square of a model's size."""
+    """Writes frames to files. The client's own reader joins them in memory, which takes quadratic time."""
     while True:
         opcode, frame = socket.recv_data()
         if opcode == ABNF.OPCODE_CLOSE:
@@ -140,7 +140,7 @@ def _receive(socket: WebSocket, channels: dict[int, IO[bytes]]) -> None:
 
 
 def _unpack(archive: IO[bytes], destination: Path) -> None:
-    """Only files and folders, and only inside `destination`."""
+    """Extracts files and folders alone, and refuses a path outside `destination`."""
     with tarfile.open(fileobj=archive) as tar:
         for member in tar:
             relative = PurePosixPath(member.name)

@@ -89,7 +89,7 @@ class StudyFolder:
                 f"{problem}.\n"
                 f"The folder holds {pluralize(checkpoints, 'checkpoint')} and the output of "
                 f"{pluralize(len(work) - checkpoints, 'run')}. Nothing has been deleted.\n"
-                "To resume, put back log.sqlite from a backup, with log.sqlite-wal if it has one. To start afresh, "
+                "To resume, put back log.sqlite from a backup, with log.sqlite-wal if it has one. To start again, "
                 "use `tunefork run --restart`, which keeps this folder under another name."
             )
 
@@ -113,7 +113,7 @@ class StudyFolder:
 
     @contextmanager
     def trials_locked(self, on_wait: Callable[[], None]) -> Iterator[int]:
-        """A descriptor for the supervisors to inherit. This waits until a killed run's trials have gone."""
+        """Waits for the trials of a killed `tunefork run` to exit, and gives a lock for the supervisors to inherit."""
         with trying_to(f"write in {self.root}"):
             lock = self.lock_path.with_suffix(".trials-lock").open("a")
         with lock:
@@ -134,7 +134,7 @@ class StudyFolder:
         return moved
 
     def open(self, log: SqliteLog, manifest: Manifest, *, scripted: bool = False) -> tuple[Engine, list[Input]]:
-        """The study's engine, and the inputs that bring it in line with the manifest."""
+        """Returns the study's engine, and the inputs that apply the manifest to it."""
         state, spec = log.load(), manifest.spec
         if state is None:
             try:
@@ -149,7 +149,7 @@ class StudyFolder:
         if changed := state.fixed_fields_changed(spec):
             raise SpecError(
                 f"spec.{changed[0]}: cannot change, because {self.name} has begun in {self.root}; "
-                "give the study another name, or start it afresh with `tunefork run --restart`"
+                "give the study another name, or start it again from nothing with `tunefork run --restart`"
             )
         return Engine(state), [Edit(spec)]
 

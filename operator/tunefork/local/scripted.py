@@ -29,6 +29,8 @@ from tunefork_sidecar import wire
 
 @dataclass(frozen=True)
 class Asked:
+    """A trial that `ask` has handed out."""
+
     number: int
     params: dict[str, wire.Value]
     seed: int
@@ -40,14 +42,16 @@ type TrialOrNumber = Asked | TrialResult | int
 
 
 class ScriptedStudy:
-    """Any number of processes and threads may use one study at once."""
+    """A study that you drive with `ask` and `tell`. Any number of processes and threads may use it at once."""
 
     def __init__(self, manifest: Manifest | Mapping[str, Any] | Path | str, dir: Path | str = DEFAULT_DIR) -> None:
         """`manifest` is a Study's file, or the Study as a dict. It needs no template."""
         if not isinstance(manifest, Manifest):
             manifest = parse_manifest(manifest) if isinstance(manifest, Mapping) else read_manifest(Path(manifest))
         if manifest.spec.seeds > 1 or manifest.spec.confirm_top:
-            raise SpecError("spec.seeds, confirmTop: ask and tell run each trial once; aggregate before you tell")
+            raise SpecError(
+                "spec.seeds, confirmTop: ask and tell run each trial once; average your seeds and tell the mean"
+            )
         self._folder = StudyFolder(Path(dir), manifest.name)
         with self._folder.locked(wait=True):
             if not any(self._folder.entries()):
@@ -55,17 +59,17 @@ class ScriptedStudy:
             log = self._open_log()
             engine, inputs = self._folder.open(log, manifest, scripted=True)
             self._step(engine, log, inputs)
-            # With the process that they belong to, since a connection must not be used after a fork.
-            self._held: tuple[int, Engine, SqliteLog] | None = os.getpid(), engine, log
+            # The process id is kept too, because a SQLite connection must not be used after a fork.
+            self._cached: tuple[int, Engine, SqliteLog] | None = os.getpid(), engine, log
 
     @classmethod
     def named(cls, name: str, dir: Path | str = DEFAULT_DIR) -> ScriptedStudy:
-        """A study that has already begun."""
+        """Opens a study that has already begun."""
         return cls(Manifest(name, StudyFolder(Path(dir), name).read().spec), dir)
 
     def ask(self) -> Asked | None:
-        """A new trial, or None when the budget or the space has no more."""
-        with self._turn() as (engine, log):
+        """Returns a new trial, or None when the budget or the search space is used up."""
+        with self._transaction() as (engine, log):
             state, now = engine.state, time.time()
             number = len(state.runs)
             asked = engine.step(now, [Ask()])
@@ -87,13 +91,13 @@ class ScriptedStudy:
     ) -> TrialResult:
         """Gives a trial's result, which completes it.
 
-        With a `step` below `resource.max` it is only a report on the way: go on while the state is Running.
+        A `step` below `resource.max` makes it an intermediate report. Keep training while the state is Running.
         """
         try:
             finite = wire.finite({str(name): each for name, each in metrics.items()})
         except AttributeError, TypeError:
             raise TuneforkError(f'the metrics should be like {{"loss": 0.3}}, but are {metrics!r:.200}') from None
-        with self._turn() as (engine, log):
+        with self._transaction() as (engine, log):
             spec, run = engine.state.spec, self._run_of(engine, trial)
             if run.number not in engine.state.live:
                 return trial_result(run.trial)
@@ -117,7 +121,7 @@ class ScriptedStudy:
             return trial_result(run.trial)
 
     def fail(self, trial: TrialOrNumber, why: str | BaseException = "the caller said so") -> TrialResult:
-        with self._turn() as (engine, log):
+        with self._transaction() as (engine, log):
             run = self._run_of(engine, trial)
             self._step(engine, log, [Killed(run.number, _described(why))])
             return trial_result(run.trial)
@@ -125,7 +129,7 @@ class ScriptedStudy:
     @contextmanager
     def running(self, trial: TrialOrNumber) -> Iterator[None]:
         """Ends the trial with the block. It fails if nothing was told, or on an exception, which is raised again."""
-        with self._turn() as (engine, _):
+        with self._transaction() as (engine, _):
             number = self._run_of(engine, trial).number
         try:
             yield
@@ -135,8 +139,8 @@ class ScriptedStudy:
         self._end(number, None)
 
     def _end(self, number: int, error: BaseException | None) -> None:
-        """The engine ignores a run that has already ended."""
-        with self._turn() as (engine, log):
+        """Ends a run. The engine ignores this if the run has already ended."""
+        with self._transaction() as (engine, log):
             run = engine.state.runs[number]
             if error is None and run.replicate.series.scored:
                 ending: Input = wire.Exited(number, run.seq + 1, run.seconds_at(time.time()), 0, used_client=True)
@@ -156,17 +160,17 @@ class ScriptedStudy:
     @contextmanager
     def _current_state(self) -> Iterator[StudyState]:
         """No process watches the clock for this study, so overdue trials are timed out here."""
-        with self._turn() as (engine, log):
+        with self._transaction() as (engine, log):
             if has_overdue_trial(engine.state, time.time()):
                 self._step(engine, log, [])
             yield engine.state
 
     @contextmanager
-    def _turn(self) -> Iterator[tuple[Engine, SqliteLog]]:
-        """The lock, and an engine that has caught up with what other processes wrote."""
+    def _transaction(self) -> Iterator[tuple[Engine, SqliteLog]]:
+        """Holds the lock, and gives an engine that is up to date with what other processes have logged."""
         with self._folder.locked(wait=True):
-            held, self._held = self._held, None  # After an exception the engine may be ahead of the log.
-            engine, log = held[1:] if held and held[0] == os.getpid() else (None, self._open_log())
+            cached, self._cached = self._cached, None  # After an exception the engine may be ahead of the log.
+            engine, log = cached[1:] if cached and cached[0] == os.getpid() else (None, self._open_log())
             saved = dict(engine.state.saved_states) if engine else None
             state = log.load(engine.state if engine else None)
             assert state is not None
@@ -174,7 +178,7 @@ class ScriptedStudy:
                 engine = Engine(state)
             yield engine, log
             log.keep_snapshot(engine.state)
-            self._held = os.getpid(), engine, log
+            self._cached = os.getpid(), engine, log
 
     def _open_log(self) -> SqliteLog:
         log = SqliteLog(self._folder.log_path)

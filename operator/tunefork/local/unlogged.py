@@ -1,4 +1,4 @@
-"""Ends of runs that are not in a local study's log, because no process was there to write them."""
+"""Works out the ends of runs that a local study's log lacks, because no process was running to log them."""
 
 from contextlib import suppress
 
@@ -12,15 +12,15 @@ from tunefork.spec.model import seconds
 RUN_KILLED = "tunefork run was killed"
 
 
-def interruptions(state: StudyState, *, cut_back: bool) -> events.Entry:
-    """For a study whose `run` was killed. The next `run` logs these runs as lost, and resumes their trials.
+def interruptions(state: StudyState, *, rewind: bool) -> events.Entry:
+    """The entry that ends the live runs of a study whose `tunefork run` was killed.
 
-    With `cut_back` the runs end as `interrupted`, which takes each trial back to its checkpoint, as that `run` will.
+    With `rewind` the runs end as `interrupted`, which takes each trial back to its checkpoint, as resuming will.
     Without it, each trial keeps all that it reported.
     """
     ended = [
         events.RunEnded(
-            run.number, run.seconds_at(state.now), "interrupted" if cut_back and run.order != "stop" else "stopped"
+            run.number, run.seconds_at(state.now), "interrupted" if rewind and run.order != "stop" else "stopped"
         )
         for run in state.live.values()
     ]

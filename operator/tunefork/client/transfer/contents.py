@@ -1,4 +1,4 @@
-"""What an export holds."""
+"""A summary of what an export holds."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ from tunefork.engine.state import StudyState
 
 @dataclass(frozen=True)
 class Contents:
+    """What `export` and `restore` tell the user about a file."""
+
     trials: int
     checkpoints: list[str]
     # The checkpoints that the log holds and the export does not, each with its trial's number.

@@ -1,4 +1,4 @@
-"""`tunefork export`."""
+"""Writes a study to an export file."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -22,7 +22,7 @@ def export(source: Source, path: Path) -> Contents:
     assert isinstance(source, RemoteStudy | LocalStudy)
     if path.exists():
         raise TuneforkError(f"{path} exists; give another file")
-    source.read()  # It refuses a log that is not whole.
+    source.read()  # This raises if the log is incomplete.
     entries = list(source.entries())
     state = folded(entries)
     with archive.writing(path) as writer:
@@ -52,7 +52,7 @@ def _add_checkpoints(writer: archive.ArchiveWriter, source: Source, state: Study
 
 
 def _as_written(source: RemoteStudy | LocalStudy, state: StudyState) -> dict[str, Any]:
-    """The API server compares fixed fields as they are spelt, so the author's file applies only over the same."""
+    """The Study, with fixed fields as the author wrote them. The API server would refuse another spelling later."""
     metadata = {"name": source.name}
     spec = state.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     study: dict[str, Any] = {"apiVersion": API_VERSION, "kind": "Study", "metadata": metadata, "spec": spec}

@@ -1,4 +1,4 @@
-"""`tunefork restore`. The log goes in last, so a study never goes on without its checkpoints."""
+"""Restores a study from an export file. The log is stored last, so a study never resumes without its checkpoints."""
 
 import gc
 import os
@@ -25,12 +25,14 @@ from tunefork.storage.files import FolderStore, copy_folders
 from tunefork.storage.sqlite_log import SqliteLog
 
 OPERATOR_SECONDS = 120
-# A refusal on the Study may be from before the user put it right.
+# A refusal in the Study's status may be older than the user's fix, so it is believed only after this long.
 REFUSED_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class Restore:
+    """An export that has been checked, and the Study that will continue it."""
+
     archive: Archive
     contents: Contents
     document: dict[str, Any]
@@ -40,7 +42,7 @@ class Restore:
     def checked(
         cls, archive: Archive, document: dict[str, Any] | None, name: str | None, *, to_cluster: bool = False
     ) -> Restore:
-        """`document` is the Study as it is to go on. Unset, it is the exported one, no longer suspended."""
+        """`document` is the Study to continue with. The default is the exported one, without `suspend`."""
         given = document or archive.study
         parse_stored_manifest(given)
         spec = {field: value for field, value in given["spec"].items() if document or field != "suspend"}
@@ -51,7 +53,7 @@ class Restore:
         return cls(archive, contents, given, manifest)
 
     def into_folder(self, root: Path) -> Path:
-        """Returns where the Study's manifest has been left."""
+        """Restores to a local folder, and returns the path of the Study's manifest there."""
         name, folder = self.manifest.name, StudyFolder(root, self.manifest.name)
         entries = transplanted(list(self.archive.entries()), name, self.manifest.spec, scripted=True)
         with folder.locked(wait=False), tempfile.TemporaryDirectory(dir=folder.root, prefix=".restoring-") as scratch:
@@ -70,11 +72,13 @@ class Restore:
         return folder.manifest_path
 
     def into_namespace(self, namespace: str) -> None:
-        """It can be run again if it broke off."""
+        """Restores to a cluster. It can be run again if it was interrupted."""
         log = self.archive.read_log()
         study = self._waiting_study(namespace, sha256(log).hexdigest())
         if len(log) > (limit := study.status["results"]["maxLogMegabytes"]) * 1e6:
-            raise TuneforkError(f"the log is over {namespace}'s limit of {limit:g} MB; have maxLogMegabytes raised")
+            raise TuneforkError(
+                f"the log is over {namespace}'s limit of {limit:g} MB; ask an administrator to raise maxLogMegabytes"
+            )
         if self.contents.checkpoints:
             with study.open_checkpoints(self.manifest.spec) as volume:
                 copy_folders(self.contents.checkpoints, self.archive, volume)
@@ -102,7 +106,7 @@ class Restore:
         while True:
             now = study.overview()
             if now.phase == "Failed":
-                raise SpecError(f"{now.message}; put it right in a manifest, and restore again with --manifest")
+                raise SpecError(f"{now.message}; fix it in a manifest, and restore again with --manifest")
             waits_for = status.cause(status.current(study.study), "Waiting")
             if waits_for == "Restoring":
                 return study

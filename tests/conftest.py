@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Generator, Iterator
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from tests.harness import release
 from tests.harness.cluster import Cluster
+from tests.harness.laptop import Laptop
 from tests.harness.providers import Kind, chosen_provider
 from tests.harness.redis_server import RedisServer
 from tests.harness.team import Team
@@ -26,6 +28,11 @@ settings.load_profile("repeatable")
 pytest.register_assert_rewrite("tests.faults.tenants", "tests.untidy_programs")
 
 MARKER_BY_FIXTURE = {"cluster": "cluster", "redis_server": "redis"}
+
+
+@pytest.fixture
+def laptop(tmp_path: Path) -> Laptop:
+    return Laptop(tmp_path)
 
 
 @pytest.fixture

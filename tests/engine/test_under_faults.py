@@ -2,7 +2,7 @@ import pytest
 
 from tests.engine.world import Faults, World, loss_of
 from tests.studies import spec_of
-from tunefork.cli.lineage import schedule
+from tunefork.analysis.lineage import schedule
 from tunefork.engine.fold import replay
 from tunefork.plugins.registry import installed
 from tunefork.results.trials import trial_result

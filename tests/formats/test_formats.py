@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from tests.formats.results import includes, read_files, read_results
-from tests.local.conftest import Laptop
+from tests.harness.laptop import Laptop
 from tunefork import Study, TuneforkError
 from tunefork_sidecar import wire
 

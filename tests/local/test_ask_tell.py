@@ -17,19 +17,6 @@ while trial := study.ask():
 """
 
 
-def test_the_command_line_asks_and_tells_until_the_budget_is_spent(laptop):
-    (laptop.folder / "study.yaml").write_text(json.dumps(manifest(budget={"trials": 2})))
-    first, second = (json.loads(laptop.tunefork("ask", "study.yaml")) for _ in range(2))
-    assert first["params"] != second["params"]
-    assert "No trial is left" in laptop.tunefork("ask", "study.yaml", code=3)
-    assert "loss is missing" in laptop.tunefork("tell", "study", 0, "los=1", code=1)
-    assert "a name and a number" in laptop.tunefork("tell", "study", 0, "loss=0,5", code=1)
-    assert json.loads(laptop.tunefork("tell", "study", 0, "loss=-0.5"))["state"] == "Completed"
-    assert json.loads(laptop.tunefork("tell", "study.yaml", 1, "--failed", "no data"))["message"] == "no data"
-    assert "already Completed" in laptop.tunefork("tell", "study", 0, "loss=9", code=1)
-    assert laptop.json("best", "study")["values"] == {"loss": -0.5}
-
-
 def test_several_processes_share_one_study_with_a_sampler_that_keeps_state(laptop):
     parameters = [{"name": name, "float": {"low": 0, "high": 1}} for name in ("x", "z")]
     study = manifest(budget={"trials": 60}, sampler={"cmaes": {}}, parameters=parameters)
@@ -115,3 +102,9 @@ def test_a_block_completes_its_trial_with_the_last_value_whatever_its_steps(tmp_
         for count, step in enumerate(steps, 1):
             study.tell(trial, {"loss": -count}, step=step)
     assert (study.best().state, study.best().values) == ("Completed", {"loss": -len(steps)})
+
+
+def test_a_report_on_the_way_needs_an_objective_that_is_also_constrained(tmp_path):
+    scripted = ScriptedStudy(manifest(constraints=[{"metric": "loss", "max": 1}]), tmp_path)
+    with pytest.raises(TuneforkError, match="loss is missing"):
+        scripted.tell(scripted.ask().number, {"los": 0.5}, step=1)

@@ -48,7 +48,7 @@ def test_a_study_with_no_volume_never_saves(laptop):
     laptop.write(loop(), resource={"max": 6}, budget={"trials": 1})
     laptop.run()
     assert saves(laptop) == []
-    assert "needs spec.checkpoints" in laptop.tunefork("best", "study", "--download", "model", code=1)
+    assert "set spec.checkpoints" in laptop.tunefork("best", "study", "--download", "model", code=1)
 
 
 def test_a_sigterm_saves_at_the_next_report_and_the_trial_goes_on(laptop):

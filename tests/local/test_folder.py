@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.harness.cluster import eventually
-from tests.local.conftest import Laptop
+from tests.harness.laptop import Laptop
 from tunefork import Study
 from tunefork.client.local import LocalStudy
 from tunefork.web.server import Followed

@@ -69,7 +69,7 @@ def test_ctrl_c_returns_when_every_process_has_gone(laptop):
         supervisor_of_hanging_trial(laptop)
         assert len(alive(laptop)) == 2
         running.send_signal(signal.SIGINT)
-        assert "press Ctrl-C again" in running.stdout.readline() + running.stdout.readline()
+        assert "Press Ctrl-C again" in running.stdout.readline() + running.stdout.readline()
         running.send_signal(signal.SIGINT)
         assert running.wait(60) == 130
         assert alive(laptop) == []
@@ -84,7 +84,7 @@ def test_a_run_after_kill_9_waits_until_the_old_processes_have_gone(laptop):
         killed.wait()
         with laptop.start("run", "study.yaml") as again:
             try:
-                assert "Waiting for the trials" in again.stderr.readline()
+                assert "Waiting for an earlier run's trials" in again.stderr.readline()
             finally:
                 os.kill(supervisor, signal.SIGCONT)
             assert again.wait(60) == 0

@@ -3,8 +3,6 @@
 import json
 import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -168,14 +166,3 @@ def test_every_algorithm_and_kind_of_study_succeeds(laptop):
     assert "Pareto front" in laptop.tunefork("best", "front")
     assert "Seeds" in laptop.tunefork("best", "seeds")
     assert laptop.trials("warm")[0]["params"] == laptop.json("best", "random")["params"]
-
-
-def test_help_imports_nothing_heavy():
-    code = "import sys, tunefork.cli; print({'numpy', 'pydantic', 'kubernetes', 'rich', 'redis'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
-
-
-def test_a_cluster_study_with_no_cluster_is_a_clear_error(laptop):
-    message = laptop.tunefork("trials", "digits", code=1)
-    assert str(Path(".tunefork")) in message
-    assert "no cluster is set up" in message

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.studies import manifest, template
-from tunefork.cli.running import load
+from tunefork.cli.manifest import read_runnable
 from tunefork.errors import SpecError
 from tunefork.spec.manifest import read_manifest
 
@@ -66,7 +66,7 @@ def test_a_file_saved_on_windows_is_the_same_study(tmp_path, encoding):
 def test_a_bad_field_is_named_with_its_fix(tmp_path, spec, message):
     (tmp_path / "study.yaml").write_text(json.dumps(manifest(**{"template": template("true")} | spec)))
     with pytest.raises(SpecError) as refusal:
-        load(tmp_path / "study.yaml")
+        read_runnable(tmp_path / "study.yaml")
     assert message in str(refusal.value)
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.local.conftest import Laptop
+from tests.harness.laptop import Laptop
 
 
 @pytest.fixture

@@ -94,6 +94,6 @@ def test_the_file_is_named_by_either_option_and_mistakes_are_explained(store, tu
         tunefork("report", "study", *options)
     assert len({(tmp_path / name).read_bytes() for name in ("study.html", "a", "b.html")}) == 1
     assert "ends in .html" in tunefork("report", "study", "-o", "pdf", code=2)
-    assert "does not go with -o json" in tunefork("report", "study", "-o", "json", "-f", "c.html", code=2)
+    assert "cannot be used with -o json" in tunefork("report", "study", "-o", "json", "-f", "c.html", code=2)
     assert "cannot write missing/c.html" in tunefork("report", "study", "-f", "missing/c.html", code=1)
     assert "did you mean 'study'" in tunefork("report", "stody", "--dir", ".tunefork", code=1)

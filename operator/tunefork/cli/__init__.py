@@ -1,5 +1,12 @@
-"""The command line. Each command imports what it needs when it runs, which keeps `--help` quick."""
+"""The `tunefork` command. `commands/` has one module for each command, and the other modules are their helpers."""
 
-from tunefork.cli.commands import app
+import typer
 
-__all__ = ["app"]
+from tunefork.cli.commands import SETTINGS, Commands
+
+app = typer.Typer(cls=Commands, no_args_is_help=True, **SETTINGS)
+
+
+@app.callback()
+def main() -> None:
+    """Tune hyperparameters, on this machine or on Kubernetes."""

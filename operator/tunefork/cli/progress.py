@@ -1,19 +1,18 @@
-"""What `run` and `watch` show: a line for each trial that ends and, on a terminal, those running."""
+"""The progress display of `run` and `watch`."""
 
 import sys
 import time
-from types import TracebackType
 
 from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from tunefork.cli import terminal, text
+from tunefork.cli import tables, terminal
 from tunefork.engine.ranking import Ranking
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.plugins import TrialState
-from tunefork.results import summary
+from tunefork.results import columns, summary
 from tunefork.results.formatting import format_duration, format_pairs, format_value, printable
 from tunefork.results.trials import format_scores, trial_result
 
@@ -22,14 +21,16 @@ MAX_RUNNING_ROWS = 12
 
 
 class Progress:
+    """Prints a line for each trial that ends. On a terminal, it also shows a live table of the running trials."""
+
     def __init__(self, *, is_driver: bool = True) -> None:
         self._is_driver = is_driver
         self._live = Live(console=Console(), auto_refresh=False, transient=True) if sys.stdout.isatty() else None
         self._state: StudyState | None = None
         self._shown = 0
-        # As of the last line shown, which may be behind the state.
+        # The ranking of the trials printed so far, which may be fewer than have ended.
         self._ranking = Ranking()
-        self._note = ""
+        self._status = ""
         self._warned: set[str] = set()
         self._next_refresh = 0.0
         self._said_stopping = False
@@ -39,7 +40,7 @@ class Progress:
             self._live.start()
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *error: object) -> None:
         if self._live:
             self._live.stop()
 
@@ -48,10 +49,10 @@ class Progress:
             self._state, self._shown = state, len(state.ended)
             self._ranking.front = state.ranking.front
             resumed = f", resuming after {self._shown} ended trials" if self._shown and self._is_driver else ""
-            terminal.say(f"Study {state.name}: {summary.progress(state)}{resumed}")
+            terminal.echo(f"Study {state.name}: {summary.progress(state)}{resumed}")
         if is_stopping and not self._said_stopping:
             self._said_stopping = True
-            terminal.say("Stopping. Trials that can save are saving; press Ctrl-C again to stop at once.")
+            terminal.echo("Stopping. Trials first save a checkpoint if they can. Press Ctrl-C again to stop at once.")
         if time.monotonic() < self._next_refresh and state.live:
             return
         self._next_refresh = time.monotonic() + REFRESH_SECONDS
@@ -61,36 +62,36 @@ class Progress:
         lines += [f"warning: {each}" for reason, each in warnings.items() if reason not in self._warned]
         self._warned |= warnings.keys()
         if lines:
-            terminal.say("\n".join(lines))
+            terminal.echo("\n".join(lines))
         self._draw()
 
     def _ended_line(self, trial: Trial) -> str:
         self._ranking.add(trial)
         mark = "*" if trial in self._ranking.front else " "
         where = f"{trial.spec.unit} {format_value(trial.reached)}"
-        remark = text.note(trial_result(trial)) if trial.state is TrialState.FAILED else format_pairs(trial.params)
-        return f"{mark} trial {trial.number:<4} {trial.state.value:<9}  {where:<10} {format_scores(trial):<22} {remark}"
+        detail = columns.note(trial_result(trial)) if trial.state is TrialState.FAILED else format_pairs(trial.params)
+        return f"{mark} trial {trial.number:<4} {trial.state.value:<9}  {where:<10} {format_scores(trial):<22} {detail}"
 
-    def note(self, line: str) -> None:
-        """How the study stands: the last line of the view, or in a pipe a line whenever it changes."""
-        if line != self._note and not self._live:
-            terminal.say(line)
-        self._note = line
+    def set_status(self, line: str) -> None:
+        """On a terminal, the status is the display's last line. A pipe gets a line whenever it changes."""
+        if line != self._status and not self._live:
+            terminal.echo(line)
+        self._status = line
         self._draw()
 
     def _draw(self) -> None:
         if self._live:
             panel = Text(printable(_panel(self._state)) if self._state else "", no_wrap=True, overflow="ellipsis")
-            notes = [Text(printable(self._note))] if self._note else []
-            with terminal.reader_may_leave():
+            notes = [Text(printable(self._status))] if self._status else []
+            with terminal.ignore_closed_output():
                 self._live.update(Group(panel, *notes), refresh=True)
 
 
 def _panel(state: StudyState) -> str:
     counts = ", ".join(f"{state.counts[each]} {each.value.lower()}" for each in TrialState if state.counts[each])
     best = f"  |  best: trial {state.best.number}, {format_scores(state.best)}" if state.best else ""
-    running = [trial_result(trial) for trial in list(state.active.values())[:MAX_RUNNING_ROWS]]
-    table = text.trial_table(state.spec, running, notes=False)
-    # The log says nothing between reports, but the study's clock runs on.
+    running = list(state.active.values())[:MAX_RUNNING_ROWS]
+    table = tables.align(columns.table_rows(state.spec, running, with_extras=False))
+    # The log gets no entry between reports, so add the time since its last one.
     duration = state.duration + (0 if state.clock_since is None else max(time.time() - state.now, 0))
     return f"\n{summary.progress(state)} in {format_duration(duration)}  |  {counts}{best}\n{table}"

@@ -1,4 +1,4 @@
-"""Printing. Whatever a user or a trainer wrote is shown as text, never obeyed."""
+"""Prints to the terminal. Control characters in a user's or a trainer's text are replaced first."""
 
 import errno
 import os
@@ -11,19 +11,19 @@ import msgspec
 from tunefork.results.formatting import printable
 
 
-def say(text: str) -> None:
-    with reader_may_leave():
+def echo(text: str) -> None:
+    with ignore_closed_output():
         print(printable(text), flush=True)
 
 
-def remark(text: str) -> None:
-    """On stderr, which keeps it out of a result that is piped."""
+def echo_error(text: str) -> None:
+    """Prints to stderr, which keeps the text out of a piped result."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
 @contextmanager
-def reader_may_leave() -> Iterator[None]:
-    """A pipe that closes, or a terminal, must not stop a study or its saves."""
+def ignore_closed_output() -> Iterator[None]:
+    """A closed pipe or terminal must not stop a study while it trains or saves checkpoints."""
     try:
         yield
     except OSError as error:

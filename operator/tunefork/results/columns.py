@@ -1,49 +1,85 @@
-"""Trials as flat rows, for a DataFrame or a spreadsheet."""
+"""The columns in which trials are listed: in the `trials` table, its CSV and JSON, `Study.rows()` and the page.
 
-import csv
-import re
-from collections.abc import Sequence
-from typing import TextIO
+To add a column, add a line to EXTRA_COLUMNS.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, NamedTuple
 
 from tunefork.engine.state import StudyState
-from tunefork.results.formatting import printable
-from tunefork.results.trials import Locate, trial_result
+from tunefork.engine.trial import Trial
+from tunefork.plugins import StudySpec
+from tunefork.results.formatting import format_value
+from tunefork.results.trials import Locate, TrialResult, one_line, trial_result
 from tunefork_sidecar.wire import Value
 
 Row = dict[str, Value | None]
+Format = Literal["table", "csv", "json", "page"]
 
-# Where a spreadsheet could see a formula begin. In some locales it splits a line at semicolons, quoted or not.
-_FORMULA = re.compile(r"(?:^|(?<=[;\t\n]))(?=[ \"]*[=+\-@])|^(?=[\t\n])")
+
+class Column(NamedTuple):
+    name: str
+    value: Callable[[Trial, TrialResult], Value | None]
+    formats: tuple[Format, ...] = ("table", "csv", "json", "page")
+
+
+# These follow a trial's number, state, step, metrics and parameters. JSON also has every field of TrialResult.
+EXTRA_COLUMNS = [
+    Column("seconds", lambda trial, result: round(trial.seconds, 3), ("csv", "page")),
+    Column("feasible", lambda trial, result: result.feasible, ("csv",)),
+    Column("parent", lambda trial, result: result.parent, ("csv",)),
+    Column("confirms", lambda trial, result: result.confirms, ("csv",)),
+    Column("checkpoint", lambda trial, result: result.checkpoint, ("csv",)),
+    Column("reason", lambda trial, result: result.reason, ("csv",)),
+    Column("message", lambda trial, result: result.message, ("csv",)),
+    Column("note", lambda trial, result: note(result), ("table",)),
+    Column("note", lambda trial, result: note(result, whole_message=True), ("page",)),
+]
+
+
+def note(result: TrialResult, *, whole_message: bool = False) -> str:
+    parts = [
+        "" if result.feasible else "breaks a constraint",
+        "" if result.parent is None else f"forked from {result.parent}",
+        "" if result.confirms is None else f"trial {result.confirms} on fresh seeds",
+        result.message if whole_message else one_line(result.message),
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def extra_names(format: Format) -> list[str]:
+    return [column.name for column in EXTRA_COLUMNS if format in column.formats]
+
+
+def _extras(trial: Trial, result: TrialResult, format: Format) -> Row:
+    return {column.name: column.value(trial, result) for column in EXTRA_COLUMNS if format in column.formats}
+
+
+def trial_json(trial: Trial, locate: Locate, format: Format) -> dict[str, Any]:
+    result = trial_result(trial, locate)
+    return result.to_json() | _extras(trial, result, format)
+
+
+def table_rows(spec: StudySpec, trials: Iterable[Trial], *, with_extras: bool = True) -> list[list[str]]:
+    """The header, and then a row for each trial."""
+    metrics, params, extras = spec.required_metrics, spec.space.by_name, extra_names("table") if with_extras else []
+    rows = [["TRIAL", "STATE", spec.unit.upper(), *metrics, *params, *map(str.upper, extras)]]
+    for trial in trials:
+        result = trial_result(trial)
+        cells = [result.number, result.state.value, result.step, *map(result.values.get, metrics)]
+        cells += [*map(result.params.get, params), *map(_extras(trial, result, "table").get, extras)]
+        rows.append(list(map(format_value, cells)))
+    return rows
 
 
 def trial_rows(state: StudyState, locate: Locate = str) -> list[Row]:
-    """Every row has every column. None stands for an inactive parameter, and a metric that is missing or NaN."""
+    """The rows of the CSV. Each has every column, with None for an inactive parameter or a missing or NaN metric."""
     results = [trial_result(trial, locate) for trial in state.trials]
     metrics = dict.fromkeys([*state.spec.metrics, *(name for result in results for name in result.values)])
     return [
-        {
-            "number": result.number,
-            "state": result.state.value,
-            "step": result.step,
-            **{f"values.{name}": result.values.get(name) for name in metrics},
-            **{f"params.{name}": result.params.get(name) for name in state.space.by_name},
-            "seconds": round(trial.seconds, 3),
-            "feasible": result.feasible,
-            "parent": result.parent,
-            "confirms": result.confirms,
-            "checkpoint": result.checkpoint,
-            "reason": result.reason,
-            "message": result.message,
-        }
+        {"number": result.number, "state": result.state.value, "step": result.step}
+        | {f"values.{name}": result.values.get(name) for name in metrics}
+        | {f"params.{name}": result.params.get(name) for name in state.space.by_name}
+        | _extras(trial, result, "csv")
         for trial, result in zip(state.trials, results, strict=True)
     ]
-
-
-def write_csv(rows: Sequence[Row], file: TextIO) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(_cell, rows[0] if rows else ["number", "state", "step"]))
-    writer.writerows(map(_cell, row.values()) for row in rows)
-
-
-def _cell(value: Value | None) -> Value | None:
-    return _FORMULA.sub("'", printable(value)) if isinstance(value, str) else value

@@ -13,9 +13,8 @@ from tunefork.engine.trial import Trial
 from tunefork.errors import TuneforkError
 from tunefork.plugins import Range, TrialState
 from tunefork.plugins.views import Curve
-from tunefork.results import summary
+from tunefork.results import columns, summary
 from tunefork.results.source import Overview, Source
-from tunefork.results.trials import trial_result
 from tunefork.spec.space import Dimension
 from tunefork.web import timeline
 
@@ -61,6 +60,7 @@ def study_data(source: Source, overview: Overview, history: TrialHistory) -> Jso
         "objectives": [objective.model_dump() for objective in spec.objectives],
         "constrained": [metric for metric in spec.required_metrics if metric not in spec.metrics],
         "parameters": [_parameter(dimension) for dimension in state.space.dimensions],
+        "columns": columns.extra_names("page"),
         "trials": [
             _trial(source, history, trial, points) | {"gpuSecondsAtEnd": spent[trial.number]} for trial in state.trials
         ],
@@ -112,11 +112,10 @@ def _parameter(dimension: Dimension) -> Json:
 
 def _trial(source: Source, history: TrialHistory, trial: Trial, points: int) -> Json:
     moments, metrics = history.of(trial.number), trial.spec.metrics
-    result = trial_result(trial, source.locate)
-    marked = {moment.step for moment in moments if moment.kind in ("paused", "copied")} | {result.score_step}
+    fields = columns.trial_json(trial, source.locate, "page")
+    marked = {moment.step for moment in moments if moment.kind in ("paused", "copied")} | {fields.get("scoreStep")}
     seeds = trial.replicates if len(trial.replicates) > 1 else []
-    return result.to_json() | {
-        "seconds": round(trial.seconds, 3),
+    return fields | {
         "pauses": [moment.step for moment in moments if moment.kind == "paused"],
         "curve": _thinned(trial.series.scored, metrics, points, marked),
         "seedCurves": [_thinned(each.series.scored, metrics, points) for each in seeds],

@@ -34,14 +34,3 @@ function lineage(study, trial) {
   for (let each = trial; each; each = study.trials[each.parent]) ancestors.push(each);
   return ancestors.reverse();
 }
-
-function remarks(trial) {
-  return [
-    trial.feasible === false && "breaks a constraint",
-    trial.parent !== null && `forked from ${trial.parent}`,
-    "confirms" in trial && `trial ${trial.confirms} on fresh seeds`,
-    trial.message,
-  ]
-    .filter(Boolean)
-    .join("; ");
-}

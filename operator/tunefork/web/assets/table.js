@@ -1,6 +1,8 @@
 // The table of trials, a page at a time.
 
 const PAGE = 15;
+// Columns from results/columns.py that need more than the default look. To add a column, go there.
+const COLUMN_STYLES = { seconds: { name: "Time", show: clock, first: -1 }, note: { kind: ".note" } };
 
 /** Each has a `name`, the `value` that it sorts by, and perhaps a `show` and a `first` order of -1. */
 function columns(study) {
@@ -18,8 +20,11 @@ function columns(study) {
     ...study.constrained.map((name) => ({ name, value: (trial) => trial.values.get(name) })),
     { name: study.unit, value: (trial) => trial.step, first: -1 },
     ...study.parameters.map(({ name }) => ({ name, value: (trial) => trial.params.get(name) })),
-    { name: "Time", value: (trial) => trial.seconds, show: clock, first: -1 },
-    { name: "Note", value: remarks, kind: ".note" },
+    ...study.columns.map((key) => ({
+      name: key[0].toUpperCase() + key.slice(1),
+      value: (trial) => trial[key] ?? undefined,
+      ...COLUMN_STYLES[key],
+    })),
   ].filter((column) => !column.isHidden);
 }
 
@@ -74,7 +79,7 @@ class TrialTable {
   found() {
     const words = this.search.value.trim().toLowerCase();
     if (/^\d+$/.test(words)) return this.view.matching.filter((trial) => trial.number === Number(words));
-    return this.view.matching.filter((trial) => !words || remarks(trial).toLowerCase().includes(words));
+    return this.view.matching.filter((trial) => !words || trial.note.toLowerCase().includes(words));
   }
 
   chip(state) {

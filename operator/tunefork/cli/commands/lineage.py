@@ -1,10 +1,12 @@
-"""`lineage`: who was forked from whom, and the parameters that the best weights were trained with."""
+"""Show the fork tree, and the best trial's parameter schedule."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from tunefork.analysis.lineage import changes, describe_changes, schedule
-from tunefork.cli import terminal, text
+from tunefork.cli import tables, terminal
+from tunefork.cli.options import Dir, Name, Namespace, Output
+from tunefork.client import sources
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.results.formatting import format_pairs, format_value
@@ -14,10 +16,11 @@ from tunefork.results.trials import format_scores
 MAX_INDENT = 40
 
 
-def show(state: StudyState, as_json: bool) -> None:
+def main(study: Name, dir: Dir = None, namespace: Namespace = None, output: Output = "text") -> None:
+    state = sources.find(study, dir, namespace).read()
     best = state.best
     stages = schedule(state, best) if best else []
-    if as_json:
+    if output == "json":
         forks = [
             {"number": each.number, "parent": each.parent, "step": each.first_step, "changes": changes(state, each)}
             for each in state.trials
@@ -25,7 +28,7 @@ def show(state: StudyState, as_json: bool) -> None:
         ]
         terminal.print_json({"forks": forks, "best": best.number if best else None, "schedule": stages})
         return
-    terminal.say("\n".join(_tree(state, best)))
+    terminal.echo("\n".join(_tree(state, best)))
     if best:
         names = list(state.space.by_name)
         rows = [
@@ -33,8 +36,8 @@ def show(state: StudyState, as_json: bool) -> None:
             + [format_value(each["params"].get(name)) for name in names]
             for each in stages
         ]
-        terminal.say(f"\nThe schedule that made trial {best.number}:")
-        terminal.say(text.table([state.spec.unit.upper(), "TRIAL", *names], rows))
+        terminal.echo(f"\nThe schedule that made trial {best.number}:")
+        terminal.echo(tables.align([[state.spec.unit.upper(), "TRIAL", *names], *rows]))
 
 
 def _tree(state: StudyState, best: Trial | None) -> Iterator[str]:

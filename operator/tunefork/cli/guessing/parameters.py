@@ -3,18 +3,18 @@
 import re
 from dataclasses import dataclass, field
 
-from tunefork.cli.arguments import Flag, read_flags
-from tunefork.cli.output_paths import Outputs, find_outputs
+from tunefork.cli.guessing.flags import Flag, read_flags
+from tunefork.cli.guessing.output_paths import Outputs, find_outputs
 
 # A longer flag would not fit in a parameter's name.
 MAX_NAME = 63
 _SHELL_CALL = re.compile(r"(\S*/)?(ba|da|z)?sh( -\S+| pipefail)* -[a-z]*c[a-z]*")
-# Operators are words too, so that none is taken for a gap between a flag and its value.
+# Shell operators count as words, so that a flag is not paired with a value from the next command.
 _SHELL_WORD = re.compile(r"""((?:\$\([^()]*\)|'[^']*'|"[^"]*"|[^\s;&|<>()\\])+|[;&|<>()]+)""")
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
 _NUMBER = re.compile(r"-?(\d{1,12}(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
-_LENGTH = re.compile(r"(?:(?:n|num|max|total)_?)?(?:train_)?epochs?")
-_LEFT_ALONE = re.compile(
+_EPOCHS = re.compile(r"(?:(?:n|num|max|total)_?)?(?:train_)?epochs?")
+_NOT_TUNED = re.compile(
     r"""(^|_) ( seed | state | workers? | threads? | jobs | j | n?procs? | n?nodes? | gpus? | devices? | cuda | port
       | rank | world | id | fold | version | verbose | verbosity | classes | labels | vocab | log | logging | print
       | save | eval | val | test | split | every | interval | freq | timeout | epochs? | steps | n?iters?
@@ -22,7 +22,7 @@ _LEFT_ALONE = re.compile(
     re.VERBOSE,
 )
 _RATE = re.compile(r"(^|_)(lr|learning_rate|weight_decay|wd|eps|epsilon)$")
-_SHARE = re.compile(r"drop|smoothing|ratio|fraction|prob")
+_FRACTION = re.compile(r"drop|smoothing|ratio|fraction|prob")
 _STOPS_EARLY = re.compile(r"early_?stop|(^|_)od_wait$|^((es|stop|stopping|train|trainer|training)_)?patience$")
 _KEEPS_BEST = re.compile(r"(^|_)(load|restore|use|save|keep)_(only_)?best|best_checkpoint_metric")
 _SAVES_BEST = ("save_strategy", "best")
@@ -59,18 +59,18 @@ def guess(words: list[str]) -> Guess:
 
 
 def _read(words: list[str]) -> Guess:
-    # Each evaluation is then a step, and how many there are depends on the size of a batch.
+    # Each evaluation is then one step, and the number of steps depends on the batch size.
     evaluates_by_steps = re.search(r"eval(uation)?[_-]strategy[ =]steps", " ".join(words))
     flags = list(read_flags(words))
     found = Guess(list(words), find_outputs(flags), _keeps_best_model(flags))
-    values = dict(found.outputs.own)
+    values = dict(found.outputs.per_trial)
     for flag in flags:
         if not _NUMBER.fullmatch(flag.value) or flag.name in found.given or len(flag.name) > MAX_NAME:
             continue
         value, plain = int(flag.value) if flag.value.lstrip("-").isdigit() else float(flag.value), flag.snake_name
-        if _LENGTH.fullmatch(plain.removeprefix("trainer_")) and value >= 1:
+        if _EPOCHS.fullmatch(plain.removeprefix("trainer_")) and value >= 1:
             found.epochs = None if evaluates_by_steps else int(value)
-        elif (space := _values(plain, value)) and not (evaluates_by_steps and "batch" in plain):
+        elif (space := _search_range(plain, value)) and not (evaluates_by_steps and "batch" in plain):
             found.parameters.append({"name": flag.name, **space})
             found.given[flag.name] = value
             values[flag] = f"${{params.{flag.name}}}"
@@ -83,7 +83,7 @@ def _keeps_best_model(flags: list[Flag]) -> str | None:
     def is_on(flag: Flag) -> bool:
         return not (_OFF.fullmatch(flag.value) or _NEGATED.search(flag.snake_name))
 
-    # An explicit choice, such as restore_best_weights=false, outranks what early stopping implies.
+    # An explicit choice, such as restore_best_weights=false, overrides what early stopping implies.
     deciding = [
         flag for flag in flags if _KEEPS_BEST.search(flag.snake_name) or (flag.snake_name, flag.value) == _SAVES_BEST
     ] or [flag for flag in flags if _STOPS_EARLY.search(flag.snake_name) or flag.value.endswith("EarlyStopping")]
@@ -93,10 +93,10 @@ def _keeps_best_model(flags: list[Flag]) -> str | None:
     return None if switched_off else next((flag.name for flag in deciding if is_on(flag)), None)
 
 
-def _values(name: str, value: float) -> dict[str, object] | None:
-    if value < 0 or (_LEFT_ALONE.search(name) and not re.search("warmup|lora|train_batch", name)):
+def _search_range(name: str, value: float) -> dict[str, object] | None:
+    if value < 0 or (_NOT_TUNED.search(name) and not re.search("warmup|lora|train_batch", name)):
         return None
-    if _SHARE.search(name) and value < 1:
+    if _FRACTION.search(name) and value < 1:
         return _floats(0, max(0.5, value))
     if value == 0:
         return None

@@ -1,19 +1,25 @@
-"""`init`: a first Study, written round a command."""
+"""Write a Study that tunes the flags of a training command."""
 
 import contextlib
 import re
 import shlex
-from os.path import lexists  # Unlike Path's, it takes a word of any length.
+from os.path import lexists  # Unlike Path.exists, it accepts a name of any length.
 from pathlib import Path
+from typing import Annotated
 
-from tunefork.cli import flags, terminal
+from typer import Argument, Option
+
+from tunefork.cli import terminal
+from tunefork.cli.guessing.parameters import Guess, guess
 from tunefork.errors import TuneforkError, trying_to
 from tunefork.json_schema import study_schema
 from tunefork.spec.kubectl_yaml import parse_documents, to_yaml
 from tunefork.spec.manifest import parse_manifest
 
+# Options after the training command's first word belong to that command.
+SETTINGS = {"context_settings": {"allow_interspersed_args": False}}
 SCHEMA_FILE = "study.schema.json"
-# The first to match decides, so that `val_mape` and `brier_score` are minimized.
+# The first match decides, so that `val_mape` and `brier_score` are minimized.
 _IS_MAXIMIZED = {
     re.compile(r"loss|err|mape|brier|mse|perplex|(?<![a-z])(mae|fid|nll|ppl|wer|cer)(?![a-z])"): False,
     re.compile(r"acc|auc|f1|precision|recall|reward|return|score|bleu|rouge|iou|dice|map|r2"): True,
@@ -34,10 +40,10 @@ spec:
   # A list is written like {{name: optimizer, choice: [adam, sgd]}}.
   parameters:
 {parameters}{enqueue}
-  # To have poor trials stopped early, print the metric once an epoch, best with epoch=3 on the same line.
-  # Without that, or with attach(), max is the number of reports in a full training.
+  # To prune poor trials, print the metric once an epoch, with the epoch on the same line, like epoch=3.
+  # If the line has no epoch, or you use attach(), set max to the number of reports in a full training.
   {resource}
-  budget: {{trials: 20}}  # Raise it at any time to go on.
+  budget: {{trials: 20}}  # Raise it at any time to run more trials.
   parallelism: 1  # How many trials run at once.
   sampler: {{auto: {{}}}}
   scheduler: {{auto: {{}}}}
@@ -53,31 +59,39 @@ spec:
 """
 
 
-def init(command: list[str], file: Path, metric: str, maximize: bool | None, image: str) -> None:
+def main(
+    command: Annotated[list[str], Argument(help="The command that you train with.", metavar="-- COMMAND...")],
+    metric: Annotated[str, Option(help="The name of the metric that the command prints.")] = "loss",
+    maximize: Annotated[
+        bool | None, Option("--maximize/--minimize", help="Needed unless the metric's name shows the direction.")
+    ] = None,
+    image: Annotated[str, Option(help="The trainer's image, for a cluster.")] = "your-image",
+    file: Annotated[Path, Option("--file", "-f", help="The file to write.")] = Path("study.yaml"),
+) -> None:
     words = _words(command)
     _check_folder(words, file)
-    found = flags.guess(words)
+    found = guess(words)
     direction = "maximize" if (_is_maximized(metric) if maximize is None else maximize) else "minimize"
     name = re.sub(r"[^a-z0-9]+", "-", file.absolute().parent.name.lower())[:63].strip("-") or "study"
     objective = {"metric": metric, "direction": direction} | ({"score": "best"} if found.keeps_best else {})
-    study = _written(found, name, objective, image)
+    study = _render(found, name, objective, image)
     parse_manifest(parse_documents(study.encode(), "the command")[0])
     if not _create(file, study):
-        raise TuneforkError(f"{file} exists; remove it, or name another with --file")
+        raise TuneforkError(f"{file} exists; remove it, or name another file with --file")
     _create(file.with_name(SCHEMA_FILE), study_schema())
     tuned = ", ".join(found.given) or "an example, $LR, because the command has no flag with a number to tune"
-    terminal.say(f"Wrote {file}: the Study {name} will {direction} {metric} over {tuned}.")
+    terminal.echo(f"Wrote {file}: the Study {name} will {direction} {metric} over {tuned}.")
     _explain_changes(found)
-    terminal.say(f"Check the metric and the ranges, then: tunefork run {file}")
+    terminal.echo(f"Check the metric and the ranges, then: tunefork run {file}")
 
 
-def _explain_changes(found: flags.Guess) -> None:
+def _explain_changes(found: Guess) -> None:
     if found.keeps_best:
-        terminal.say(f"A trial is scored by its best report, because {found.keeps_best} keeps the best model.")
-    for flag, path in found.outputs.own.items():
-        terminal.say(f"Each trial gets its own {flag.name}: {path}")
-    for flag in found.outputs.doubtful:
-        terminal.say(
+        terminal.echo(f"A trial is scored by its best report, because {found.keeps_best} keeps the best model.")
+    for flag, path in found.outputs.per_trial.items():
+        terminal.echo(f"Each trial gets its own {flag.name}: {path}")
+    for flag in found.outputs.shared:
+        terminal.echo(
             f"All trials share {flag.name}, which looks like an input. "
             "If the trainer writes there, put ${study.name} and ${trial.number} in it."
         )
@@ -88,7 +102,7 @@ def _words(command: list[str]) -> list[str]:
     if len(command) > 1 or lexists(command[0]):
         return command
     if re.search(r"[|&;<>`$\n]", command[0]):
-        raise TuneforkError("the command needs a shell, and a trial has none; put it in a script, and name that")
+        raise TuneforkError("the command needs a shell, and a trial has none; put it in a script, and give the script")
     try:
         return shlex.split(command[0]) or command
     except ValueError as error:
@@ -98,7 +112,7 @@ def _words(command: list[str]) -> list[str]:
 def _check_folder(words: list[str], file: Path) -> None:
     for word in words:
         if lexists(word) and not lexists(file.parent / word):
-            raise TuneforkError(f"trials run in the Study's folder, and {file.parent} has no {word}; write it here")
+            raise TuneforkError(f"trials run in the Study's folder, but {file.parent} has no {word}; change --file")
 
 
 def _is_maximized(metric: str) -> bool:
@@ -109,14 +123,14 @@ def _is_maximized(metric: str) -> bool:
 
 
 def _create(path: Path, content: str) -> bool:
-    """False if the file exists, which is then left as it is."""
+    """Returns False, and changes nothing, if the file exists."""
     with trying_to(f"write {path}"), contextlib.suppress(FileExistsError), path.open("x", encoding="utf-8") as new:
         new.write(content)
         return True
     return False
 
 
-def _written(found: flags.Guess, name: str, objective: dict[str, str], image: str) -> str:
+def _render(found: Guess, name: str, objective: dict[str, str], image: str) -> str:
     is_example = not found.parameters
     parameters = found.parameters or [{"name": "lr", "float": {"low": 1e-4, "high": 0.1, "log": True}}]
     variables = found.env | ({"LR": "${params.lr}"} if is_example else {})
@@ -128,7 +142,7 @@ def _written(found: flags.Guess, name: str, objective: dict[str, str], image: st
         objective=_inline(objective),
         about_parameters="An example: put your own here."
         if is_example
-        else "The ranges are guesses round your values.",
+        else "The ranges are guesses around your values.",
         parameters="\n".join(f"    - {_inline(each)}" for each in parameters),
         enqueue="" if is_example else f"\n  # {about_enqueue}\n  enqueue:\n    - {_inline(found.given)}",
         resource=f"{'' if found.epochs else '# '}resource: {{unit: epoch, max: {found.epochs or 10}}}",

@@ -1,10 +1,11 @@
+"""Runs the `tunefork` command in a folder, as a user does."""
+
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from typer.testing import CliRunner
 
 from tests.studies import manifest, template
@@ -55,8 +56,3 @@ class Laptop:
         result = CliRunner().invoke(app, arguments, catch_exceptions=False)
         assert result.exit_code == 0, result.output
         return json.loads(result.stdout)
-
-
-@pytest.fixture
-def laptop(tmp_path):
-    return Laptop(tmp_path)

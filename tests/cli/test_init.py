@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tunefork.cli.flags import guess
-from tunefork.cli.starter import init
+from tunefork.cli.commands import init
+from tunefork.cli.guessing.parameters import guess
 from tunefork.errors import TuneforkError
 from tunefork.spec.manifest import read_manifest
 
@@ -77,7 +77,7 @@ def written(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def write(*command, file="study.yaml", metric="loss"):
-        init(list(command), Path(file), metric, None, "image")
+        init.main(list(command), metric, file=Path(file))
         return read_manifest(Path(file)).spec
 
     return write

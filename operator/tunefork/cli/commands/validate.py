@@ -1,8 +1,14 @@
-"""`validate --show-pod`: the first trial, as the operator would make it."""
+"""Check a Study. This needs no cluster."""
 
 import shlex
 from importlib.metadata import version
+from typing import Annotated
 
+from typer import Option
+
+from tunefork.cli import terminal
+from tunefork.cli.manifest import read_runnable
+from tunefork.cli.options import File
 from tunefork.engine.engine import Engine
 from tunefork.operator.resources import manifests
 from tunefork.operator.resources.names import StudyRef
@@ -13,7 +19,17 @@ from tunefork_sidecar import wire
 _NO_UID = "00000000-0000-0000-0000-000000000000"
 
 
-def first_pod(manifest: Manifest) -> str:
+def main(
+    file: File,
+    show_pod: Annotated[bool, Option("--show-pod", help="Print the first trial's Pod and command.")] = False,
+) -> None:
+    manifest = read_runnable(file)
+    terminal.echo(_first_pod(manifest).rstrip() if show_pod else f"{file}: the Study {manifest.name} is valid")
+    if names := ", ".join(manifest.spec.unpassed_parameters):
+        terminal.echo_error(f"note: no placeholder passes {names}, so the trainer must use the tunefork_trial client")
+
+
+def _first_pod(manifest: Manifest) -> str:
     spec = manifest.spec.model_copy(update={"suspend": False, "parallelism": 1})
     engine = Engine.open(manifest.name, spec, 0)
     engine.step(0)
@@ -24,12 +40,12 @@ def first_pod(manifest: Manifest) -> str:
     pod = manifests.trial_pod(manifests.PodPlan(ref, spec, f"tunefork:{version('tunefork')}", one_node=one_node), job)
     del pod["metadata"]["namespace"]
     variables = [f"{name}={_quoted(value)}" for name, value in job.env.items()]
-    remarks = [
+    comments = [
         "The launcher in the trainer's container would run:",
         *(f"  {line}" for line in " ".join([*variables, *map(_quoted, job.argv)]).splitlines()),
-        "The Study's UID, the sidecar's image and the address of Redis are stand-ins.",
+        "The Study's UID, the sidecar's image and the address of Redis are not the real ones.",
     ]
-    return "".join(f"# {line}\n" for line in remarks) + to_yaml(dict(sorted(pod.items())))
+    return "".join(f"# {line}\n" for line in comments) + to_yaml(dict(sorted(pod.items())))
 
 
 def _quoted(text: str) -> str:

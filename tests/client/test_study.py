@@ -1,23 +1,16 @@
-"""`why`, `diagnose`, `watch`, CSV and the Python client, on studies that real processes run."""
+"""The Python client, and the commands that read the same study, while real processes run it."""
 
 import csv
 import io
-import os
-import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
-from tests.engine.bench import Bench
 from tests.harness.cluster import eventually
 from tests.studies import manifest, template
 from tunefork import ScriptedStudy, Study, StudyFailed, TuneforkError
 from tunefork.analysis.history import TrialHistory
-from tunefork.cli import app, watching
-from tunefork.cli.progress import Progress
 from tunefork.client.local import LocalStudy
-from tunefork.errors import Unavailable
 
 FORMULAS = ["=1+1", " @SUM(A1)", "a;-2+3", "\x1b[2J"]
 CURVE = "for epoch in 1 2 3; do echo epoch=$epoch loss=$1 gain=-$1; done"
@@ -97,25 +90,6 @@ def test_a_failed_study_and_a_refused_edit_say_why(here):
         Study("stdy", dir="kept")
 
 
-def test_watch_outlasts_a_log_that_is_out_of_reach(tmp_path, capsys, monkeypatch):
-    scripted = ScriptedStudy(manifest(budget={"trials": 1}), tmp_path)
-    scripted.ask()
-
-    class Flaky(LocalStudy):
-        outages = 2
-
-        def overview(self):
-            self.outages -= 1
-            if self.outages >= 0:
-                raise Unavailable("the operator is away")
-            scripted.tell(0, {"loss": 0.5})
-            return super().overview()
-
-    monkeypatch.setattr(watching, "POLL_SECONDS", 0)
-    assert watching.watch(Flaky(tmp_path, "study")) == 0
-    assert capsys.readouterr().out.startswith("Waiting: the operator is away\nStudy study: 1/1 trials\n")
-
-
 def test_a_reader_follows_the_log_and_notices_a_fresh_start(tmp_path):
     first = ScriptedStudy(manifest(), tmp_path)
     first.tell(first.ask().number, {"loss": 1})
@@ -127,48 +101,3 @@ def test_a_reader_follows_the_log_and_notices_a_fresh_start(tmp_path):
     source.set_aside()
     ScriptedStudy(manifest(), tmp_path)
     assert source.read().trials == history.catch_up(source).of(0) == []
-
-
-def test_a_trainers_words_in_an_error_are_not_obeyed_by_the_terminal(tmp_path):
-    scripted = ScriptedStudy(manifest(budget={"trials": 1}), tmp_path)
-    scripted.fail(scripted.ask().number, "\x1b]0;title\x07\x9b2J")
-    result = CliRunner().invoke(app, ["best", "study", "--dir", str(tmp_path)], color=True)
-    assert "has no best trial" in result.output
-    assert "2J" in result.output
-    assert result.output.replace("\n", "").isprintable()
-
-
-def test_a_terminal_gets_a_trials_output_as_plain_text_and_a_pipe_gets_it_whole(laptop):
-    output = "\x1b]0;title\x07\x1b[1mloss=1\x1b[0m\n5%\r100%"
-    laptop.write(f"print({output!r}, end='')", budget={"trials": 1})
-    laptop.run()
-    assert laptop.json("logs", "study")[0]["output"] == output
-    assert "\x1b[1m" in laptop.tunefork("logs", "study")
-    screen, terminal = os.openpty()
-    subprocess.run(["tunefork", "logs", "study"], cwd=laptop.folder, env=laptop.env, stdout=terminal, check=True)
-    os.close(terminal)
-    with os.fdopen(screen, "rb", buffering=0) as shown:
-        assert shown.read(100) == b"loss=1\r\n100%"
-
-
-def test_each_trial_that_was_the_best_so_far_is_starred(capsys, monkeypatch):
-    monkeypatch.setattr("tunefork.cli.progress.REFRESH_SECONDS", 0)
-    bench = Bench()
-    progress = Progress()
-    progress(bench.state, False)
-    for trial, loss in enumerate([3, 4, 2, 1]):
-        bench.complete(trial, loss)
-    progress(bench.state, False)
-    assert [line[0] for line in capsys.readouterr().out.splitlines()[1:]] == list("* **")
-
-
-def test_a_report_on_the_way_needs_an_objective_that_is_also_constrained(tmp_path):
-    scripted = ScriptedStudy(manifest(constraints=[{"metric": "loss", "max": 1}]), tmp_path)
-    with pytest.raises(TuneforkError, match="loss is missing"):
-        scripted.tell(scripted.ask().number, {"los": 0.5}, step=1)
-
-
-def test_help_cuts_no_summary_short():
-    commands = CliRunner().invoke(app, ["--help"], terminal_width=78).output.partition("Commands:")[2]
-    assert "lineage" in commands
-    assert "..." not in commands

@@ -1,9 +1,16 @@
-"""`watch`: the view that `tunefork run` shows, of a study that something else runs."""
+"""Follow a study live until it ends.
+
+The exit code is 0 if the study succeeds, 1 if it fails, 3 if it is local and not running, and 130 after Ctrl-C.
+"""
 
 import time
 
-from tunefork.cli import terminal, text
+from typer import Exit
+
+from tunefork.cli import tables, terminal
+from tunefork.cli.options import Dir, Name, Namespace
 from tunefork.cli.progress import Progress
+from tunefork.client import sources
 from tunefork.engine.state import StudyState
 from tunefork.errors import TuneforkError, Unavailable
 from tunefork.results.formatting import format_value
@@ -13,18 +20,22 @@ POLL_SECONDS = 1.0
 EXIT_CODES = {"Succeeded": 0, "Failed": 1, "Stopped": 3}
 
 
+def main(study: Name, dir: Dir = None, namespace: Namespace = None) -> None:
+    raise Exit(watch(sources.find(study, dir, namespace)))
+
+
 def watch(source: Source) -> int:
     try:
         with Progress(is_driver=False) as progress:
             last, state = _follow(source, progress)
     except KeyboardInterrupt:
-        terminal.say(f"No longer watching. {source.name} goes on.")
+        terminal.echo(f"Stopped watching. This does not stop {source.name}.")
         return 130
-    terminal.say(f"\n{last.phase}: {last.message}")
+    terminal.echo(f"\n{last.phase}: {last.message}")
     if state and (front := state.front()):
-        terminal.say(f"\n{text.describe_best(state, front, source.locate)}")
+        terminal.echo(f"\n{tables.describe_best(front, source.locate)}")
     elif last.best_value is not None:
-        terminal.say(f"The best score is {format_value(last.best_value)}, and the Study's status has that trial.")
+        terminal.echo(f"The best score is {format_value(last.best_value)}. The Study's status shows that trial.")
     return EXIT_CODES[last.phase]
 
 
@@ -35,16 +46,16 @@ def _follow(source: Source, progress: Progress) -> tuple[Overview, StudyState | 
             latest = source.overview()
             state = source.read()
         except TuneforkError as error:
-            # The Study's status says how it ended even when its log is out of reach.
+            # The Study's status says how it ended even when its log cannot be read.
             if latest and latest.is_over:
-                progress.note(str(error))
+                progress.set_status(str(error))
                 return latest, None
             if not isinstance(error, Unavailable):
                 raise
-            progress.note(f"Waiting: {error}")
+            progress.set_status(f"Waiting: {error}")
         else:
             progress(state, is_stopping=False)
             if latest.is_over:
                 return latest, state
-            progress.note(": ".join(filter(None, [latest.phase, latest.message])))
+            progress.set_status(": ".join(filter(None, [latest.phase, latest.message])))
         time.sleep(POLL_SECONDS)

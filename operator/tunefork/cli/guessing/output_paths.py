@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import dataclass, field
-from os.path import lexists  # Unlike Path's, it takes a word of any length.
+from os.path import lexists  # Unlike Path.exists, it accepts a name of any length.
 
-from tunefork.cli.arguments import Flag
+from tunefork.cli.guessing.flags import Flag
 
-# One level deep, so that a trainer that makes only the last folder of a path still works.
+# One level deep, because some trainers create only the last folder of a path.
 _TRIAL = "${study.name}-${trial.number}"
 _FOLDER = r"(dir|directory|dirpath|dirname|folder|root)"
 _PLACE = rf"({_FOLDER}|path|file|filename|filepath|prefix|uri)"
@@ -43,9 +43,9 @@ _WEIGHTS = re.compile(r"\.(pth?|ckpt|pkl|h5|keras|joblib|bin|safetensors|tar)$")
 @dataclass
 class Outputs:
     # Each flag's new value.
-    own: dict[Flag, str] = field(default_factory=dict)
+    per_trial: dict[Flag, str] = field(default_factory=dict)
     # Flags that were left as they are, although the trainer may write there.
-    doubtful: list[Flag] = field(default_factory=list)
+    shared: list[Flag] = field(default_factory=list)
 
 
 def find_outputs(flags: list[Flag]) -> Outputs:
@@ -55,19 +55,19 @@ def find_outputs(flags: list[Flag]) -> Outputs:
     for flag in paths:
         name = flag.snake_name
         if _OUTPUT.search(name) or (_OUTPUT_IF_PATH.search(name) and _LOOKS_LIKE_A_PATH.search(flag.value)):
-            outputs.own[flag] = _own_path(flag)
-    saves_elsewhere = any(not re.search(r"log|tensorboard", flag.snake_name) for flag in outputs.own)
+            outputs.per_trial[flag] = _own_path(flag)
+    saves_elsewhere = any(not re.search(r"log|tensorboard", flag.snake_name) for flag in outputs.per_trial)
     for flag in paths:
-        if flag in outputs.own or not _INPUT_OR_OUTPUT.search(flag.snake_name):
+        if flag in outputs.per_trial or not _INPUT_OR_OUTPUT.search(flag.snake_name):
             continue
         # TensorFlow's --model_dir is the output, and exists once the user has trained.
         if _is_still_to_be_written(flag) or (flag.snake_name == "model_dir" and not saves_elsewhere):
-            outputs.own[flag] = _own_path(flag)
+            outputs.per_trial[flag] = _own_path(flag)
         else:
-            outputs.doubtful.append(flag)
+            outputs.shared.append(flag)
     # With `--save runs/a --load runs/a`, a trial must not start from the weights of the user's own run.
-    renamed = {flag.value: path for flag, path in outputs.own.items()}
-    outputs.own |= {
+    renamed = {flag.value: path for flag, path in outputs.per_trial.items()}
+    outputs.per_trial |= {
         flag: renamed[flag.value] for flag in flags if _RESUMES.search(flag.snake_name) and flag.value in renamed
     }
     return outputs

@@ -1,0 +1,43 @@
+"""Suggest changes to a Study, based on its trials so far."""
+
+import textwrap
+from collections import defaultdict
+
+from tunefork.analysis.diagnose import diagnose
+from tunefork.cli import terminal
+from tunefork.cli.options import Dir, Name, Namespace, Output
+from tunefork.client import sources
+from tunefork.results.formatting import pluralize
+
+_WRAPPER = textwrap.TextWrapper(100, "   ", "     ", break_on_hyphens=False, break_long_words=False)
+
+
+def main(study: Name, dir: Dir = None, namespace: Namespace = None, output: Output = "text") -> None:
+    state = sources.find(study, dir, namespace).read()
+    diagnosis = diagnose(state)
+    if output == "json":
+        terminal.print_json(diagnosis)
+        return
+    findings = pluralize(len(diagnosis.findings), "finding")
+    lines = [f"{state.name}: {findings} in {pluralize(len(state.trials), 'trial')}"]
+    for index, finding in enumerate(diagnosis.findings, start=1):
+        lines += _section(f"{index}. {finding.title}", [finding.evidence, f"Change: {finding.change}"])
+    if diagnosis.findings and state.best:
+        lines += ["", f"Give the changed Study a new name. `warmStart: {{study: {state.name}}}` reuses these results."]
+    ranks = [f"{each.metric}: {_shares(each.shares)} ({each.explained:.0%} explained)" for each in diagnosis.importance]
+    lines += _section("Parameter importance:", ranks)
+    lines += _section("No sign of:", [", ".join(diagnosis.clear)] if diagnosis.clear else [])
+    checks_by_cause = defaultdict(list)
+    for check, cause in diagnosis.unknown.items():
+        checks_by_cause[cause].append(check)
+    lines += _section("Cannot tell:", [f"{', '.join(checks)}: {cause}" for cause, checks in checks_by_cause.items()])
+    terminal.echo("\n".join(lines))
+
+
+def _shares(shares: dict[str, float]) -> str:
+    large = [f"{name} {share:.0%}" for name, share in shares.items() if share >= 0.01]
+    return ", ".join(large + ["the rest under 1% each"] * (len(large) < len(shares)))
+
+
+def _section(title: str, paragraphs: list[str]) -> list[str]:
+    return ["", title, *map(_WRAPPER.fill, paragraphs)] if paragraphs else []

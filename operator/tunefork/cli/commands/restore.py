@@ -1,0 +1,45 @@
+"""Restore an exported study to a folder or a cluster."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tunefork.cli import terminal, transfer
+from tunefork.client import sources
+from tunefork.client.transfer.restore import Restore
+from tunefork.local import DEFAULT_DIR
+from tunefork.spec.manifest import read_study
+from tunefork.storage import MAX_LOG_MEGABYTES, archive
+
+
+def main(
+    file: Annotated[Path, Argument(help="The file that `export` wrote.", metavar="FILE")],
+    dir: Annotated[Path | None, Option("--dir", help="Restore to this folder.  [default: .tunefork]")] = None,
+    namespace: Annotated[str | None, Option("--namespace", "-n", help="Restore to this namespace.")] = None,
+    manifest: Annotated[
+        Path | None, Option("--manifest", "-f", help="Use this Study instead, such as one with another image.")
+    ] = None,
+    name: Annotated[str | None, Option(help="Give the study another name.")] = None,
+    max_log_megabytes: Annotated[
+        int, Option(min=1, help="Refuse a larger log. Restoring needs about 8 times the log's size in memory.")
+    ] = MAX_LOG_MEGABYTES,
+) -> None:
+    sources.check_place(dir, namespace)
+    with transfer.transferring(), archive.reading(file, max_log_megabytes) as opened:
+        study = read_study(manifest) if manifest else None
+        restore = Restore.checked(opened, study, name, to_cluster=bool(namespace))
+        transfer.warn_of_missing(restore.contents)
+        name, contents = restore.manifest.name, transfer.describe(restore.contents)
+        if namespace:
+            restore.into_namespace(namespace)
+            terminal.echo(f"Restored {name} to {namespace}: {contents}.")
+            terminal.echo(f"Follow it: tunefork watch {name} -n {namespace}")
+            return
+        written = restore.into_folder(dir or DEFAULT_DIR)
+    terminal.echo(f"Restored {name} to {written.parent}: {contents}.")
+    if not restore.contents.is_scripted:
+        command = ["tunefork", "run", str(manifest or f"{name}.yaml"), *(["--dir", str(dir)] if dir else [])]
+        copy = "" if manifest else f", copy {written} to the trainer's folder as {name}.yaml, and run"
+        terminal.echo(f"To resume{copy}: {shlex.join(command)}")

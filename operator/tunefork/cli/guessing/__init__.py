@@ -1,0 +1,1 @@
+"""Guesses a Study from a training command, for `init`."""

@@ -66,7 +66,7 @@ def tunefork_trials(sampler: str, history: list[Params], seed: int) -> Trial:
 
     for params in history:
         trial(TrialCreated(params, [0]))
-    assert engine.state.counts[TrialState.COMPLETED] == len(history)
+    assert engine.state.index.counts[TrialState.COMPLETED] == len(history)
     return trial
 
 

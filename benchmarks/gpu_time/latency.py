@@ -7,6 +7,7 @@ import time
 import numpy as np
 
 from benchmarks.gpu_time.task import number
+from tunefork.engine.view import AlgorithmView
 from tunefork.plugins.registry import build_sampler, build_scheduler
 from tunefork.testing import simulate
 
@@ -50,7 +51,7 @@ def times(algorithm, act) -> list[float]:
 
 
 def measure(trials: int) -> list[float]:
-    study, rng = history(trials), np.random.default_rng(0)
+    study, rng = AlgorithmView(history(trials)), np.random.default_rng(0)
     spec = study.spec.model_copy(update={"sampler": {"auto": {}}, "scheduler": {"auto": {}}})
     sampler, scheduler = build_sampler(spec), build_scheduler(spec)
     trial = next(each for each in reversed(study.trials) if each.step == 3)

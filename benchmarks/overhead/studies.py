@@ -56,7 +56,7 @@ def checked(state: StudyState) -> StudyState:
     """A figure counts only if each trial ran once, every report is in the log, and no decision was skipped."""
     trials, steps = state.spec.budget.trials, state.spec.last_step
     assert trials and steps
-    expect(f"{state.name}'s completed trials", state.counts[TrialState.COMPLETED], trials)
+    expect(f"{state.name}'s completed trials", state.index.counts[TrialState.COMPLETED], trials)
     expect(f"{state.name}'s runs", len(state.runs), trials)
     expect(f"{state.name}'s reports", count_reports(state), trials * steps)
     expect(f"{state.name}'s warnings", summary.warnings(state), {})

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.engine.bench import Bench
+from tests.engine.driver import ManualDriver
 from tests.studies import falling_curve, manifest
 from tunefork.analysis.history import TrialHistory
 from tunefork.engine import events
@@ -39,8 +39,8 @@ REASONS = {
 }
 
 
-def told(bench, trial):
-    return [moment.text for moment in TrialHistory(map(events.decode, bench.log)).of(trial)]
+def told(driver, trial):
+    return [moment.text for moment in TrialHistory(map(events.decode, driver.log)).of(trial)]
 
 
 @pytest.mark.parametrize("name", REASONS)
@@ -57,35 +57,35 @@ def test_every_scheduler_gives_the_numbers_behind_a_stop(name):
 
 
 def test_a_rung_is_told_with_the_rank_of_that_moment():
-    bench = Bench(scheduler={"asha": {}}, **STEPS)
-    bench.complete(0, 0.9, 0.9)
-    bench.report(1, 1, 0.71)
-    bench.report(1, 3, 0.5)
-    bench.exit(1)
-    bench.complete(2, 0.1)
-    bench.report(3, 1, 0.8)
-    assert told(bench, 1) == [
+    driver = ManualDriver(scheduler={"asha": {}}, **STEPS)
+    driver.complete(0, 0.9, 0.9)
+    driver.report(1, 1, 0.71)
+    driver.report(1, 3, 0.5)
+    driver.exit(1)
+    driver.complete(2, 0.1)
+    driver.report(3, 1, 0.8)
+    assert told(driver, 1) == [
         "created by the random sampler, after 1 trial had ended",
         "started",
         "went on at epoch 1: 0.71 ranked 1 of the 2 that had got this far",
         "went on at epoch 3: 0.5 was the first to get this far",
         "completed at epoch 3: loss=0.5",
     ]
-    assert told(bench, 3)[2:] == ["pruned at epoch 1: 0.8 ranked 3 of 4, and the top 2 go on"]
+    assert told(driver, 3)[2:] == ["pruned at epoch 1: 0.8 ranked 3 of 4, and the top 2 go on"]
 
 
 def test_an_eviction_a_suspension_and_a_crash_are_told_apart():
-    bench = Bench(enqueue=[{"x": 0.5}], **STEPS)
-    bench.report(0, 1, 0.9, save=True)
-    bench.report(0, 2, 0.8)
-    bench.evict(0)
-    bench.now += 90
-    bench.report(0, 2, 0.8, save=True)
-    bench.edit(suspend=True)
-    bench.exit(0, interrupted=True)
-    bench.edit(suspend=False)
-    bench.exit(0, code=1, tail="CUDA out of memory")
-    assert told(bench, 0) == [
+    driver = ManualDriver(enqueue=[{"x": 0.5}], **STEPS)
+    driver.report(0, 1, 0.9, save=True)
+    driver.report(0, 2, 0.8)
+    driver.evict(0)
+    driver.now += 90
+    driver.report(0, 2, 0.8, save=True)
+    driver.edit(suspend=True)
+    driver.exit(0, interrupted=True)
+    driver.edit(suspend=False)
+    driver.exit(0, code=1, tail="CUDA out of memory")
+    assert told(driver, 0) == [
         "created from a point in spec.enqueue",
         "started",
         "interrupted at epoch 2 (evicted), which is no failure: it has a checkpoint of epoch 1",

@@ -1,6 +1,6 @@
 """`watch`, and the progress display that it shares with `run`."""
 
-from tests.engine.bench import Bench
+from tests.engine.driver import ManualDriver
 from tests.studies import manifest
 from tunefork import ScriptedStudy
 from tunefork.cli.commands import watch
@@ -30,10 +30,10 @@ def test_watch_outlasts_a_log_that_is_out_of_reach(tmp_path, capsys, monkeypatch
 
 def test_each_trial_that_was_the_best_so_far_is_starred(capsys, monkeypatch):
     monkeypatch.setattr("tunefork.cli.progress.REFRESH_SECONDS", 0)
-    bench = Bench()
+    driver = ManualDriver()
     progress = Progress()
-    progress(bench.state, False)
+    progress(driver.state, False)
     for trial, loss in enumerate([3, 4, 2, 1]):
-        bench.complete(trial, loss)
-    progress(bench.state, False)
+        driver.complete(trial, loss)
+    progress(driver.state, False)
     assert [line[0] for line in capsys.readouterr().out.splitlines()[1:]] == list("* **")

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from tests.engine.bench import Bench
+from tests.engine.driver import ManualDriver
 from tests.studies import falling_curve, manifest, template
 from tunefork.testing import simulate
 from tunefork_sidecar import wire
@@ -13,40 +13,40 @@ SAVING = {"checkpoints": {"size": "1Gi"}, "resource": {"max": 20}}
 
 
 def test_raising_the_budget_runs_exactly_that_many_more():
-    bench = Bench(budget={"trials": 2})
-    bench.complete(0, 1)
-    bench.complete(1, 1)
-    assert bench.state.outcome.reason == "BudgetSpent"
-    bench.edit(budget={"trials": 4})
-    bench.complete(2, 1)
-    bench.complete(3, 1)
-    assert bench.states == ["Completed"] * 4
-    assert len({trial.params["x"] for trial in bench.state.trials}) == 4
-    assert bench.state.outcome.succeeded
+    driver = ManualDriver(budget={"trials": 2})
+    driver.complete(0, 1)
+    driver.complete(1, 1)
+    assert driver.state.outcome.reason == "BudgetSpent"
+    driver.edit(budget={"trials": 4})
+    driver.complete(2, 1)
+    driver.complete(3, 1)
+    assert driver.states == ["Completed"] * 4
+    assert len({trial.params["x"] for trial in driver.state.trials}) == 4
+    assert driver.state.outcome.succeeded
 
 
 def test_lowering_parallelism_stops_nothing():
-    bench = Bench(parallelism=5)
-    bench.edit(parallelism=2)
+    driver = ManualDriver(parallelism=5)
+    driver.edit(parallelism=2)
     for trial in range(4):
-        assert len(bench.state.trials) == 5
-        bench.complete(trial, 1)
-    assert bench.states == ["Completed"] * 4 + ["Pending"] * 2
+        assert len(driver.state.trials) == 5
+        driver.complete(trial, 1)
+    assert driver.states == ["Completed"] * 4 + ["Pending"] * 2
 
 
 def test_suspension_pauses_a_trial_that_saves_and_restarts_one_that_cannot():
-    bench = Bench(**SAVING, parallelism=2, budget={"duration": "100s"})
-    bench.report(0, 1, 1)
-    bench.report(1, 1, 1)
-    bench.edit(suspend=True)
-    bench.report(0, 2, 1, save=True)
-    bench.exit(0, interrupted=True)
-    bench.exit(1, code=143, interrupted=True)
-    assert (bench.states, bench.state.live) == (["Paused", "Pending"], {})
-    bench.step(after=1000)
-    bench.edit(suspend=False)
-    assert [bench.engine.assignment(bench.run_of(trial)).step for trial in (0, 1)] == [2, 0]
-    assert bench.state.outcome is None
+    driver = ManualDriver(**SAVING, parallelism=2, budget={"duration": "100s"})
+    driver.report(0, 1, 1)
+    driver.report(1, 1, 1)
+    driver.edit(suspend=True)
+    driver.report(0, 2, 1, save=True)
+    driver.exit(0, interrupted=True)
+    driver.exit(1, code=143, interrupted=True)
+    assert (driver.states, driver.state.live) == (["Paused", "Pending"], {})
+    driver.step(after=1000)
+    driver.edit(suspend=False)
+    assert [driver.engine.assignment(driver.run_of(trial)).step for trial in (0, 1)] == [2, 0]
+    assert driver.state.outcome is None
 
 
 @pytest.mark.parametrize(
@@ -60,13 +60,13 @@ def test_a_budget_of_work_prunes_trials_that_cannot_save(budget, seconds):
 
 
 def test_a_spent_budget_pauses_trials_that_save_and_a_raised_one_resumes_them():
-    bench = Bench(**SAVING, budget={"steps": 2})
-    bench.report(0, 2, 1)
-    bench.report(0, 3, 1, save=True)
-    bench.exit(0, interrupted=True)
-    assert (bench.states, bench.state.outcome.reason) == (["Paused"], "BudgetSpent")
-    bench.edit(budget={"steps": 10})
-    assert bench.engine.assignment(bench.run_of(0)).step == 3
+    driver = ManualDriver(**SAVING, budget={"steps": 2})
+    driver.report(0, 2, 1)
+    driver.report(0, 3, 1, save=True)
+    driver.exit(0, interrupted=True)
+    assert (driver.states, driver.state.outcome.reason) == (["Paused"], "BudgetSpent")
+    driver.edit(budget={"steps": 10})
+    assert driver.engine.assignment(driver.run_of(0)).step == 3
 
 
 @pytest.mark.parametrize("score", ["last", "best", "mean"])
@@ -106,47 +106,47 @@ def test_a_study_with_no_result_has_not_succeeded():
 
 
 def test_mending_the_template_continues_a_halted_study():
-    bench = Bench(template=template("broken"), budget={"trials": 6})
+    driver = ManualDriver(template=template("broken"), budget={"trials": 6})
     for trial in range(5):
-        bench.exit(trial, code=1)
-    assert not bench.state.outcome.succeeded
-    bench.edit(template=template("mended"))
-    bench.complete(5, 1)
-    assert bench.state.outcome.succeeded
+        driver.exit(trial, code=1)
+    assert not driver.state.outcome.succeeded
+    driver.edit(template=template("mended"))
+    driver.complete(5, 1)
+    assert driver.state.outcome.succeeded
 
 
 def test_a_reused_worker_goes_on_unless_its_trial_failed_or_the_template_changed():
-    bench = Bench(reusePods=True, template=template("old"))
-    bench.report(0, 1, 1)
-    bench.exit(0, reusable=True)
-    bench.exit(1, code=1, reusable=True)
-    bench.report(2, 1, 1)
-    bench.edit(template=template("new"))
-    bench.exit(2, reusable=True)
-    assert [run.worker for run in bench.state.runs] == [0, 0, 2, 3]
+    driver = ManualDriver(reusePods=True, template=template("old"))
+    driver.report(0, 1, 1)
+    driver.exit(0, reusable=True)
+    driver.exit(1, code=1, reusable=True)
+    driver.report(2, 1, 1)
+    driver.edit(template=template("new"))
+    driver.exit(2, reusable=True)
+    assert [run.worker for run in driver.state.runs] == [0, 0, 2, 3]
 
 
 def test_a_result_that_arrives_after_an_outage_is_not_lost_to_the_clock():
-    bench = Bench(trialTimeout="10m", budget={"duration": "11m"})
-    run = bench.run_of(0)
-    bench.engine.step(720, catching_up=True)
-    bench.engine.step(721, [wire.Report(run.number, 2, 60, 1, {"loss": 1}), wire.Exited(run.number, 3, 61, 0)])
-    assert (bench.states, bench.state.outcome.succeeded) == (["Completed"], True)
+    driver = ManualDriver(trialTimeout="10m", budget={"duration": "11m"})
+    run = driver.run_of(0)
+    driver.engine.step(720, catching_up=True)
+    driver.engine.step(721, [wire.Report(run.number, 2, 60, 1, {"loss": 1}), wire.Exited(run.number, 3, 61, 0)])
+    assert (driver.states, driver.state.outcome.succeeded) == (["Completed"], True)
 
 
 def test_a_program_that_spends_the_budget_with_its_only_report_is_let_finish():
-    bench = Bench(budget={"steps": 1})
-    bench.complete(0, 1)
-    assert bench.states == ["Completed"]
+    driver = ManualDriver(budget={"steps": 1})
+    driver.complete(0, 1)
+    assert driver.states == ["Completed"]
 
 
 def test_a_program_that_hangs_after_its_last_step_cannot_outlast_the_budget():
-    bench = Bench(resource={"max": 1}, budget={"duration": "1s"})
-    bench.report(0, 1, 1)
-    bench.step(after=30)
-    assert bench.states == ["Running"]
-    bench.step(after=31)
-    assert bench.states == ["Pruned"]
+    driver = ManualDriver(resource={"max": 1}, budget={"duration": "1s"})
+    driver.report(0, 1, 1)
+    driver.step(after=30)
+    assert driver.states == ["Running"]
+    driver.step(after=31)
+    assert driver.states == ["Pruned"]
 
 
 def test_a_program_that_always_crashes_at_its_end_halts_the_study_despite_pruned_trials():
@@ -168,10 +168,10 @@ def test_pruned_trials_that_got_further_show_that_the_program_works():
 
 def test_a_mended_grid_tries_again_the_points_that_failed():
     parameters = [{"name": "x", "int": {"low": 1, "high": 6}}]
-    bench = Bench(template=template("broken"), sampler={"grid": {}}, parameters=parameters, budget=None)
+    driver = ManualDriver(template=template("broken"), sampler={"grid": {}}, parameters=parameters, budget=None)
     for trial in range(5):
-        bench.exit(trial, code=1)
-    bench.edit(template=template("mended"))
+        driver.exit(trial, code=1)
+    driver.edit(template=template("mended"))
     for trial in range(5, 11):
-        bench.complete(trial, bench.state.trials[trial].params["x"])
-    assert (bench.state.outcome.reason, bench.state.leaders(1)[0].params) == ("SpaceExhausted", {"x": 1})
+        driver.complete(trial, driver.state.trials[trial].params["x"])
+    assert (driver.state.outcome.reason, driver.state.ranking.leaders(1)[0].params) == ("SpaceExhausted", {"x": 1})

@@ -4,7 +4,7 @@ from importlib.metadata import EntryPoint
 
 import pytest
 
-from tests.engine.bench import Bench
+from tests.engine.driver import ManualDriver
 from tests.studies import manifest
 from tunefork import AlgorithmState, Continue, Fork, Pause, Resume, Sampler, Scheduler, Steps, Suggestion
 from tunefork.engine.engine import Engine
@@ -49,59 +49,59 @@ def plug_in(monkeypatch):
 
 @pytest.fixture
 def scripted(plug_in, monkeypatch):
-    def bench(answers, **spec):
+    def driver(answers, **spec):
         plug_in("scheduler", Scripted)
         monkeypatch.setattr(Scripted, "answers", answers)
         given = {"parameters": PARAMETERS, "resource": {"max": 30}, "checkpoints": {"size": "1Gi"}} | spec
-        return Bench(scheduler={"mine": {}}, **given)
+        return ManualDriver(scheduler={"mine": {}}, **given)
 
-    return bench
+    return driver
 
 
 def test_a_paused_trial_gives_up_its_slot_and_resumes_before_fresh_work(scripted):
-    bench = scripted({(0, 1): Pause()})
-    bench.report(0, 1, 1, save=True)
-    bench.exit(0, interrupted=True)
-    assert bench.states == ["Paused", "Pending"]
-    bench.complete(1, 1)
-    assert bench.states == ["Pending", "Completed"]
-    assert bench.engine.assignment(bench.run_of(0)).checkpoint == "run-0.1"
+    driver = scripted({(0, 1): Pause()})
+    driver.report(0, 1, 1, save=True)
+    driver.exit(0, interrupted=True)
+    assert driver.states == ["Paused", "Pending"]
+    driver.complete(1, 1)
+    assert driver.states == ["Pending", "Completed"]
+    assert driver.engine.assignment(driver.run_of(0)).checkpoint == "run-0.1"
 
 
 @pytest.mark.parametrize("decision", [Pause(), Fork(0, 1, {})])
 def test_with_no_checkpoint_nothing_is_paused_or_forked_and_the_study_says_why(scripted, decision):
-    bench = scripted({(0, 1): decision})
-    bench.report(0, 1, 1)
-    assert bench.states == ["Running"]
-    assert "pass `save`" in bench.state.warnings["NoCheckpoint"][1]
+    driver = scripted({(0, 1): decision})
+    driver.report(0, 1, 1)
+    assert driver.states == ["Running"]
+    assert "pass `save`" in driver.state.warnings["NoCheckpoint"][1]
 
 
 def test_a_waiting_child_keeps_its_parents_checkpoint_until_it_has_saved_its_own(scripted):
-    bench = scripted({(0, 10): Fork(0, 10, {"x": 0.25})})
+    driver = scripted({(0, 10): Fork(0, 10, {"x": 0.25})})
     for step in range(1, 21):
-        bench.report(0, step, 1, save=True)
-    assert list(bench.state.checkpoints) == ["run-0.10", "run-0.20"]
-    bench.exit(0, code=1)
-    child = bench.engine.assignment(bench.run_of(1))
+        driver.report(0, step, 1, save=True)
+    assert list(driver.state.checkpoints) == ["run-0.10", "run-0.20"]
+    driver.exit(0, code=1)
+    child = driver.engine.assignment(driver.run_of(1))
     assert (child.step, child.checkpoint, child.params["x"]) == (10, "run-0.10", 0.25)
-    bench.report(1, 11, 1, save=True)
-    assert list(bench.state.checkpoints) == ["run-1.1"]
-    assert bench.state.steps_done == 21
+    driver.report(1, 11, 1, save=True)
+    assert list(driver.state.checkpoints) == ["run-1.1"]
+    assert driver.state.usage.steps == 21
 
 
 def test_a_fork_that_replaces_retires_the_reporter(scripted):
-    bench = scripted({(1, 1): Fork(0, 1, {}, replace=True)}, parallelism=2)
-    bench.report(0, 1, 1, save=True)
-    bench.report(1, 1, 2, save=True)
-    assert bench.states == ["Running", "Pruned", "Pending"]
-    assert len(bench.state.live) == 2
+    driver = scripted({(1, 1): Fork(0, 1, {}, replace=True)}, parallelism=2)
+    driver.report(0, 1, 1, save=True)
+    driver.report(1, 1, 2, save=True)
+    assert driver.states == ["Running", "Pruned", "Pending"]
+    assert len(driver.state.live) == 2
 
 
 @pytest.mark.parametrize("spec", [{"budget": {"trials": 1}}, {"resource": {"max": 1}}])
 def test_a_fork_means_continue_with_no_trial_left_or_at_the_last_step(scripted, spec):
-    bench = scripted({(0, 1): Fork(0, 1, {}, replace=True)}, **spec)
-    bench.report(0, 1, 1, save=True)
-    assert bench.states == ["Running"]
+    driver = scripted({(0, 1): Fork(0, 1, {}, replace=True)}, **spec)
+    driver.report(0, 1, 1, save=True)
+    assert driver.states == ["Running"]
 
 
 @pytest.mark.parametrize(
@@ -116,19 +116,19 @@ def test_a_fork_means_continue_with_no_trial_left_or_at_the_last_step(scripted, 
     ],
 )
 def test_a_bad_answer_is_no_decision_and_is_counted(scripted, answer, complaint):
-    bench = scripted({(0, 1): answer, (0, 2): answer if not isinstance(answer, Fork) else Continue()})
-    bench.report(0, 1, 1, save=True)
-    assert bench.states == ["Running"]
-    count, message = bench.state.warnings["SchedulerError"]
+    driver = scripted({(0, 1): answer, (0, 2): answer if not isinstance(answer, Fork) else Continue()})
+    driver.report(0, 1, 1, save=True)
+    assert driver.states == ["Running"]
+    count, message = driver.state.warnings["SchedulerError"]
     assert count == 1
     assert complaint in message
 
 
 def test_saved_state_is_refused_by_an_algorithm_that_keeps_none(scripted, monkeypatch):
     monkeypatch.setattr(Scripted, "state", lambda self: AlgorithmState("old", 1, {}))
-    bench = scripted({})
+    driver = scripted({})
     with pytest.raises(SpecError, match="cannot continue this study"):
-        Engine(replay(bench.log))
+        Engine(replay(driver.log))
 
 
 def test_a_sampler_that_leaves_the_space_fails_the_study_and_keeps_its_results(plug_in):

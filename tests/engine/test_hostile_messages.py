@@ -6,7 +6,7 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.engine.bench import Bench
+from tests.engine.driver import ManualDriver
 from tunefork.engine import snapshot
 from tunefork.engine.fold import replay
 from tunefork.operator.redis.mailboxes import Mailboxes
@@ -71,19 +71,19 @@ def test_a_damaged_batch_is_refused_or_is_still_a_batch(data):
 @settings(max_examples=150)
 @given(st.sampled_from(STUDIES), st.lists(st.tuples(header, report | report | exited | other), min_size=5, max_size=30))
 def test_any_run_of_well_formed_messages_leaves_a_study_that_can_be_stored_and_shown(study, script):
-    bench = Bench(**{"parallelism": 3, "resource": {"max": 4}, "checkpoints": {"size": "1Gi"}} | study)
+    driver = ManualDriver(**{"parallelism": 3, "resource": {"max": 4}, "checkpoints": {"size": "1Gi"}} | study)
     for (place, gap, elapsed), body in script:
-        live = list(bench.state.live.values())
-        run = live[place] if place < len(live) else bench.state.runs[0]
+        live = list(driver.state.live.values())
+        run = live[place] if place < len(live) else driver.state.runs[0]
         if run.started_at is None and place:
-            bench.step(wire.Started(run.number, 1, 0))
+            driver.step(wire.Started(run.number, 1, 0))
         message = body | {"run": run.number, "seq": run.seq + 1 + gap, "elapsed": elapsed}
-        bench.step(*taken(msgspec.json.encode([message]))[0], after=1)
+        driver.step(*taken(msgspec.json.encode([message]))[0], after=1)
 
     def results(state):
         return [trial_result(trial) for trial in state.trials]
 
-    assert results(replay(bench.log)) == results(bench.state)
-    assert results(snapshot.restore(snapshot.take(bench.state, 1), 1)[0]) == results(bench.state)
-    shown = json.dumps(status.facts(bench.engine, StudyRef("team", "study", "uid")), allow_nan=False)
+    assert results(replay(driver.log)) == results(driver.state)
+    assert results(snapshot.restore(snapshot.take(driver.state, 1), 1)[0]) == results(driver.state)
+    shown = json.dumps(status.facts(driver.engine, StudyRef("team", "study", "uid")), allow_nan=False)
     assert len(shown) < status.MAX_BYTES

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.engine.bench import Bench
+from tests.engine.driver import ManualDriver
 from tests.studies import manifest
 from tunefork.results.trials import trial_result
 from tunefork.testing import simulate, simulate_training
@@ -60,25 +60,25 @@ def test_each_seed_has_its_values_and_weights_at_the_step_of_the_score():
 
 
 def test_the_seeds_of_a_pruned_trial_are_shown_at_its_step():
-    bench = Bench(seeds=2, parallelism=2, scheduler={"asha": {}}, resource={"max": 3})
+    driver = ManualDriver(seeds=2, parallelism=2, scheduler={"asha": {}}, resource={"max": 3})
     for replicate in (0, 1):
         for step in (1, 2, 3):
-            bench.report(0, step, 1, replicate=replicate)
+            driver.report(0, step, 1, replicate=replicate)
     for replicate in (0, 1):
-        bench.exit(0, replicate=replicate)
-    bench.report(1, 1, 8)
-    bench.report(1, 2, 2)
-    bench.report(1, 1, 6, replicate=1)
-    result = trial_result(bench.state.trials[1])
+        driver.exit(0, replicate=replicate)
+    driver.report(1, 1, 8)
+    driver.report(1, 2, 2)
+    driver.report(1, 1, 6, replicate=1)
+    result = trial_result(driver.state.trials[1])
     assert (result.state, result.values) == ("Pruned", {"loss": 7})
     assert [each.values["loss"] for each in result.seeds] == [8, 6]
 
 
 def test_a_failure_names_its_seed():
-    bench = Bench(seeds=2, parallelism=2)
-    bench.report(0, 1, 1, replicate=1)
-    bench.exit(0, code=1, tail="Oops")
-    trial = bench.state.trials[0]
+    driver = ManualDriver(seeds=2, parallelism=2)
+    driver.report(0, 1, 1, replicate=1)
+    driver.exit(0, code=1, tail="Oops")
+    trial = driver.state.trials[0]
     assert trial.message == f"on seed {trial.replicates[0].seed}, exit code 1; last lines:\nOops"
     assert trial.failed_run == 0
 
@@ -100,39 +100,44 @@ def test_a_constraint_that_comes_after_training_does_not_cost_the_best_feasible_
 @pytest.mark.parametrize("score", ["best", "mean"])
 def test_the_running_score_is_that_of_the_whole_curve(score):
     rng = random.Random(0)
-    bench, losses = Bench(objectives=[BEST | {"score": score}]), {}
+    driver, losses = ManualDriver(objectives=[BEST | {"score": score}]), {}
     for step in rng.sample(range(1, 41), 40):
         for _ in range(rng.randint(1, 3)):
             losses[step] = rng.random()
-            bench.report(0, step, losses[step], complete=False)
+            driver.report(0, step, losses[step], complete=False)
             whole = min(losses.values()) if score == "best" else math.fsum(losses.values()) / len(losses)
-            assert bench.state.trials[0].values["loss"] == pytest.approx(whole, rel=1e-12)
+            assert driver.state.trials[0].values["loss"] == pytest.approx(whole, rel=1e-12)
 
 
 @pytest.mark.parametrize(("score", "loss", "checkpoint"), [("last", 2, "run-0.3"), ("best", 1, "run-0.2")])
 def test_an_objective_that_is_measured_after_training_belongs_to_the_saved_weights(score, loss, checkpoint):
-    bench = Bench(objectives=[BEST | {"score": score}, {"metric": "latency", "direction": "minimize"}], **SAVING)
+    driver = ManualDriver(
+        objectives=[BEST | {"score": score}, {"metric": "latency", "direction": "minimize"}], **SAVING
+    )
     for step, value in [(1, 3), (2, 1), (4, 2)]:
-        bench.report(0, step, value, save=True)
-    bench.report(0, 4, ..., latency=7)
-    bench.exit(0)
-    result = trial_result(bench.state.best)
+        driver.report(0, step, value, save=True)
+    driver.report(0, 4, ..., latency=7)
+    driver.exit(0)
+    result = trial_result(driver.state.ranking.best)
     assert (result.values, result.checkpoint) == ({"loss": loss, "latency": 7}, checkpoint)
 
 
 @pytest.mark.parametrize(("closing", "checkpoint"), [(1, "run-0.1"), (0.9, None)])
 def test_a_closing_report_that_is_not_saved_costs_no_weights(closing, checkpoint):
-    bench = Bench(**SAVING)
-    bench.report(0, 4, 1, save=True)
-    bench.report(0, 5, closing, test=2)
-    bench.exit(0)
-    assert (trial_result(bench.state.best).checkpoint, list(bench.state.checkpoints)) == (checkpoint, ["run-0.1"])
+    driver = ManualDriver(**SAVING)
+    driver.report(0, 4, 1, save=True)
+    driver.report(0, 5, closing, test=2)
+    driver.exit(0)
+    assert (trial_result(driver.state.ranking.best).checkpoint, list(driver.state.checkpoints)) == (
+        checkpoint,
+        ["run-0.1"],
+    )
 
 
 def test_seeds_may_report_a_constraint_at_different_steps():
-    bench = Bench(seeds=2, parallelism=2, constraints=SMALL)
+    driver = ManualDriver(seeds=2, parallelism=2, constraints=SMALL)
     for replicate in (0, 1):
-        bench.report(0, 1, 1, replicate=replicate)
-        bench.report(0, 2 + replicate, ..., size=1 + 2 * replicate, replicate=replicate)
-        bench.exit(0, replicate=replicate)
-    assert bench.state.best.values == {"loss": 1, "size": 2}
+        driver.report(0, 1, 1, replicate=replicate)
+        driver.report(0, 2 + replicate, ..., size=1 + 2 * replicate, replicate=replicate)
+        driver.exit(0, replicate=replicate)
+    assert driver.state.ranking.best.values == {"loss": 1, "size": 2}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 import pytest
 
 from tests.catalogue import catalogue
-from tests.engine.bench import Bench
+from tests.engine.driver import ManualDriver
 from tests.engine.world import Faults, World
 from tests.studies import falling_curve, manifest, spec_of
 from tunefork.engine import events, snapshot
@@ -12,11 +12,12 @@ from tunefork.engine.fold import replay
 from tunefork.engine.priors import priors_from
 from tunefork.engine.state import StudyState
 from tunefork.plugins import Space, StudySpec
+from tunefork.results.trials import trial_result
 from tunefork.storage.sqlite_log import SqliteLog
 from tunefork.testing import simulate
 
 # Caches, and what is the same for every part of a study.
-LEFT_OUT = {"_values", "_summary", "just_completed", "snapshot_event_count", "standings"}
+LEFT_OUT = {"_values", "_summary", "snapshot_event_count", "standings"}
 
 
 def flattened(value, seen):
@@ -33,9 +34,7 @@ def flattened(value, seen):
         seen[id(value)] = len(seen)
         names = getattr(value, "__struct_fields__", None) or getattr(value, "__slots__", None) or vars(value)
         fields = {name: getattr(value, name) for name in sorted(names) if name not in LEFT_OUT}
-        if isinstance(value, StudyState):
-            fields["counts"] = sorted((+value.counts).items())
-        else:
+        if not isinstance(value, StudyState):
             assert isinstance(fields.pop("spec", None), StudySpec | None)
         return flattened(fields, seen)
     return f"object {seen[id(value)]}"
@@ -46,6 +45,7 @@ def assert_snapshots_change_nothing(log):
         folded = replay(log[:position])
         restored, start = snapshot.restore(snapshot.take(folded, position), len(log))
         assert flattened(restored, {}) == flattened(folded, {})
+        assert [repr(trial_result(each)) for each in restored.trials] == [repr(trial_result(t)) for t in folded.trials]
         assert flattened(replay(log[start:], restored), {}) == flattened(replay(log), {})
 
 
@@ -68,17 +68,19 @@ def test_a_snapshot_holds_the_whole_state_under_faults(synchronous):
 
 
 def test_a_snapshot_holds_priors_and_edits():
-    bench = Bench(warmStart={"study": "earlier", "rerun": 3})
-    bench.step(priors_from(simulate(manifest(), falling_curve(2)).state, bench.state.spec))
-    bench.edit(parallelism=2)
-    bench.complete(0, 1)
-    assert_snapshots_change_nothing(bench.log)
+    driver = ManualDriver(warmStart={"study": "earlier", "rerun": 3})
+    driver.step(priors_from(simulate(manifest(), falling_curve(2)).state, driver.state.spec))
+    driver.edit(parallelism=2)
+    driver.complete(0, 1)
+    assert_snapshots_change_nothing(driver.log)
 
 
 def test_a_snapshot_that_is_damaged_foreign_or_ahead_of_its_log_is_ignored(monkeypatch):
-    data = snapshot.take(Bench().state, 5)
+    data = snapshot.take(ManualDriver().state, 5)
     assert snapshot.restore(data, 5)[1] == 5
     assert snapshot.restore(data, 4) == snapshot.restore(data[:-9], 5) == (None, 0)
+    for place in range(len(data)):
+        assert snapshot.restore(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :], 5) == (None, 0)
     monkeypatch.setattr(snapshot, "version", lambda name: "9.9")
     assert snapshot.restore(data, 5) == (None, 0)
 

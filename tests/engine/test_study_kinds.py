@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.engine.bench import Bench
+from tests.engine.driver import ManualDriver
 from tests.studies import falling_curve, manifest, spec_of
 from tunefork.engine.events import BoundGrown
 from tunefork.engine.priors import priors_from
@@ -40,13 +40,13 @@ def test_a_study_with_no_feasible_trial_says_so():
 
 @pytest.mark.parametrize(("aggregate", "value"), [("mean", 22), ("median", 2), ("iqm", 3)])
 def test_seeds_are_aggregated_even_when_they_outnumber_the_slots(aggregate, value):
-    bench = Bench(seeds=5, seedAggregate=aggregate, parallelism=2, budget={"trials": 1})
+    driver = ManualDriver(seeds=5, seedAggregate=aggregate, parallelism=2, budget={"trials": 1})
     for replicate, loss in enumerate([100, 1, 2, 6, 1]):
-        assert bench.state.trials[0].curve == {}
-        bench.report(0, 1, loss, replicate=replicate)
-        bench.exit(0, replicate=replicate)
-    assert bench.state.trials[0].values == {"loss": value}
-    assert bench.states == ["Completed"]
+        assert driver.state.trials[0].curve == {}
+        driver.report(0, 1, loss, replicate=replicate)
+        driver.exit(0, replicate=replicate)
+    assert driver.state.trials[0].values == {"loss": value}
+    assert driver.states == ["Completed"]
 
 
 def test_every_trial_has_the_same_seeds_and_a_prune_covers_the_fan():
@@ -59,12 +59,12 @@ def test_every_trial_has_the_same_seeds_and_a_prune_covers_the_fan():
 
 
 def test_seeds_that_report_different_steps_are_a_clear_error():
-    bench = Bench(seeds=2, parallelism=2)
+    driver = ManualDriver(seeds=2, parallelism=2)
     for replicate, step in enumerate([2, 3]):
-        bench.report(0, step, 1, replicate=replicate)
-    bench.exit(0)
-    assert bench.states[0] == "Failed"
-    assert "must report the same steps" in bench.state.trials[0].message
+        driver.report(0, step, 1, replicate=replicate)
+    driver.exit(0)
+    assert driver.states[0] == "Failed"
+    assert "must report the same steps" in driver.state.trials[0].message
 
 
 def test_a_scheduler_that_pauses_is_refused_with_seeds():
@@ -107,24 +107,24 @@ def test_samplers_that_need_fixed_bounds_refuse_open_ones(spec):
 
 
 def test_points_added_to_enqueue_run_next_and_once():
-    bench = Bench(enqueue=[{"x": 0.1}])
-    bench.edit(enqueue=[{"x": 0.2}, {"x": 0.1}])
-    bench.complete(0, 1)
-    bench.complete(1, 1)
-    assert [trial.params["x"] for trial in bench.state.trials][:2] == [0.1, 0.2]
-    assert bench.state.draws == 1
+    driver = ManualDriver(enqueue=[{"x": 0.1}])
+    driver.edit(enqueue=[{"x": 0.2}, {"x": 0.1}])
+    driver.complete(0, 1)
+    driver.complete(1, 1)
+    assert [trial.params["x"] for trial in driver.state.trials][:2] == [0.1, 0.2]
+    assert driver.state.sampling.draws == 1
 
 
 def test_a_warm_start_takes_the_earlier_trials_that_fit_and_reruns_their_best():
     earlier = simulate(manifest(budget={"trials": 30}), falling_curve(1))
     spec = {"parameters": [{"name": "x", "float": {"low": 0.5, "high": 2}}], "warmStart": {"study": "study"}}
-    bench = Bench(**spec, suspend=True)
-    bench.step(priors_from(earlier.state, spec_of(**spec)))
-    bench.edit(suspend=False)
+    driver = ManualDriver(**spec, suspend=True)
+    driver.step(priors_from(earlier.state, spec_of(**spec)))
+    driver.edit(suspend=False)
     fitting = sorted(trial.params["x"] for trial in earlier.trials if trial.params["x"] >= 0.5)
-    assert sorted(prior.params["x"] for prior in bench.state.priors) == fitting
-    assert bench.state.trials[0].params == {"x": fitting[0]}
-    assert bench.state.leaders(1) == []
+    assert sorted(prior.params["x"] for prior in driver.state.priors) == fitting
+    assert driver.state.trials[0].params == {"x": fitting[0]}
+    assert driver.state.ranking.leaders(1) == []
 
 
 def test_a_warm_start_with_nothing_in_common_is_refused():
@@ -134,8 +134,8 @@ def test_a_warm_start_with_nothing_in_common_is_refused():
 
 
 def test_a_constraint_not_yet_reported_is_neither_broken_nor_kept():
-    bench = Bench(constraints=[{"metric": "size", "max": 1}])
-    bench.report(0, 1, 0.5)
-    assert (bench.state.trials[0].violation, bench.state.leaders(1)) == (0, [])
-    bench.exit(0)
-    assert "never reported size" in bench.state.trials[0].message
+    driver = ManualDriver(constraints=[{"metric": "size", "max": 1}])
+    driver.report(0, 1, 0.5)
+    assert (driver.state.trials[0].violation, driver.state.ranking.leaders(1)) == (0, [])
+    driver.exit(0)
+    assert "never reported size" in driver.state.trials[0].message

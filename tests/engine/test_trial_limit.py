@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.engine.bench import Bench
+from tests.engine.driver import ManualDriver
 from tunefork.engine.inputs import LimitTrials
 
 
-def run_to_the_end(bench):
-    while bench.state.active:
-        bench.complete(next(iter(bench.state.active)), 1.0)
-    return len(bench.state.trials), bench.state.outcome.reason
+def run_to_the_end(driver):
+    while driver.state.index.active:
+        driver.complete(next(iter(driver.state.index.active)), 1.0)
+    return len(driver.state.trials), driver.state.outcome.reason
 
 
 @pytest.mark.parametrize(
@@ -23,22 +23,22 @@ def run_to_the_end(bench):
     ],
 )
 def test_it_ends_a_study_with_any_other_budget_and_says_so(spec):
-    bench = Bench(**spec)
-    bench.step(LimitTrials(3))
-    assert run_to_the_end(bench) == (3, "TrialLimitReached")
-    assert "allows 3 trials" in bench.state.outcome.message
+    driver = ManualDriver(**spec)
+    driver.step(LimitTrials(3))
+    assert run_to_the_end(driver) == (3, "TrialLimitReached")
+    assert "allows 3 trials" in driver.state.outcome.message
 
 
 def test_the_study_goes_on_once_it_is_raised():
-    bench = Bench(budget={"steps": 50})
-    bench.step(LimitTrials(2))
-    run_to_the_end(bench)
-    bench.step(LimitTrials(4))
-    bench.edit(budget={"steps": 51})
-    assert run_to_the_end(bench) == (4, "TrialLimitReached")
+    driver = ManualDriver(budget={"steps": 50})
+    driver.step(LimitTrials(2))
+    run_to_the_end(driver)
+    driver.step(LimitTrials(4))
+    driver.edit(budget={"steps": 51})
+    assert run_to_the_end(driver) == (4, "TrialLimitReached")
 
 
 def test_a_budget_of_trials_that_was_admitted_outlasts_a_lower_limit():
-    bench = Bench(budget={"trials": 3})
-    bench.step(LimitTrials(2))
-    assert run_to_the_end(bench) == (3, "BudgetSpent")
+    driver = ManualDriver(budget={"trials": 3})
+    driver.step(LimitTrials(2))
+    assert run_to_the_end(driver) == (3, "BudgetSpent")

@@ -35,7 +35,7 @@ def test_a_study_under_faults_ends_with_scores_that_belong_to_its_weights(schedu
     state = world.run()
 
     assert not state.live
-    assert not state.active
+    assert not state.index.active
     assert "SchedulerError" not in state.warnings
     assert len(state.trials) <= (spec.budget.trials or 1000)
     for trial in state.trials:
@@ -45,12 +45,12 @@ def test_a_study_under_faults_ends_with_scores_that_belong_to_its_weights(schedu
         assert all(metrics["loss"] == loss_of(history[:step]) for step, metrics in trial.curve.items())
         for checkpoint in trial.replicates[0].checkpoints.values():
             assert world.volume[checkpoint.name] == tuple(history[: checkpoint.step])
-    for trial in state.paused.values():
+    for trial in state.index.paused.values():
         assert trial.replicates[0].resume_from.name in world.volume
-    best = state.leaders(1)[0]
+    best = state.ranking.leaders(1)[0]
     assert best.state != "Completed" or best.replicates[0].score_checkpoint.name in world.volume
 
     replayed = replay(world.log)
     assert list(map(trial_result, replayed.trials)) == list(map(trial_result, state.trials))
-    assert (replayed.outcome, replayed.steps_done) == (state.outcome, state.steps_done)
+    assert (replayed.outcome, replayed.usage.steps) == (state.outcome, state.usage.steps)
     assert replayed.checkpoints.keys() == state.checkpoints.keys()

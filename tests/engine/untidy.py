@@ -125,4 +125,4 @@ def run(task, habits, **fields):
     world = World(spec, 0, NO_FAULTS, partial(UntidyPod, task, habits))
     state = world.run()
     assert state.outcome.succeeded, state.outcome.message
-    return [trial_result(trial, world.volume.get) for trial in state.trials], state.best.number
+    return [trial_result(trial, world.volume.get) for trial in state.trials], state.ranking.best.number

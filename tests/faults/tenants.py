@@ -62,7 +62,7 @@ class Tenant:
             state = replay(log)
             assert len(state.trials) == status["trials"]["total"] == TRIALS
             assert len(log) == status["logLength"]
-            assert not state.live and not state.active and not state.failures
+            assert not state.live and not state.index.active and not state.failures.count
             tally += _check_reports(state, [event for entry in log for event in e.decode(entry).events])
             tally += Counter(studies=1, trials=TRIALS)
             wanted |= {f"{self.team.uid(name)}/{checkpoint}/steps" for checkpoint in state.checkpoints}

@@ -7,18 +7,22 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from tests.studies import manifest
+from tunefork.engine.view import AlgorithmView
 from tunefork.numerics.curves.forecasts import MAX_VALUES, Forecaster
 from tunefork.numerics.curves.lengths import Lengths
 from tunefork.numerics.curves.process import CurveProcess, Observations
 from tunefork.numerics.curves.table import CurveTable
 from tunefork.numerics.warping import LossScale
+from tunefork.plugins.views import rank_key
 from tunefork.testing import simulate
 
 LAST = 16
 
 
 def study_of(train, trials, **fields):
-    return simulate(manifest(**{"resource": {"max": LAST}, "budget": {"trials": trials}} | fields), train).state
+    return AlgorithmView(
+        simulate(manifest(**{"resource": {"max": LAST}, "budget": {"trials": trials}} | fields), train).state
+    )
 
 
 def table_of(study):
@@ -89,7 +93,7 @@ def test_a_long_study_is_modelled_from_a_bounded_sample_that_has_its_best_trial_
     worst = max(study.trials, key=lambda trial: trial.params["x"])
     forecasts = Forecaster(study.spec).read(study, worst)
     assert (~np.isnan(forecasts.values)).sum() <= MAX_VALUES
-    assert {study.best.number, worst.number} <= set(forecasts.numbers.tolist())
+    assert {min(study.trials, key=rank_key).number, worst.number} <= set(forecasts.numbers.tolist())
 
 
 def lengths_expected(steps_of, last_step, trials):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tests.studies import manifest, spec_of
+from tunefork.engine.view import AlgorithmView
 from tunefork.numerics.cube import Cube
 from tunefork.numerics.history import History
 from tunefork.testing.simulation import simulate
@@ -37,7 +38,7 @@ def test_last_untried_point_is_found_and_then_there_is_none():
         study = manifest(parameters=parameters, sampler={"grid": {}}, budget={"trials": trials})
         state = simulate(study, lambda params: [(1.0, {"loss": 0.0})]).state
         cube, rng = Cube(state.space), np.random.default_rng(0)
-        assert cube.best_untried(state, np.zeros((1, 1)), np.zeros(1), rng) == expected
+        assert cube.best_untried(AlgorithmView(state), np.zeros((1, 1)), np.zeros(1), rng) == expected
 
 
 def test_history_puts_finished_before_pruned_before_infeasible_before_failed():
@@ -54,6 +55,6 @@ def test_history_puts_finished_before_pruned_before_infeasible_before_failed():
         constraints=[{"metric": "size", "max": 5}],
     )
     state = simulate(study, train).state
-    table = History(state.spec).table(state)
+    table = History(state.spec).table(AlgorithmView(state))
     assert table.units[table.order, 0].tolist() == [0.4, 0.5, 0.6, 0.1, 0.2]
     assert table.excesses[:, 0] == pytest.approx([-4, -4, -4, np.nan, 4], nan_ok=True)

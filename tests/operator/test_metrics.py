@@ -2,17 +2,17 @@
 
 from prometheus_client import REGISTRY
 
-from tests.engine.bench import Bench
+from tests.engine.driver import ManualDriver
 from tests.studies import template
 from tunefork.engine import events
-from tunefork.engine.inputs import Hold, Lost
+from tunefork.engine.inputs import Lost, Suspend
 from tunefork.operator.controller.status.events import news
 from tunefork.operator.metrics import Meter, StudyGauges
 from tunefork.operator.resources import status
 from tunefork.operator.resources.pod_checks import Finding
 
 
-class MeteredBench(Bench):
+class MeteredManualDriver(ManualDriver):
     meter = None
 
     def step(self, *inputs, after=0.0):
@@ -28,34 +28,36 @@ class MeteredBench(Bench):
 
 def bench_in(namespace, gpus):
     given = template("train", resources={"limits": {"nvidia.com/gpu": gpus}})
-    return type("InNamespace", (MeteredBench,), {"namespace": namespace})(template=given, checkpoints={"size": "1Gi"})
+    return type("InNamespace", (MeteredManualDriver,), {"namespace": namespace})(
+        template=given, checkpoints={"size": "1Gi"}
+    )
 
 
-def train(bench, steps, saved_at=None):
+def train(driver, steps, saved_at=None):
     for step in steps:
-        bench.run_of(0)
-        bench.now += 10
-        bench.report(0, step, 1.0, save=step == saved_at)
+        driver.run_of(0)
+        driver.now += 10
+        driver.report(0, step, 1.0, save=step == saved_at)
 
 
 def test_preemption_loses_the_gpu_time_since_the_last_checkpoint_and_a_suspension_is_no_preemption():
-    bench = bench_in("spot", gpus=2)
-    train(bench, [1, 2, 3], saved_at=2)
-    bench.evict(0)
-    train(bench, [3, 4, 5], saved_at=3)
-    bench.evict(0)
-    assert [bench.counted(name) for name in ("gpu_seconds", "gpu_seconds_lost", "preemptions")] == [120, 60, 2]
-    train(bench, [4])
-    bench.step(Hold())
-    bench.step(Lost(bench.run_of(0).number, "it stopped"))
-    assert [bench.counted(name) for name in ("gpu_seconds", "gpu_seconds_lost", "reports")] == [140, 60, 7]
+    driver = bench_in("spot", gpus=2)
+    train(driver, [1, 2, 3], saved_at=2)
+    driver.evict(0)
+    train(driver, [3, 4, 5], saved_at=3)
+    driver.evict(0)
+    assert [driver.counted(name) for name in ("gpu_seconds", "gpu_seconds_lost", "preemptions")] == [120, 60, 2]
+    train(driver, [4])
+    driver.step(Suspend())
+    driver.step(Lost(driver.run_of(0).number, "it stopped"))
+    assert [driver.counted(name) for name in ("gpu_seconds", "gpu_seconds_lost", "reports")] == [140, 60, 7]
 
 
 def test_a_trial_with_no_gpu_uses_no_gpu_time_and_a_schedulers_errors_are_counted():
-    bench = bench_in("cpu", gpus=0)
-    train(bench, [1])
-    bench.step(events.Warned("SchedulerError", "it raised"))
-    assert (bench.counted("gpu_seconds"), bench.counted("scheduler_errors")) == (0, 1)
+    driver = bench_in("cpu", gpus=0)
+    train(driver, [1])
+    driver.step(events.Warned("SchedulerError", "it raised"))
+    assert (driver.counted("gpu_seconds"), driver.counted("scheduler_errors")) == (0, 1)
 
 
 def running(previous, **details):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from tests.studies import manifest, spec_of
+from tunefork.engine.view import AlgorithmView
 from tunefork.errors import SpecError
 from tunefork.plugins.registry import build_sampler
 from tunefork.testing import simulate
@@ -48,7 +49,7 @@ def test_it_keeps_near_or_below_the_highest_cost_allowed(options):
 def test_cost_metric_that_is_never_reported_is_named():
     state = simulate(manifest(parameters=SCALING, sampler={"carbs": {"cost": "flop"}}), train).state
     sampler = build_sampler(state.spec)
-    assert sampler.suggest(state, np.random.default_rng(0))
+    assert sampler.suggest(AlgorithmView(state), np.random.default_rng(0))
     assert "no trial has reported a positive flop" in sampler.describe()
 
 

@@ -64,7 +64,7 @@ def saved_states(study):
 def test_search_closes_in_and_never_leaves_a_slot_idle(sampler, parallelism):
     study = run(sampler, trials=200, parallelism=parallelism)
     assert late_distance(study) < NEAR[sampler]
-    assert study.reports[-1].time <= study.state.seconds_trained / parallelism + 3
+    assert study.reports[-1].time <= study.state.usage.seconds_trained / parallelism + 3
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)

@@ -12,7 +12,9 @@ from msgspec.structs import replace
 
 from tests.studies import falling_curve, manifest, spec_of
 from tunefork.analysis.history import TrialHistory
+from tunefork.engine.budget import work_left
 from tunefork.engine.engine import Engine
+from tunefork.engine.view import AlgorithmView
 from tunefork.plugins import AlgorithmState
 from tunefork.plugins.registry import build_sampler, build_scheduler
 from tunefork.testing import simulate
@@ -54,14 +56,14 @@ def test_with_checkpoints_it_pauses_and_resumes_and_prunes_the_hopeless():
     assert finds_and_finishes_the_best(result)
     assert resumes(result) > 0
     assert min(states(result)["Pruned"], states(result)["Paused"]) > 10
-    assert result.state.steps_done < 60 * LAST / 4
+    assert result.state.usage.steps < 60 * LAST / 4
 
 
 def test_without_checkpoints_it_only_prunes():
     result = run(checkpoints=None)
     assert finds_and_finishes_the_best(result)
     assert states(result).keys() == {"Completed", "Pruned"}
-    assert result.state.steps_done < 60 * LAST / 3
+    assert result.state.usage.steps < 60 * LAST / 3
 
 
 def test_a_trainer_that_never_saves_is_pruned_as_if_there_were_no_volume(monkeypatch):
@@ -78,7 +80,7 @@ def test_with_no_resource_every_trial_completes():
 def test_with_no_last_step_it_still_prunes():
     result = run(falling_curve(20), resource={"unit": "epoch"})
     assert finds_and_finishes_the_best(result)
-    assert result.state.steps_done < 60 * 20 / 3
+    assert result.state.usage.steps < 60 * 20 / 3
 
 
 def test_costly_starts_move_the_first_rung_up_and_leave_fewer_resumes():
@@ -132,7 +134,7 @@ def test_with_several_objectives_both_ends_of_the_front_are_finished():
     result = run(train, parameters=parameters, objectives=objectives)
     finished = [trial.params["x"] for trial in result.front if trial.state == "Completed"]
     assert min(finished) < 0.2 < 0.8 < max(finished)
-    assert result.state.steps_done < 60 * LAST * 0.6
+    assert result.state.usage.steps < 60 * LAST * 0.6
 
 
 def test_trials_that_report_only_every_seventh_step_are_judged_when_they_do(monkeypatch):
@@ -227,8 +229,8 @@ def test_a_budget_is_spent_and_leaves_a_good_model_when_the_number_of_epochs_is_
     parameters = [{"name": "x", "float": {"low": 0, "high": 1}}, {"name": "epochs", "int": {"low": 4, "high": LAST}}]
     fields = {"parameters": parameters, "sampler": {"auto": {}}, "budget": budget, "checkpoints": checkpoints}
     result = run(lambda params: FALLING(params)[: params["epochs"]], **fields)
-    assert result.state.work_left == 0
-    assert result.state.steps_done <= 400 + LAST
+    assert work_left(result.state) == 0
+    assert result.state.usage.steps <= 400 + LAST
     assert (result.best.state, result.best.step) == ("Completed", result.best.params["epochs"])
     assert result.best.values["loss"] < 0.15
 
@@ -239,14 +241,14 @@ def test_a_study_that_the_previous_version_began_goes_on():
     sampler, scheduler = build_sampler(spec), build_scheduler(spec)
     sampler.restore_state(AlgorithmState("auto-curves", 1, [30, [1.5, 0.05, 0.8]]))
     scheduler.restore_state(AlgorithmState("auto-audits", 1, 2))
-    assert sampler.suggest(state, np.random.default_rng(0)).params["x"] < 0.3
-    assert set(scheduler.resume_candidates(state)) <= state.paused.keys()
+    assert sampler.suggest(AlgorithmView(state), np.random.default_rng(0)).params["x"] < 0.3
+    assert set(scheduler.resume_candidates(AlgorithmView(state))) <= state.index.paused.keys()
 
 
 def test_rungs_move_to_where_trials_really_end():
     result = simulate(manifest(**FIELDS | {"resource": {"max": 5000}}), FALLING)
     assert finds_and_finishes_the_best(result)
-    assert result.state.steps_done < 60 * LAST / 2
+    assert result.state.usage.steps < 60 * LAST / 2
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -283,5 +285,5 @@ def test_any_small_budget_leaves_a_finished_model(seed):
 
 def test_the_simulator_charges_for_each_save():
     study = manifest(**FIELDS | {"budget": {"trials": 1}})
-    free, charged = (simulate(study, FALLING, save_seconds=each).state.seconds_trained for each in (0, 3))
+    free, charged = (simulate(study, FALLING, save_seconds=each).state.usage.seconds_trained for each in (0, 3))
     assert charged - free == 3 * len([2, 4, 8, 16, LAST])

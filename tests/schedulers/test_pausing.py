@@ -130,7 +130,7 @@ def test_freeze_thaw_finds_the_best_noisy_curve_for_a_fraction_of_the_steps(dire
     result = run(FREEZE_THAW, train, objectives=objectives, budget={"trials": 40}, parallelism=4)
     assert result.best.step == 27
     assert result.best.params["x"] < min(trial.params["x"] for trial in result.trials) + 0.05
-    assert result.state.steps_done < 40 * 27 / 3
+    assert result.state.usage.steps < 40 * 27 / 3
 
 
 def test_freeze_thaw_wakes_a_paused_trial_when_the_leader_disappoints():

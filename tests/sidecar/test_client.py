@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import tunefork_trial
-from tests.engine.bench import Bench
+from tests.engine.driver import ManualDriver
 from tunefork_sidecar import wire
 from tunefork_sidecar.server import ClientServer
 from tunefork_sidecar.worker import DECISION_TIMEOUT, Worker
@@ -33,11 +33,11 @@ async def start_program(socket, script, rank=None):
 
 class Sidecar:
     def __init__(self, repeats_steps=False, **spec):
-        bench = Bench(**spec)
-        bench.state.habits.repeats_steps = repeats_steps
+        driver = ManualDriver(**spec)
+        driver.state.trainer.repeats_steps = repeats_steps
         self.now, self.sent = 0.0, []
         self.worker = Worker(
-            NoProcesses(), lambda: self.now, bench.engine.assignment(bench.state.runs[0]), self.sent.append
+            NoProcesses(), lambda: self.now, driver.engine.assignment(driver.state.runs[0]), self.sent.append
         )
         self.server = ClientServer(self.worker, self.settle)
 

@@ -1,6 +1,6 @@
 """When a command's leftover processes are stopped, on a clock that the test turns."""
 
-from tests.engine.bench import Bench
+from tests.engine.driver import ManualDriver
 from tunefork_sidecar import wire
 from tunefork_sidecar.teardown import Teardown
 from tunefork_sidecar.worker import Worker
@@ -12,8 +12,8 @@ class Exited:
     checkpoints = "/nowhere"
 
     def __init__(self):
-        bench = Bench()
-        job = bench.engine.assignment(bench.state.runs[0])
+        driver = ManualDriver()
+        job = driver.engine.assignment(driver.state.runs[0])
         self.now, self.first_signals, self.sent = 0.0, {}, []
         self.teardown = Teardown(self, job, lambda: self.now)
         self.worker = Worker(self, lambda: self.now, job, self.sent.append)

@@ -13,6 +13,7 @@ from tunefork.engine.events import Reason
 from tunefork.engine.fold import apply
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run, Trial
+from tunefork.engine.view import AlgorithmView
 from tunefork.errors import SpecError
 from tunefork.plugins import StudySpec, TrialState
 from tunefork.plugins.registry import build_scheduler
@@ -77,13 +78,13 @@ class TrialHistory:
         for entry in entries:
             for event in entry.events:
                 if isinstance(event, e.StudyOpened):
-                    self.state = StudyState(event, entry.at)
+                    self.state = StudyState.open(event, entry.at)
                     self._rungs = _rungs(self.state.spec)
                 self.state.now = entry.at
                 self._follow(event)
             self.length += 1
 
-    def _follow(self, event: e.AnyEvent) -> None:
+    def _follow(self, event: e.Event) -> None:
         state = self.state
         match event:
             case e.Reported():
@@ -132,10 +133,10 @@ class TrialHistory:
 
     def _reported(self, trial: Trial, step: int, why: str) -> None:
         """A rung is told as passed, until a decision at the same step takes that back."""
-        is_last = self.state.habits.is_at_end(trial, step)
+        is_last = self.state.trainer.is_at_end(trial, step)
         if is_last or trial.confirms is not None or not (why or self._rungs.crossed(trial.previous_step, step)):
             return
-        text = f"went on at {self._at(step)}: {shown(self.state, trial, step)}"
+        text = f"went on at {self._at(step)}: {shown(AlgorithmView(self.state), trial, step)}"
         text = " ".join(filter(None, [text, self._rank(trial, step)]))
         self._tell(trial, "passed", "; ".join(filter(None, [text, why])), step)
 
@@ -143,10 +144,11 @@ class TrialHistory:
         """Empty where it would take more than a bisection."""
         if not (is_plain(self.state.spec) and step in self._rungs.at and step in trial.curve):
             return ""
-        rows = self.state.standing(step)
+        rows = self.state.standings.at(step)
         if len(rows) < 2:
             return "was the first to get this far"
-        return f"ranked {rank_among(self.state, rows, step, trial, step)} of the {len(rows)} that had got this far"
+        rank = rank_among(AlgorithmView(self.state), rows, step, trial, step)
+        return f"ranked {rank} of the {len(rows)} that had got this far"
 
     def _take_back_pass(self, trial: Trial) -> None:
         moments = self._moments[trial.number]
@@ -224,7 +226,9 @@ def _origin(state: StudyState, event: e.TrialCreated) -> str:
         if any(event.params == prior.params for prior in state.priors):
             return "from one of the best points of the warmStart study"
         return "to try again a point that had failed"
-    text = f"by the {next(iter(state.spec.sampler))} sampler, after {pluralize(len(state.ended), 'trial')} had ended"
+    text = (
+        f"by the {next(iter(state.spec.sampler))} sampler, after {pluralize(len(state.index.ended), 'trial')} had ended"
+    )
     return text + (f", with a budget of {event.step_budget} steps" if event.step_budget else "")
 
 

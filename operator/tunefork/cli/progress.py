@@ -8,6 +8,7 @@ from rich.live import Live
 from rich.text import Text
 
 from tunefork.cli import tables, terminal
+from tunefork.engine.budget import elapsed_seconds
 from tunefork.engine.ranking import Ranking
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
@@ -46,8 +47,8 @@ class Progress:
 
     def __call__(self, state: StudyState, is_stopping: bool) -> None:
         if state is not self._state:
-            self._state, self._shown = state, len(state.ended)
-            self._ranking.front = state.ranking.front
+            self._state, self._shown = state, len(state.index.ended)
+            self._ranking.ended_front = state.ranking.ended_front
             resumed = f", resuming after {self._shown} ended trials" if self._shown and self._is_driver else ""
             terminal.echo(f"Study {state.name}: {summary.progress(state)}{resumed}")
         if is_stopping and not self._said_stopping:
@@ -56,8 +57,8 @@ class Progress:
         if time.monotonic() < self._next_refresh and state.live:
             return
         self._next_refresh = time.monotonic() + REFRESH_SECONDS
-        lines = [self._ended_line(trial) for trial in state.ended[self._shown :]]
-        self._shown = len(state.ended)
+        lines = [self._ended_line(trial) for trial in state.index.ended[self._shown :]]
+        self._shown = len(state.index.ended)
         warnings = summary.warnings(state)
         lines += [f"warning: {each}" for reason, each in warnings.items() if reason not in self._warned]
         self._warned |= warnings.keys()
@@ -67,7 +68,7 @@ class Progress:
 
     def _ended_line(self, trial: Trial) -> str:
         self._ranking.add(trial)
-        mark = "*" if trial in self._ranking.front else " "
+        mark = "*" if trial in self._ranking.ended_front else " "
         where = f"{trial.spec.unit} {format_value(trial.reached)}"
         detail = columns.note(trial_result(trial)) if trial.state is TrialState.FAILED else format_pairs(trial.params)
         return f"{mark} trial {trial.number:<4} {trial.state.value:<9}  {where:<10} {format_scores(trial):<22} {detail}"
@@ -88,10 +89,10 @@ class Progress:
 
 
 def _panel(state: StudyState) -> str:
-    counts = ", ".join(f"{state.counts[each]} {each.value.lower()}" for each in TrialState if state.counts[each])
-    best = f"  |  best: trial {state.best.number}, {format_scores(state.best)}" if state.best else ""
-    running = list(state.active.values())[:MAX_RUNNING_ROWS]
+    counts = ", ".join(f"{count} {each.value.lower()}" for each, count in state.index.counts.items() if count)
+    best = f"  |  best: trial {leader.number}, {format_scores(leader)}" if (leader := state.ranking.best) else ""
+    running = list(state.index.active.values())[:MAX_RUNNING_ROWS]
     table = tables.align(columns.table_rows(state.spec, running, with_extras=False))
     # The log gets no entry between reports, so add the time since its last one.
-    duration = state.duration + (0 if state.clock_since is None else max(time.time() - state.now, 0))
+    duration = elapsed_seconds(state) + (0 if state.usage.clock_since is None else max(time.time() - state.now, 0))
     return f"\n{summary.progress(state)} in {format_duration(duration)}  |  {counts}{best}\n{table}"

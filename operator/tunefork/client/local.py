@@ -92,7 +92,7 @@ class LocalStudy(StudyFolder, Source):
         else:
             phase = "Stopped"
             message = "spec.suspend is true" if state.spec.suspend else "it was interrupted; run it again to resume"
-        best = state.best.values[state.spec.metrics[0]] if state.best else None
+        best = state.ranking.best.values[state.spec.metrics[0]] if state.ranking.best else None
         return Overview(self.name, phase, message, summary.progress(state), best)
 
     def tail(self, run: Run) -> str:

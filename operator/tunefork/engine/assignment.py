@@ -2,19 +2,20 @@
 
 from msgspec import UNSET
 
+from tunefork.engine.events import StudyOpened
 from tunefork.engine.state import StudyState
-from tunefork.engine.trial import Run
-from tunefork.plugins import Scheduler, Steps
+from tunefork.engine.trial import Run, Trial
+from tunefork.plugins import Steps, StudySpec
 from tunefork.spec.metrics_from import MetricsFrom
 from tunefork.spec.model import seconds
 from tunefork.spec.template import fill, run_placeholders
 from tunefork_sidecar import wire
 
 
-def assignment(state: StudyState, scheduler: Scheduler, run: Run) -> wire.Assignment:
-    spec, trial, waits = state.spec, run.trial, scheduler.decision_steps
+def assignment(state: StudyState, run: Run, decision_steps: Steps, checkpoint_steps: Steps) -> wire.Assignment:
+    spec, trial = state.spec, run.trial
     if trial.step_budget:
-        waits = Steps(tuple(sorted({*waits.at, trial.step_budget})), waits.every)
+        decision_steps = Steps(tuple(sorted({*decision_steps.at, trial.step_budget})), decision_steps.every)
     placeholders = run_placeholders(state.name, trial.number, run.replicate.seed)
     argv, env = fill(spec.trainer_container, trial.params, placeholders) if spec.template else ([], {})
     source = spec.metrics_from or MetricsFrom()
@@ -30,8 +31,8 @@ def assignment(state: StudyState, scheduler: Scheduler, run: Run) -> wire.Assign
         constrained=list(spec.constrained),
         unit=spec.resource.unit if spec.resource else None,
         last_step=spec.last_step,
-        decision_steps=waits,
-        saving=_saving(state, scheduler, run),
+        decision_steps=decision_steps,
+        saving=_saving(state, run, checkpoint_steps),
         reuse=spec.reuse_pods,
         argv=argv,
         env=env,
@@ -39,23 +40,30 @@ def assignment(state: StudyState, scheduler: Scheduler, run: Run) -> wire.Assign
         metrics_file=source.file_of(placeholders) or UNSET,
         patterns=source.patterns or UNSET,
         pace=run.replicate.pace,
-        decides_late=state.habits.repeats_steps is not False or bool(spec.constraints),
+        decides_late=state.trainer.repeats_steps is not False or bool(spec.constraints),
     )
 
 
-def _saving(state: StudyState, scheduler: Scheduler, run: Run) -> wire.Saving | None:
-    spec, habits, replicate = state.spec, state.habits, run.replicate
+def example_assignment(name: str, spec: StudySpec) -> wire.Assignment:
+    """The assignment of a first run in the middle of the space, for checking a Study before it begins."""
+    state = StudyState.open(StudyOpened(name, spec.to_json()), 0)
+    trial = Trial(spec, 0, spec.space.decode([0.5] * len(spec.space)), [0])
+    return assignment(state, Run(0, trial, trial.replicates[0], None, 0), Steps(), Steps())
+
+
+def _saving(state: StudyState, run: Run, steps: Steps) -> wire.Saving | None:
+    spec, trainer, replicate = state.spec, state.trainer, run.replicate
     if spec.checkpoints is None:
         return None
     objective, record = spec.best_objective, replicate.series.record()
     # No seed can tell which step will be the best of the aggregate, or whether its trial will lead.
-    is_blind = spec.seeds > 1 and (objective is not None or habits.first_end != habits.last_end)
+    is_blind = spec.seeds > 1 and (objective is not None or trainer.first_end != trainer.last_end)
     return wire.Saving(
-        steps=scheduler.checkpoint_steps,
+        steps=steps,
         interval=seconds(spec.checkpoints.interval),
         signs={objective.metric: objective.sign} if objective else {},
         records={objective.metric: record} if objective and record is not None else {},
         bounds=spec.bounds,
-        end=habits.last_end,
+        end=trainer.last_end,
         every_step=replicate.saves_every_step or is_blind,
     )

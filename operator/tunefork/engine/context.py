@@ -10,6 +10,7 @@ from tunefork.engine import fold
 from tunefork.engine.lifecycle import FAILED, PENDING
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run, Trial
+from tunefork.engine.view import AlgorithmView
 from tunefork.errors import SpecError
 from tunefork.plugins import AlgorithmState, TrialState
 from tunefork.plugins.algorithm import Algorithm
@@ -21,8 +22,9 @@ MAX_MESSAGE = 1000
 class Context:
     def __init__(self, state: StudyState) -> None:
         self.state = state
-        self.events: list[e.AnyEvent] = []
-        self.held = False
+        self.view = AlgorithmView(state)
+        self.events: list[e.Event] = []
+        self.suspended_by_driver = False
         # Those that became free in this step. Any that gets no run in it is dismissed.
         self.idle_workers: list[int] = []
         self.build_algorithms()
@@ -41,9 +43,9 @@ class Context:
 
     @property
     def is_suspended(self) -> bool:
-        return self.held or self.state.spec.suspend
+        return self.suspended_by_driver or self.state.spec.suspend
 
-    def emit(self, event: e.AnyEvent) -> None:
+    def emit(self, event: e.Event) -> None:
         fold.apply(self.state, event)
         self.events.append(event)
 
@@ -73,15 +75,15 @@ class Context:
 
     def announce_end(self, trial: Trial) -> None:
         if trial.confirms is None:
-            wanted = self.ask(lambda: [each.trial for each in self.scheduler.on_trial_end(self.state, trial)])
+            wanted = self.ask(lambda: [each.trial for each in self.scheduler.on_trial_end(self.view, trial)])
             for number in wanted or ():
                 self.resume(number)
 
     def resume(self, number: int) -> bool:
         """Queues a trial if it is paused, and not waiting for its population."""
-        if number not in self.state.paused or number in self.state.at_barrier:
+        if number not in self.state.index.paused or number in self.state.index.at_barrier:
             return False
-        self.move(self.state.paused[number], PENDING)
+        self.move(self.state.index.paused[number], PENDING)
         return True
 
     def ask[T](self, question: Callable[[], T]) -> T | None:

@@ -3,6 +3,7 @@
 from types import MappingProxyType
 
 from tunefork.engine import events as e
+from tunefork.engine.budget import trials_left
 from tunefork.engine.context import MAX_MESSAGE, Context
 from tunefork.engine.events import Reason
 from tunefork.engine.lifecycle import FAILED, PAUSED, PENDING, PRUNED, RUNNING
@@ -19,8 +20,8 @@ def judge(context: Context, run: Run) -> None:
         return
     step, is_new = trial.just_completed
     values = MappingProxyType(trial.curve[step])
-    decision = context.ask(lambda: _checked(scheduler.on_report(state, trial, step, values)))
-    if state.habits.is_at_end(trial, step):
+    decision = context.ask(lambda: _checked(scheduler.on_report(context.view, trial, step, values)))
+    if state.trainer.is_at_end(trial, step):
         return
     if trial.step_budget and step >= trial.step_budget:
         context.move(trial, PRUNED, Reason.STEP_BUDGET, f"its sampler gave it {trial.step_budget} steps")
@@ -37,13 +38,13 @@ def judge(context: Context, run: Run) -> None:
 def decide_population(context: Context) -> bool:
     """Decides the members that wait at the lowest step, if any do."""
     state = context.state
-    if not state.at_barrier:
+    if not state.index.at_barrier:
         return False
-    step = int(min(trial.step for trial in state.at_barrier.values()))
-    members = [trial for _, trial in sorted(state.at_barrier.items()) if int(trial.step) == step]
+    step = int(min(trial.step for trial in state.index.at_barrier.values()))
+    members = [trial for _, trial in sorted(state.index.at_barrier.items()) if int(trial.step) == step]
 
     def ask() -> list[tuple[Trial, Decision]]:
-        answers = context.scheduler.on_population_report(state, members, step)
+        answers = context.scheduler.on_population_report(context.view, members, step)
         return list(zip(members, map(_checked, answers), strict=True))
 
     decisions = context.ask(ask) or [(member, Continue()) for member in members]
@@ -66,7 +67,7 @@ def _carry_out(context: Context, trial: Trial, step: int, decision: Decision) ->
             context.move(trial, PRUNED, Reason.SCHEDULER, str(why))
         case Pause(why) if _is_saved(context, trial, step, "pause"):
             context.move(trial, PAUSED, Reason.SCHEDULER, str(why))
-        case Fork() if context.state.trials_left != 0:
+        case Fork() if trials_left(context.state) != 0:
             fork = context.ask(lambda: _fork_event(context, trial, decision))
             if fork is not None:
                 context.emit(fork)
@@ -93,7 +94,7 @@ def _fork_event(context: Context, reporter: Trial, fork: Fork) -> e.TrialForked 
     parent = state.trials[fork.parent]
     if parent.state is FAILED or parent.violation:
         raise ValueError(f"cannot fork trial {fork.parent}, which has failed or breaks a constraint")
-    if state.last_step and fork.step >= state.last_step:
+    if (last_step := context.view.last_step) and fork.step >= last_step:
         return None
     params = _mutated(state.space, parent.params, fork.mutation)
     if not _is_saved(context, parent, fork.step, "fork"):

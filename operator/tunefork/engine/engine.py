@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from tunefork.engine import edits, growth, inputs, limits, retention, runs, slots, stopping
 from tunefork.engine import events as e
-from tunefork.engine import growth, inputs, limits, retention, runs, slots, stopping
 from tunefork.engine.assignment import assignment
+from tunefork.engine.budget import can_sample
 from tunefork.engine.context import Context
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
@@ -25,7 +26,7 @@ class Engine:
     def open(cls, name: str, spec: StudySpec, now: float, *, scripted: bool = False) -> Engine:
         """A new study, whose first `step` returns its first entry."""
         opened = e.StudyOpened(name, spec.to_json(), scripted)
-        engine = cls(StudyState(opened, now))
+        engine = cls(StudyState.open(opened, now))
         engine._context.emit(opened)
         return engine
 
@@ -33,12 +34,12 @@ class Engine:
         """While `catching_up`, runs may have news that has not arrived, so none is stopped for a limit."""
         context, state = self._context, self.state
         state.now = max(state.now, now)
-        ended_before = len(state.ended)
+        ended_before = len(state.index.ended)
 
         # 1. Take in what happened.
         for item in received:
             self._receive(item)
-        if len(state.ended) > ended_before:
+        if len(state.index.ended) > ended_before:
             growth.grow_bounds(context)
 
         # 2. Stop what must stop, or else start what can start.
@@ -51,16 +52,16 @@ class Engine:
                 slots.fill(context)
             elif (limit or (context.is_suspended and not state.scripted)) and not catching_up:
                 stopping.halt_everything(context, limit)
-            has_more = context.is_suspended or (state.scripted and state.can_sample)
-            if not (state.live or state.active) and (limit or not has_more):
+            has_more = context.is_suspended or (state.scripted and can_sample(state))
+            if not (state.live or state.index.active) and (limit or not has_more):
                 context.emit(limits.outcome(state, limit))
 
         # 3. Keep the books.
         context.idle_workers.clear()
-        clock_runs = state.has_begun and state.outcome is None and not context.is_suspended
-        if clock_runs != (state.clock_since is not None):
+        clock_runs = state.usage.has_begun and state.outcome is None and not context.is_suspended
+        if clock_runs != (state.usage.clock_since is not None):
             context.emit(e.ClockSwitched(clock_runs))
-        if state.suspects and any(map(_affects_checkpoints, context.events)):
+        if state.gc_candidates and any(map(_affects_checkpoints, context.events)):
             retention.release_dead_checkpoints(context)
         if not context.events:
             return None
@@ -68,10 +69,10 @@ class Engine:
         events, context.events = context.events, []
         return e.Entry(e.VERSION, state.now, events)
 
-    def set_down(self, why: str, *received: inputs.Input) -> e.Entry | None:
+    def suspend_runs(self, why: str, *received: inputs.Input) -> e.Entry | None:
         """Ends the runs and holds the study as of its last entry, so that the time since counts toward nothing."""
         lost = [inputs.Lost(number, why) for number in self.state.live]
-        return self.step(self.state.now, [inputs.Hold(), *lost, *received])
+        return self.step(self.state.now, [inputs.Suspend(), *lost, *received])
 
     def _receive(self, item: inputs.Input) -> None:
         context, state = self._context, self.state
@@ -79,18 +80,18 @@ class Engine:
             case wire.Message():
                 runs.receive(context, item)
             case inputs.Lost(number, message) if run := state.live.get(number):
-                runs.interrupt(context, run, run.seconds_at(state.now), message)
+                runs.interrupt(context, run, message)
             case inputs.Killed(number, message) if run := state.live.get(number):
                 runs.crash(context, run, run.seconds_at(state.now), e.Reason.KILLED, message)
-            case inputs.Killed(number, message, True) if state.runs[number].trial.number in state.active:
+            case inputs.Killed(number, message, True) if state.runs[number].trial.number in state.index.active:
                 # It passed for an interruption, but would only be killed again.
                 context.fail(state.runs[number], e.Reason.KILLED, message)
             case inputs.Evicted(number, message):
                 runs.evicted(context, state.runs[number], message)
             case inputs.Edit(spec):
-                self._edit(spec)
-            case inputs.Hold(held):
-                context.held = held
+                edits.apply(context, spec)
+            case inputs.Suspend(suspended):
+                context.suspended_by_driver = suspended
             case inputs.LimitTrials(most):
                 state.max_trials = most
             case inputs.Ask() if not (state.outcome or context.is_suspended or limits.reached(state)):
@@ -98,26 +99,9 @@ class Engine:
             case e.Event():
                 context.emit(item)
 
-    def _edit(self, spec: StudySpec) -> None:
-        context, state = self._context, self.state
-        if spec.to_json() == state.spec.to_json():
-            return
-        is_new_program, is_new_measure = state.spec.runs_another_program(spec), state.spec.measures_otherwise(spec)
-        if is_new_measure and state.fixed_fields_changed(spec):
-            context.warn("EditRefused", "the last edit was not applied, because a trial has since had a result")
-            return
-        for run in list(state.live.values()):
-            if is_new_measure or (is_new_program and run.started_at is None):
-                runs.interrupt(context, run, run.seconds_at(state.now), "the Study was edited")
-        context.emit(e.SpecEdited(spec.to_json()))
-        if is_new_measure:
-            context.build_algorithms()
-        if is_new_program or is_new_measure:
-            context.emit(e.Retried())
-            context.idle_workers.clear()
-
     def assignment(self, run: Run) -> wire.Assignment:
-        return assignment(self.state, self._context.scheduler, run)
+        scheduler = self._context.scheduler
+        return assignment(self.state, run, scheduler.decision_steps, scheduler.checkpoint_steps)
 
     def describe(self) -> dict[str, str]:
         """The sampler's and the scheduler's names, each with its remark."""
@@ -128,5 +112,5 @@ class Engine:
         }
 
 
-def _affects_checkpoints(event: e.AnyEvent) -> bool:
+def _affects_checkpoints(event: e.Event) -> bool:
     return isinstance(event, _AFFECT_CHECKPOINTS) or (isinstance(event, e.Reported) and bool(event.saved))

@@ -4,7 +4,7 @@ Stored logs must open in every later release: add events and optional fields, an
 """
 
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, Union
 
 import msgspec
 from msgspec import Struct
@@ -198,45 +198,20 @@ class CheckpointsReleased(Event, frozen=True):
     names: list[str]
 
 
-AnyEvent = (
-    StudyOpened
-    | SpecEdited
-    | PriorsLoaded
-    | Retried
-    | ClockSwitched
-    | StudyEnded
-    | BoundGrown
-    | SamplerStopped
-    | StateSaved
-    | Warned
-    | TrialCreated
-    | TrialForked
-    | TrialMoved
-    | RunLaunched
-    | RunStarted
-    | Reported
-    | ReportIgnored
-    | RunOrdered
-    | RunEnded
-    | OutputKept
-    | CheckpointsReleased
-)
-
-
-class Entry(Struct, frozen=True):
+class Entry[E: Event = Event](Struct, frozen=True):
     version: int
     at: float
-    events: list[AnyEvent]
+    events: list[E]
 
 
 encode = msgspec.json.encode
-_decode = msgspec.json.Decoder(Entry).decode
+_decode = msgspec.json.Decoder(Entry[Union[*Event.__subclasses__()]]).decode  # type: ignore[misc]
 
 
 def decode(data: bytes) -> Entry:
     advice = "it is damaged, or a newer Tunefork wrote it"
     try:
-        entry = _decode(data)
+        entry: Entry = _decode(data)
     except msgspec.DecodeError as error:
         raise TuneforkError(f"cannot read the study's log ({error}): {advice}") from None
     if entry.version != VERSION:

@@ -26,11 +26,11 @@ def may_be_bad_luck(trial: Trial) -> bool:
 
 def is_unreadable(state: StudyState) -> bool:
     """Whether the trainer's reports were refused before any trial completed. All would go the same way."""
-    failed = state.last_failure
+    failed = state.failures.last
     is_bad_report = (
-        failed is not None and failed.reason is Reason.BAD_REPORT and failed.number >= state.first_unforgiven
+        failed is not None and failed.reason is Reason.BAD_REPORT and failed.number >= state.failures.window_start
     )
-    return is_bad_report and not state.counts[COMPLETED]
+    return is_bad_report and not state.index.counts[COMPLETED]
 
 
 def halting_streak(state: StudyState, failed: Trial) -> int:
@@ -38,7 +38,7 @@ def halting_streak(state: StudyState, failed: Trial) -> int:
 
     Neighbours go by number, not by time, because failures come back sooner than successes.
     """
-    number, first = failed.number, state.first_unforgiven
+    number, first = failed.number, state.failures.window_start
     if number < first:
         return 0
 
@@ -59,10 +59,10 @@ def _one_parameter_explains(state: StudyState, streak: list[Trial]) -> bool:
     """A grid tries a bad value, such as too large a batch, many times in a row."""
     for dimension in state.space.dimensions:
         failing = {trial.params.get(dimension.name) for trial in streak}
-        if not state.ranking.ordered:
+        if not state.ranking.ended:
             if len(failing) == 1 and None not in failing and dimension.size != 1:
                 return True
-        elif failing.isdisjoint(trial.params.get(dimension.name) for trial in state.ranking.ordered):
+        elif failing.isdisjoint(trial.params.get(dimension.name) for trial in state.ranking.ended):
             return True
     return False
 
@@ -76,8 +76,10 @@ def _may_succeed(trial: Trial, failed: Trial) -> bool:
 
 def never_had_a_chance(state: StudyState) -> list[Trial]:
     """The trials that failed since the last success, if the study got no further. They are tried again."""
-    if state.ranking.ordered and not (state.failing_streak or is_unreadable(state)):
+    if state.ranking.ended and not (state.failures.streak or is_unreadable(state)):
         return []
-    recent = takewhile(lambda trial: trial.state is not COMPLETED, reversed(state.trials[state.first_unforgiven :]))
+    recent = takewhile(
+        lambda trial: trial.state is not COMPLETED, reversed(state.trials[state.failures.window_start :])
+    )
     own = (trial for trial in recent if trial.parent is None and trial.confirms is None)
     return list(filter(counts_as_failure, own))[::-1]

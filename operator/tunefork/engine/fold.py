@@ -1,6 +1,6 @@
 """What each event does to the state. Nothing here decides anything, so a replay calls no algorithm."""
 
-from collections import deque
+from collections import Counter
 from collections.abc import Callable, Iterable
 from statistics import median
 from typing import Any
@@ -9,19 +9,22 @@ from msgspec.structs import replace
 
 from tunefork.engine import events as e
 from tunefork.engine import failures
+from tunefork.engine.budget import elapsed_seconds
 from tunefork.engine.events import Reason
-from tunefork.engine.habits import Habits
-from tunefork.engine.lifecycle import COMPLETED, FAILED, PAUSED, PENDING, PRUNED, RUNNING, TRANSITIONS
-from tunefork.engine.ranking import Ranking, rank_key
+from tunefork.engine.lifecycle import COMPLETED, FAILED, PENDING, PRUNED, RUNNING, TRANSITIONS
+from tunefork.engine.ranking import Ranking, best_first
 from tunefork.engine.scoring import meets_target
 from tunefork.engine.standings import Standings
 from tunefork.engine.state import StudyState
+from tunefork.engine.trainer import TrainerBehaviour
 from tunefork.engine.trial import Checkpoint, Replicate, Report, Run, Trial, inherited_pace, with_nan
 from tunefork.plugins import StudySpec, TrialState
+from tunefork.spec.changes import Changes
 from tunefork.spec.model import parse
 from tunefork_sidecar.checkpoints import checkpoint_name
 
 SECOND_REPORT = 3  # Message 1 is Started.
+TIMING_SAMPLES, RELEASED_NAMES_KEPT = 64, 128
 
 _handlers: dict[type[e.Event], Callable[[StudyState, Any], None]] = {}
 
@@ -31,14 +34,14 @@ def replay(entries: Iterable[bytes], state: StudyState | None = None) -> StudySt
     for entry in map(e.decode, entries):
         for event in entry.events:
             if isinstance(event, e.StudyOpened):
-                state = StudyState(event, entry.at)
+                state = StudyState.open(event, entry.at)
             assert state is not None
             state.now = entry.at
             apply(state, event)
     return state
 
 
-def apply(state: StudyState, event: e.AnyEvent) -> None:
+def apply(state: StudyState, event: e.Event) -> None:
     state.event_count += 1
     _handlers[type(event)](state, event)
 
@@ -55,36 +58,36 @@ def _opened(state: StudyState, event: e.StudyOpened) -> None:
 @_on(e.SpecEdited)
 def _edited(state: StudyState, event: e.SpecEdited) -> None:
     edited = parse(StudySpec, event.spec, "spec")
-    if state.spec.runs_another_program(edited) or state.spec.measures_otherwise(edited):
+    changes = Changes(state.spec, edited)
+    if changes.needs_new_workers:
         state.first_current_worker = len(state.runs)
-    if state.spec.measures_otherwise(edited):
-        _measure_otherwise(state, edited)
+    if changes.scoring - {"constraints"}:
+        state.saved_states.clear()
+        state.trainer = TrainerBehaviour()
+    if changes.scoring:
+        _rescore(state, edited)
     state.spec = edited
     _refill_queue(state)
     if not state.spec.suspend:
         state.outcome = None
 
 
-def _measure_otherwise(state: StudyState, edited: StudySpec) -> None:
-    """No trial has a result. Those that failed were not at fault, so they no longer count toward any budget."""
-    if edited.model_copy(update={"constraints": state.spec.constraints}).measures_otherwise(state.spec):
-        state.saved_states.clear()
-        state.habits = Habits()
-    state.first_spec, state.habits.step_constraints = edited, None
-    state.standings, state.ranking, state.failed_points = Standings(state.trials), Ranking(), {}
-    state.failures, state.excused = 0, state.counts[FAILED]
+def _rescore(state: StudyState, edited: StudySpec) -> None:
+    """No trial has a result yet. The failed ones were not at fault, so they no longer count toward any budget."""
+    state.first_spec, state.trainer.step_constraints = edited, None
+    state.standings, state.ranking, state.failures.retryable = Standings(state.trials), Ranking(), {}
+    state.failures.count, state.failures.uncounted = 0, state.index.counts[FAILED]
     for trial in state.trials:
-        trial.measure_by(edited)
-    for trial in state.ended:
+        trial.rescore(edited)
         state.ranking.add(trial)
 
 
 @_on(e.Retried)
 def _retried(state: StudyState, event: e.Retried) -> None:
-    state.reruns += [dict(trial.params) for trial in failures.never_had_a_chance(state)]
+    state.sampling.reruns += [dict(trial.params) for trial in failures.never_had_a_chance(state)]
     _refill_queue(state)
-    state.failing_streak, state.first_unforgiven, state.outcome = 0, len(state.trials), None
-    state.sampler_stopped, state.sampler_error = False, None
+    state.failures.streak, state.failures.window_start, state.outcome = 0, len(state.trials), None
+    state.sampling.stopped, state.sampling.error = False, None
 
 
 @_on(e.PriorsLoaded)
@@ -96,24 +99,24 @@ def _priors_loaded(state: StudyState, event: e.PriorsLoaded) -> None:
         trial.state = prior.state
         trial.runs.append(Run(-1, trial, trial.replicates[0], None, prior.step, seconds=prior.seconds))
         state.priors.append(trial)
-    best = sorted((trial for trial in state.priors if trial.can_be_best), key=rank_key)
+    best = sorted((trial for trial in state.priors if trial.can_be_best), key=best_first)
     count = state.spec.warm_start.rerun if state.spec.warm_start else 0
-    state.reruns = [dict(trial.params) for trial in best[:count]]
+    state.sampling.reruns = [dict(trial.params) for trial in best[:count]]
     _refill_queue(state)
 
 
 def _refill_queue(state: StudyState) -> None:
-    taken, state.queue = state.enqueued.copy(), deque()
-    for point in [*map(state.spec.space.check, state.spec.enqueue), *state.reruns]:
+    taken, state.sampling.queue = Counter(state.sampling.dequeued), []
+    for point in [*map(state.spec.space.check, state.spec.enqueue), *state.sampling.reruns]:
         taken[state.space.key(point)] -= 1
         if taken[state.space.key(point)] < 0:
-            state.queue.append(point)
+            state.sampling.queue.append(point)
 
 
 @_on(e.ClockSwitched)
 def _clock_switched(state: StudyState, event: e.ClockSwitched) -> None:
-    state.clock_seconds = state.duration
-    state.clock_since = state.now if event.running else None
+    state.usage.clock_seconds = elapsed_seconds(state)
+    state.usage.clock_since = state.now if event.running else None
 
 
 @_on(e.StudyEnded)
@@ -124,12 +127,12 @@ def _study_ended(state: StudyState, event: e.StudyEnded) -> None:
 @_on(e.BoundGrown)
 def _bound_grown(state: StudyState, event: e.BoundGrown) -> None:
     state.space = state.space.with_bounds(event.parameter, event.low, event.high)
-    state.sampler_stopped = state.sampler_error is not None
+    state.sampling.stopped = state.sampling.error is not None
 
 
 @_on(e.SamplerStopped)
 def _sampler_stopped(state: StudyState, event: e.SamplerStopped) -> None:
-    state.sampler_stopped, state.sampler_error = True, event.error
+    state.sampling.stopped, state.sampling.error = True, event.error
 
 
 @_on(e.StateSaved)
@@ -149,15 +152,15 @@ def _trial_created(state: StudyState, event: e.TrialCreated) -> None:
     trial = _add_trial(state, Trial(state.spec, len(state.trials), event.params, event.seeds))
     trial.step_budget, trial.confirms, trial.retries = event.step_budget, event.confirms, event.retries
     key = state.space.key(trial.params)
-    state.failed_points.pop(key, None)
+    state.failures.retryable.pop(key, None)
     if event.confirms is not None:
-        state.confirmed.add(event.confirms)
+        state.index.confirmed.add(event.confirms)
     elif event.origin == "enqueued":
-        state.enqueued[key] += 1
-        if state.queue and state.space.key(state.queue[0]) == key:
-            state.queue.popleft()
+        state.sampling.dequeued[key] = state.sampling.dequeued.get(key, 0) + 1
+        if state.sampling.queue and state.space.key(state.sampling.queue[0]) == key:
+            state.sampling.queue.pop(0)
     elif event.retries is None:
-        state.draws += 1
+        state.sampling.draws += 1
 
 
 @_on(e.TrialForked)
@@ -167,7 +170,7 @@ def _trial_forked(state: StudyState, event: e.TrialForked) -> None:
     child.parent, child.message = source.trial.number, event.why
     child.step = child.first_step = int(source.step)
     child.replicates[0].resume_from, child.replicates[0].pace = source, inherited_pace(source)
-    source.heirs.append(child)
+    source.children.append(child)
     if event.replace:
         message = "; ".join(filter(None, [f"replaced by trial {child.number}", event.why]))
         _move(state, state.trials[event.reporter], PRUNED, Reason.REPLACED, message)
@@ -175,9 +178,9 @@ def _trial_forked(state: StudyState, event: e.TrialForked) -> None:
 
 def _add_trial(state: StudyState, trial: Trial) -> Trial:
     state.trials.append(trial)
-    state.active[trial.number] = trial
-    state.counts[PENDING] += 1
-    state.tried.add(state.space.key(trial.params))
+    state.index.update(trial, None)
+    state.ranking.add(trial)
+    state.index.tried.add(state.space.key(trial.params))
     return trial
 
 
@@ -189,44 +192,32 @@ def _trial_moved(state: StudyState, event: e.TrialMoved) -> None:
 
 def _move(state: StudyState, trial: Trial, new: TrialState, reason: Reason, message: str) -> None:
     assert (trial.state, new) in TRANSITIONS, f"trial {trial.number} cannot go from {trial.state} to {new}"
-    state.counts[trial.state] -= 1
-    state.counts[new] += 1
-    trial.state, trial.reason, trial.message = new, reason, message
-    if new in (PENDING, RUNNING):
-        state.active[trial.number] = trial
-    else:
-        state.active.pop(trial.number, None)
-        for replicate in trial.replicates:
-            if replicate.run and replicate.run.order != "stop":
-                replicate.run.order, replicate.run.ordered_at = "stop", state.now
-    for group in (state.paused, state.held, state.at_barrier):
-        group.pop(trial.number, None)
-    if new is PAUSED:
-        state.paused[trial.number] = trial
-        if reason is not Reason.SCHEDULER:
-            (state.at_barrier if reason is Reason.BARRIER else state.held)[trial.number] = trial
+    old, trial.state, trial.reason, trial.message = trial.state, new, reason, message
+    state.index.update(trial, old)
+    for replicate in trial.replicates if new not in (PENDING, RUNNING) else ():
+        if replicate.run and replicate.run.order != "stop":
+            replicate.run.order, replicate.run.ordered_at = "stop", state.now
     if trial.has_ended:
         _end_trial(state, trial)
 
 
 def _end_trial(state: StudyState, trial: Trial) -> None:
     trial.compact()
-    state.ended.append(trial)
     state.ranking.add(trial)
     for replicate in trial.replicates:
-        state.suspects |= replicate.checkpoints
+        state.gc_candidates |= replicate.checkpoints
     state.standings.update(trial)
     if trial.state is COMPLETED:
         if state.spec.has_target and meets_target(state.spec, trial.values):
-            state.on_target.add(trial.number)
+            state.index.on_target.add(trial.number)
     elif trial.state is FAILED:
-        state.on_target.discard(trial.number)
-        state.last_failure = trial
+        state.index.on_target.discard(trial.number)
+        state.failures.last = trial
         if failures.counts_as_failure(trial):
-            state.failures += 1
-            state.failing_streak = state.failing_streak or failures.halting_streak(state, trial)
+            state.failures.count += 1
+            state.failures.streak = state.failures.streak or failures.halting_streak(state, trial)
         if failures.may_be_bad_luck(trial):
-            state.failed_points[state.space.key(trial.params)] = trial
+            state.failures.retryable[state.space.key(trial.params)] = trial
 
 
 @_on(e.RunLaunched)
@@ -238,7 +229,7 @@ def _run_launched(state: StudyState, event: e.RunLaunched) -> None:
     run.worker = run.number if event.worker is None else event.worker
     trial.use_rules(event.rules)
     if not replicate.pace.expected_reports:
-        replicate.pace = replace(replicate.pace, expected_reports=state.habits.reports_a_step)
+        replicate.pace = replace(replicate.pace, expected_reports=state.trainer.reports_a_step)
     state.runs.append(run)
     trial.runs.append(run)
     state.live[run.number] = run
@@ -247,7 +238,7 @@ def _run_launched(state: StudyState, event: e.RunLaunched) -> None:
 @_on(e.RunStarted)
 def _run_started(state: StudyState, event: e.RunStarted) -> None:
     run = state.runs[event.run]
-    run.seq, run.started_at, state.has_begun = event.seq, state.now, True
+    run.seq, run.started_at, state.usage.has_begun = event.seq, state.now, True
     if run.trial.state is PENDING:
         _move(state, run.trial, RUNNING, Reason.NONE, "")
 
@@ -256,24 +247,24 @@ def _run_started(state: StudyState, event: e.RunStarted) -> None:
 def _report_ignored(state: StudyState, event: e.ReportIgnored) -> None:
     run = state.runs[event.run]
     if event.rewrites:
-        state.habits.repeats_steps = True
+        state.trainer.repeats_steps = True
     elif event.step > run.replicate.pace.step:
-        state.habits.saw_step_pass(run)
+        state.trainer.saw_step_pass(run)
     _count_work(state, event)
 
 
 def _count_work(state: StudyState, event: e.Reported | e.ReportIgnored) -> None:
-    run = state.runs[event.run]
+    run, usage = state.runs[event.run], state.usage
     first_steps = run.step - (run.source.step if run.source else 0)
     if event.seq == SECOND_REPORT and event.step > run.step and run.started_at is not None:
         # The second report tells what a step takes, and so how much of the first was start-up.
         step_cost = (event.elapsed - run.seconds) / (event.step - run.step)
         until_first = max(run.started_at - run.launched_at, 0) + run.seconds
-        state.step_costs.append(step_cost)
-        state.switch_costs.append(max(until_first - step_cost * first_steps, 0))
-        state.step_seconds, state.switch_seconds = median(state.step_costs), median(state.switch_costs)
-    state.steps_done += max(int(event.step) - int(run.step), 0)
-    state.seconds_trained += event.elapsed - run.seconds
+        usage.step_samples = [*usage.step_samples, step_cost][-TIMING_SAMPLES:]
+        usage.switch_samples = [*usage.switch_samples, max(until_first - step_cost * first_steps, 0)][-TIMING_SAMPLES:]
+        usage.step_seconds, usage.switch_seconds = median(usage.step_samples), median(usage.switch_samples)
+    usage.steps += max(int(event.step) - int(run.step), 0)
+    usage.seconds_trained += event.elapsed - run.seconds
     run.seq, run.seconds, run.step = event.seq, event.elapsed, max(run.step, event.step)
     # The start was heard of late if the operator was away.
     run.started_at = min(run.started_at or 0.0, state.now - event.elapsed)
@@ -286,18 +277,18 @@ def _reported(state: StudyState, event: e.Reported) -> None:
     step = int(event.step) if event.step == int(event.step) else event.step
     report = Report(step, with_nan(event.metrics, spec.metrics), event.pending, event.last)
     if event.follows_baseline:
-        state.habits.has_baseline, run.has_objective = True, False
+        state.trainer.has_baseline, run.has_objective = True, False
         trial.drop_baseline(replicate, report.metrics)
         state.standings.update(trial)
     if replicate.has_objective(report.metrics):
         run.may_be_baseline = event.may_be_baseline
-    state.habits.saw_report(run, report)
+    state.trainer.saw_report(run, report)
     _count_work(state, event)
     if whole := trial.record(replicate, report):
         state.standings.update(trial, trial.previous_step, whole)
     is_final = spec.has_target and all(objective.score == "best" for objective in spec.objectives)
     if is_final and replicate.pending_step is None and trial.series.scored and meets_target(spec, trial.values):
-        state.on_target.add(trial.number)
+        state.index.on_target.add(trial.number)
     if event.saved:
         _add_checkpoint(state, run, event.saved, step)
     if saved := replicate.mid_step_save or replicate.resume_from:
@@ -309,7 +300,7 @@ def _add_checkpoint(state: StudyState, run: Run, number: int, step: float) -> No
     trained = run.seconds_inherited + run.seconds
     checkpoint = Checkpoint(name, trial, step, replicate.series.points[step], len(replicate.reports), trained)
     for each in trial.replicates:
-        state.suspects.update({saved.name: saved for saved in each.saves_up_to(trial.reached)})
+        state.gc_candidates.update({saved.name: saved for saved in each.saves_up_to(trial.reached)})
     state.checkpoints[name] = replicate.checkpoints[name] = replicate.mid_step_save = checkpoint
     run.saves = number
 
@@ -320,9 +311,9 @@ def _follow_save(state: StudyState, replicate: Replicate, saved: Checkpoint, rep
     is_next = saved.reports == len(replicate.reports) - 1
     if is_same_step and is_next and not (is_new or replicate.has_objective(report.metrics)):
         saved.reports += 1  # More about the same weights, which an interruption should not cut off.
-    if replicate.mid_step_save and not (is_same_step and state.habits.is_mid_step(replicate, report)):
+    if replicate.mid_step_save and not (is_same_step and state.trainer.is_mid_step(replicate, report)):
         if earlier := replicate.resume_from and replicate.checkpoints.get(replicate.resume_from.name):
-            state.suspects[earlier.name] = earlier
+            state.gc_candidates[earlier.name] = earlier
         replicate.resume_from, replicate.mid_step_save = saved, None
         replicate.restarts = replicate.evictions = 0
 
@@ -336,12 +327,12 @@ def _run_ordered(state: StudyState, event: e.RunOrdered) -> None:
 @_on(e.RunEnded)
 def _run_ended(state: StudyState, event: e.RunEnded) -> None:
     run = state.live.pop(event.run)
-    state.seconds_trained += event.seconds - run.seconds
-    state.gpu_seconds_ended += event.seconds * state.spec.gpus
+    state.usage.seconds_trained += event.seconds - run.seconds
+    state.usage.ended_runs_gpu_seconds += event.seconds * state.spec.gpus
     run.seconds, run.replicate.run = event.seconds, None
     trial, replicate = run.trial, run.replicate
     if event.how == "finished" or event.cause == "unsaved end":
-        state.habits.saw_end(replicate.series.last)
+        state.trainer.saw_end(replicate.series.last)
     if event.how == "finished":
         if whole := trial.finish(replicate):
             state.standings.update(trial, trial.previous_step, whole)
@@ -351,7 +342,7 @@ def _run_ended(state: StudyState, event: e.RunEnded) -> None:
         if event.cause == "missing checkpoint":
             replicate.resume_from, trial.first_step = None, 0
         if unfinished := replicate.mid_step_save:
-            state.suspects[unfinished.name] = unfinished
+            state.gc_candidates[unfinished.name] = unfinished
         trial.cut_back(replicate)
         state.standings.update(trial)
 
@@ -363,9 +354,9 @@ def _output_kept(state: StudyState, event: e.OutputKept) -> None:
 
 @_on(e.CheckpointsReleased)
 def _checkpoints_released(state: StudyState, event: e.CheckpointsReleased) -> None:
-    state.garbage.extend(event.names)
+    state.released_checkpoints = [*state.released_checkpoints, *event.names][-RELEASED_NAMES_KEPT:]
     for name in event.names:
-        state.suspects.pop(name, None)
+        state.gc_candidates.pop(name, None)
         if checkpoint := state.checkpoints.pop(name, None):
             for replicate in checkpoint.trial.replicates:
                 replicate.checkpoints.pop(name, None)

@@ -2,6 +2,7 @@
 
 from tunefork.engine.context import Context
 from tunefork.engine.events import BoundGrown
+from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.plugins import Range
 
@@ -11,9 +12,9 @@ MIN_TRIALS, TOP, CROWD, MARGIN = 8, 4, 3, 0.2
 
 def grow_bounds(context: Context) -> None:
     state = context.state
-    if not state.spec.has_open_bounds or len(state.ranking.ordered) < MIN_TRIALS:
+    if not state.spec.has_open_bounds or len(state.ranking.ended) < MIN_TRIALS:
         return
-    best = state.ranking.ordered[:TOP]
+    best = state.ranking.ended[:TOP]
     for name in state.space.by_name:
         for side in (0, 1):
             dimension = state.space.by_name[name]
@@ -21,6 +22,11 @@ def grow_bounds(context: Context) -> None:
                 wider = dimension.widened(side)
                 if wider != dimension:
                     context.emit(BoundGrown(name, wider.low, wider.high))
+
+
+def grown_ranges(state: StudyState) -> list[Range]:
+    first = state.spec.space.by_name
+    return [each for each in state.space.dimensions if isinstance(each, Range) and each != first[each.name]]
 
 
 def _is_crowded(dimension: Range, side: int, best: list[Trial]) -> bool:

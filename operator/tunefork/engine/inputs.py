@@ -41,10 +41,10 @@ class Evicted:
 
 
 @dataclass(frozen=True)
-class Hold:
+class Suspend:
     """Act as if suspended, or stop doing so. This is Ctrl-C in a local run."""
 
-    held: bool = True
+    suspended: bool = True
 
 
 @dataclass(frozen=True)
@@ -60,4 +60,4 @@ class Ask:
 
 
 RunGone = Lost | Killed | Evicted
-Input = AnyMessage | Edit | RunGone | Hold | LimitTrials | Ask | Retried | PriorsLoaded | Warned
+Input = AnyMessage | Edit | RunGone | Suspend | LimitTrials | Ask | Retried | PriorsLoaded | Warned

@@ -3,6 +3,7 @@
 import math
 
 from tunefork.engine import failures
+from tunefork.engine.budget import elapsed_seconds, gpu_seconds, shares_spent, trials_left
 from tunefork.engine.events import StudyEnded
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
@@ -17,15 +18,17 @@ EXIT_SECONDS = 3600
 def reached(state: StudyState) -> StudyEnded | None:
     """The limit that stops even running trials, if one has been reached."""
     budget = state.spec.budget
-    if budget.failures and state.failures >= budget.failures:
-        return _failure(state, "TooManyFailures", f"{state.failures} trials failed; raise budget.failures to go on")
-    if budget.failures is None and state.failing_streak:
-        return _failure(state, "TooManyFailures", f"{state.failing_streak} trials failed with no success between")
+    if budget.failures and state.failures.count >= budget.failures:
+        return _failure(
+            state, "TooManyFailures", f"{state.failures.count} trials failed; raise budget.failures to go on"
+        )
+    if budget.failures is None and state.failures.streak:
+        return _failure(state, "TooManyFailures", f"{state.failures.streak} trials failed with no success between")
     if failures.is_unreadable(state):
         return _failure(state, "TooManyFailures", "the trainer's reports cannot be used as they are")
-    if state.on_target:
-        return StudyEnded(True, "TargetMet", f"trial {min(state.on_target)} met the target")
-    for name, share in state.shares_spent().items():
+    if state.index.on_target:
+        return StudyEnded(True, "TargetMet", f"trial {min(state.index.on_target)} met the target")
+    for name, share in shares_spent(state).items():
         if share >= 1:
             return StudyEnded(True, "BudgetSpent", f"budget.{name} is spent")
     return None
@@ -33,12 +36,12 @@ def reached(state: StudyState) -> StudyEnded | None:
 
 def outcome(state: StudyState, limit: StudyEnded | None) -> StudyEnded:
     """How a study ends once it has nothing left to run."""
-    if limit is None and state.sampler_error:
-        return StudyEnded(False, "SamplerError", f"the sampler failed: {state.sampler_error}")
-    if limit is None and state.trials_left == 0:
+    if limit is None and state.sampling.error:
+        return StudyEnded(False, "SamplerError", f"the sampler failed: {state.sampling.error}")
+    if limit is None and trials_left(state) == 0:
         limit = _out_of_trials(state)
     limit = limit or StudyEnded(True, "SpaceExhausted", "every point of the space has been tried")
-    if not limit.succeeded or state.best:
+    if not limit.succeeded or state.ranking.best:
         return limit
     if any(trial.losses for trial in state.trials):
         return StudyEnded(False, "NoResult", f"{limit.message}, and no trial kept the constraints")
@@ -55,14 +58,14 @@ def _out_of_trials(state: StudyState) -> StudyEnded:
 
 
 def _failure(state: StudyState, reason: str, message: str) -> StudyEnded:
-    if trial := state.last_failure:
+    if trial := state.failures.last:
         message += f". Trial {trial.number}: {trial.message}"
     return StudyEnded(False, reason, message)
 
 
 def time_to_exit(state: StudyState, run: Run) -> float:
     """How much longer a run that has saved its last step may take to exit, before it is taken to hang."""
-    if run.order or not (run.saves and state.habits.is_work_done(run)):
+    if run.order or not (run.saves and state.trainer.is_work_done(run)):
         return math.inf
     return run.seconds + max(EXIT_SECONDS, run.seconds_inherited + run.seconds) - run.seconds_at(state.now)
 
@@ -71,10 +74,10 @@ def next_deadline(state: StudyState) -> float | None:
     """When a limit of time will next be reached if nothing else happens."""
     spec, waits = state.spec, []
     started = [run for run in state.live.values() if run.started_at is not None]
-    if spec.budget.duration and state.clock_since is not None:
-        waits.append(seconds(spec.budget.duration) - state.duration)
+    if spec.budget.duration and state.usage.clock_since is not None:
+        waits.append(seconds(spec.budget.duration) - elapsed_seconds(state))
     if spec.budget.gpu_hours and started:
-        waits.append((spec.budget.gpu_hours * 3600 - state.gpu_seconds) / (spec.gpus * len(started)))
+        waits.append((spec.budget.gpu_hours * 3600 - gpu_seconds(state)) / (spec.gpus * len(started)))
     if spec.trial_timeout:
         limit = seconds(spec.trial_timeout)
         waits += [limit - run.seconds_inherited - run.seconds_at(state.now) for run in started]

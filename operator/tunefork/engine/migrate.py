@@ -1,4 +1,4 @@
-"""Readies a study's log to go on somewhere else."""
+"""Prepares a study's log to continue in another folder or namespace, or under another name."""
 
 from collections.abc import Sequence
 
@@ -11,10 +11,11 @@ from tunefork.engine.inputs import Edit
 from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError, TuneforkError
 from tunefork.plugins import StudySpec
+from tunefork.spec.changes import Changes
 
 
-def folded(entries: Sequence[bytes]) -> StudyState:
-    """Like `replay`, for a log from outside, whose events may be well formed and still make no sense."""
+def replay_untrusted(entries: Sequence[bytes]) -> StudyState:
+    """Like `replay`, for a log from outside, whose events may be well formed and still contradict each other."""
     try:
         state = replay(entries)
     except (AssertionError, LookupError, ArithmeticError, ValueError) as error:
@@ -24,23 +25,23 @@ def folded(entries: Sequence[bytes]) -> StudyState:
     return state
 
 
-def check_move(state: StudyState, spec: StudySpec, *, scripted: bool) -> None:
-    """Besides what an edit may change, the volume may be another. `scripted` says if ask and tell work there."""
+def check_migration(state: StudyState, spec: StudySpec, *, scripted: bool) -> None:
+    """The editable fields and the checkpoint volume may differ. `scripted` says if the target supports ask and tell."""
     if state.scripted and not scripted:
         raise TuneforkError(f"{state.name} is driven by ask and tell, so it can be restored only to a folder")
-    for field in state.spec.fixed_fields_changed(spec):
+    for field in Changes(state.spec, spec).fixed:
         if field != "checkpoints" or None in (state.spec.checkpoints, spec.checkpoints):
             raise SpecError(
                 f"spec.{field}: differs from the exported study's, and cannot change once a study has begun"
             )
 
 
-def transplanted(entries: Sequence[bytes], name: str, spec: StudySpec, *, scripted: bool) -> list[bytes]:
-    """The log under its new name, with one more entry that ends its runs, stops its clock and takes on `spec`."""
-    state = folded(entries)
-    check_move(state, spec, scripted=scripted)
+def migrate_log(entries: Sequence[bytes], name: str, spec: StudySpec, *, scripted: bool) -> list[bytes]:
+    """The log under its new name, with one more entry that ends its runs, stops its clock and applies `spec`."""
+    state = replay_untrusted(entries)
+    check_migration(state, spec, scripted=scripted)
     first = e.decode(entries[0])
     renamed = [replace(event, name=name) if isinstance(event, e.StudyOpened) else event for event in first.events]
     engine = Engine(state)
-    last = engine.step(state.now, [Edit(spec)]) if state.scripted else engine.set_down("it was moved", Edit(spec))
+    last = engine.step(state.now, [Edit(spec)]) if state.scripted else engine.suspend_runs("it was moved", Edit(spec))
     return [e.encode(replace(first, events=renamed)), *entries[1:], *([e.encode(last)] if last else [])]

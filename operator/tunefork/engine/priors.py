@@ -16,7 +16,9 @@ MAX_PRIORS = 2000
 def priors_from(earlier: StudyState, spec: StudySpec) -> PriorsLoaded:
     """The earlier trials that lie in this study's space. A forked one is left out: its result is not its point's."""
     priors = []
-    chosen = dict.fromkeys([*earlier.leaders(100), *earlier.paused.values(), *reversed(earlier.ended)])
+    chosen = dict.fromkeys(
+        [*earlier.ranking.leaders(100), *earlier.index.paused.values(), *reversed(earlier.index.ended)]
+    )
     for trial in chosen:
         values = {name: value for name, value in trial.values.items() if math.isfinite(value)}
         state = trial.state if trial.has_ended else PRUNED

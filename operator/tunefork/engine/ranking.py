@@ -1,56 +1,67 @@
 """Which trials are best."""
 
 from bisect import insort
-from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import reduce
 
 from tunefork.engine.trial import CONFIRMED, RAN_TO_END, Trial
-from tunefork.plugins import Losses
-from tunefork.plugins.views import merit
+from tunefork.plugins.views import RankKey, rank_key
 
 
-def rank_key(trial: Trial) -> tuple[tuple[int, float], Losses, int]:
-    return *merit(trial), trial.number
+def best_first(trial: Trial) -> tuple[RankKey, int]:
+    """A sort key. Among equals, the earlier trial wins."""
+    return rank_key(trial), trial.number
 
 
+@dataclass(eq=False, slots=True)
 class Ranking:
-    """The ended trials that could be best, in order, and their Pareto front. One objective has a front of one."""
+    """The best trials and the Pareto front. With one objective, the front is the best trial alone.
 
-    def __init__(self) -> None:
-        self.ordered: list[Trial] = []
-        self.front: list[Trial] = []
+    Ended trials are kept in order. The scores of the others still change, so they are merged in on each query.
+    """
+
+    ended: list[Trial] = field(default_factory=list)
+    ended_front: list[Trial] = field(default_factory=list)
+    unfinished: dict[int, Trial] = field(default_factory=dict)
 
     def add(self, trial: Trial) -> None:
+        """Call it for a new trial, and again when the trial ends."""
+        if not trial.has_ended:
+            self.unfinished[trial.number] = trial
+            return
+        self.unfinished.pop(trial.number, None)
         if trial.can_be_best:
-            insort(self.ordered, trial, key=rank_key)
-            self.front = _extended(self.front, trial)
+            insort(self.ended, trial, key=best_first)
+            self.ended_front = _front_with(self.ended_front, trial)
 
-    def would_lead(self, trial: Trial) -> bool:
-        """Whether a trial that is about to complete would join the front."""
-        if not trial.can_be_best:
-            return False
-        rivals = (
-            member for member in self.front if member.tier[0] <= (RAN_TO_END if trial.confirms is None else CONFIRMED)
-        )
-        return not any(_beats(member, trial) for member in rivals)
+    @property
+    def best(self) -> Trial | None:
+        return next(iter(self.leaders(1)), None)
 
-    def top(self, count: int, unfinished: Iterable[Trial]) -> list[Trial]:
-        return sorted([*self.ordered[:count], *(each for each in unfinished if each.can_be_best)], key=rank_key)[:count]
+    def leaders(self, count: int) -> list[Trial]:
+        return sorted([*self.ended[:count], *self._unfinished_candidates()], key=best_first)[:count]
 
-    def front_with(self, unfinished: Iterable[Trial]) -> list[Trial]:
-        front = self.front
-        for trial in unfinished:
-            front = _extended(front, trial) if trial.can_be_best else front
-        return sorted(front, key=rank_key)
+    def front(self) -> list[Trial]:
+        return sorted(reduce(_front_with, self._unfinished_candidates(), self.ended_front), key=best_first)
+
+    def would_join_front(self, trial: Trial) -> bool:
+        """Whether a trial that is about to complete would join the front of the ended trials."""
+        tier = RAN_TO_END if trial.confirms is None else CONFIRMED
+        rivals = (member for member in self.ended_front if member.tier[0] <= tier)
+        return trial.can_be_best and not any(_dominates(member, trial) for member in rivals)
+
+    def _unfinished_candidates(self) -> list[Trial]:
+        return [trial for trial in self.unfinished.values() if trial.can_be_best]
 
 
-def _extended(front: list[Trial], trial: Trial) -> list[Trial]:
+def _front_with(front: list[Trial], trial: Trial) -> list[Trial]:
     if not front or trial.tier < front[0].tier:
         return [trial]
-    if trial.tier > front[0].tier or any(_beats(member, trial) for member in front):
+    if trial.tier > front[0].tier or any(_dominates(member, trial) for member in front):
         return front
-    return [*(member for member in front if not _beats(trial, member)), trial]
+    return [*(member for member in front if not _dominates(trial, member)), trial]
 
 
-def _beats(one: Trial, other: Trial) -> bool:
+def _dominates(one: Trial, other: Trial) -> bool:
     ours, theirs = one.losses or (), other.losses or ()
     return one.number < other.number if ours == theirs else all(a <= b for a, b in zip(ours, theirs, strict=True))

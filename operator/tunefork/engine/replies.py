@@ -37,7 +37,7 @@ class Replies:
 
     def _discard(self, worker: int) -> tuple[str, ...]:
         """Every worker is told of the latest dead checkpoints, since any one of them may vanish."""
-        garbage = tuple(self._engine.state.garbage)
+        garbage = tuple(self._engine.state.released_checkpoints)
         last = self._last_discard.get(worker)
         if garbage:
             self._last_discard[worker] = garbage[-1]

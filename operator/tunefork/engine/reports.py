@@ -16,7 +16,7 @@ _BY_FOLD = (
 
 def receive(context: Context, run: Run, report: wire.Report) -> None:
     state, replicate = context.state, run.replicate
-    learnt = state.habits.repeats_steps, state.habits.step_constraints
+    learnt = state.trainer.repeats_steps, state.trainer.step_constraints
     if run.order != "stop" and _returns_to_earlier_step(run, report):
         report = _check_repeat(context, run, report)
     if run.order != "stop":
@@ -32,16 +32,16 @@ def receive(context: Context, run: Run, report: wire.Report) -> None:
             context.emit(e.CheckpointsReleased([checkpoint_name(run.number, saved)]))
     else:
         _record(context, run, report, saved)
-    if learnt != (state.habits.repeats_steps, state.habits.step_constraints):
+    if learnt != (state.trainer.repeats_steps, state.trainer.step_constraints):
         _complete_waiting_steps(context)
 
 
 def _record(context: Context, run: Run, report: wire.Report, saved: int | None) -> None:
-    spec, step, habits = context.state.spec, report.step, context.state.habits
+    spec, step, trainer = context.state.spec, report.step, context.state.trainer
     has_objective = run.replicate.has_objective(report.metrics)
     may_be_baseline = has_objective and report.counted and step == 1
     follows_baseline = _follows_baseline(run, report)
-    is_suspect = habits.has_baseline and (may_be_baseline or (run.may_be_baseline and not has_objective))
+    is_suspect = trainer.has_baseline and (may_be_baseline or (run.may_be_baseline and not has_objective))
     may_change = is_suspect or _may_change(context, run, step, report.metrics, is_fresh=follows_baseline)
     context.emit(
         e.Reported(
@@ -72,9 +72,9 @@ def _may_change(context: Context, run: Run, step: float, metrics: wire.Metrics, 
     names = {*replicate.series.points.get(step, ()), *metrics}
     was_complete = not is_fresh and step in replicate.series.scored and step != replicate.pending_step
     # The caller of `tell` waits for an answer, so its reports are final until it is seen to repeat a step.
-    if was_complete or not names.issuperset(state.spec.metrics) or (state.scripted and not state.habits.repeats_steps):
+    if was_complete or not names.issuperset(state.spec.metrics) or (state.scripted and not state.trainer.repeats_steps):
         return False
-    return state.habits.expects_more(state.spec, step, names)
+    return state.trainer.expects_more(state.spec, step, names)
 
 
 def _complete(context: Context, run: Run) -> None:
@@ -88,7 +88,7 @@ def _complete_waiting_steps(context: Context) -> None:
     """The study has learnt more of how its trainer reports, so some steps need wait no longer."""
     waiting = [(step, run) for run in context.state.live.values() if (step := run.replicate.pending_step) is not None]
     for step, run in sorted(waiting, key=lambda each: each[0]):
-        if run.may_be_baseline and context.state.habits.has_baseline:
+        if run.may_be_baseline and context.state.trainer.has_baseline:
             continue
         if run.started_at is not None and run.order != "stop" and not _may_change(context, run, step, {}):
             _complete(context, run)

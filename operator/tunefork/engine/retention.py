@@ -1,5 +1,6 @@
 """Which checkpoints are no longer needed."""
 
+from tunefork.engine.budget import trials_left
 from tunefork.engine.context import Context
 from tunefork.engine.events import RULES, CheckpointsReleased
 from tunefork.engine.trial import Checkpoint
@@ -7,24 +8,28 @@ from tunefork.engine.trial import Checkpoint
 
 def release_dead_checkpoints(context: Context) -> None:
     state = context.state
-    if not state.suspects:
+    if not state.gc_candidates:
         return
-    may_fork = state.outcome is None and state.trials_left != 0
+    may_fork = state.outcome is None and trials_left(state) != 0
 
     def fork_sources() -> set[Checkpoint | None]:
-        return {state.trials[number].checkpoint_at(step) for number, step in context.scheduler.fork_sources(state)}
+        return {
+            state.trials[number].checkpoint_at(step) for number, step in context.scheduler.fork_sources(context.view)
+        }
 
     sources = context.ask(fork_sources) if may_fork else set()
     if sources is None:
         return
     # Only ended trials count as best here. One that leads while it runs may yet fall behind.
     # If the step of its score was not saved, its last weights are better than none.
-    best = {each.score_checkpoint or each.resume_from for trial in state.ranking.front for each in trial.replicates}
+    best = {
+        each.score_checkpoint or each.resume_from for trial in state.ranking.ended_front for each in trial.replicates
+    }
     dead = []
-    for name, checkpoint in list(state.suspects.items()):
+    for name, checkpoint in list(state.gc_candidates.items()):
         if _its_trial_needs(checkpoint):
-            del state.suspects[name]  # Until that trial saves again, or ends.
-        elif not (checkpoint in best or _has_heir(checkpoint) or checkpoint in sources):
+            del state.gc_candidates[name]  # Until that trial saves again, or ends.
+        elif not (checkpoint in best or _a_child_needs(checkpoint) or checkpoint in sources):
             dead.append(name)
     if dead:
         context.emit(CheckpointsReleased(sorted(dead)))
@@ -45,5 +50,5 @@ def _its_trial_needs(checkpoint: Checkpoint) -> bool:
     )
 
 
-def _has_heir(checkpoint: Checkpoint) -> bool:
-    return any(not heir.has_ended and heir.replicates[0].resume_from is checkpoint for heir in checkpoint.heirs)
+def _a_child_needs(checkpoint: Checkpoint) -> bool:
+    return any(not child.has_ended and child.replicates[0].resume_from is checkpoint for child in checkpoint.children)

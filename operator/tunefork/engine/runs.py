@@ -4,6 +4,7 @@ import re
 
 from tunefork.engine import events as e
 from tunefork.engine import limits, reports
+from tunefork.engine.budget import work_left
 from tunefork.engine.context import Context
 from tunefork.engine.decisions import judge
 from tunefork.engine.events import Reason
@@ -64,7 +65,7 @@ def _exit(context: Context, run: Run, exited: wire.Exited) -> None:
     elif exited.problem:
         fail(context, run, exited.elapsed, Reason.BAD_REPORT, exited.problem)
     elif exited.interrupted:
-        interrupt(context, run, exited.elapsed, "it was told to stop")
+        interrupt(context, run, "it was told to stop", exited.elapsed)
     elif exited.code:
         # Any other exit code is the program's own word that it failed, perhaps while writing its model.
         is_crash = exited.code in _CRASH_CODES
@@ -100,11 +101,11 @@ def _lacks_needed_weights(state: StudyState, run: Run, seconds: float) -> bool:
     last = replicate.series.last
     if replicate.saves_every_step or replicate.weights_at(last) or run.order or limits.reached(state):
         return False
-    if len(trial.replicates) == 1 and not (trial.score_step == last and state.ranking.would_lead(trial)):
+    if len(trial.replicates) == 1 and not (trial.score_step == last and state.ranking.would_join_front(trial)):
         return False
     unsaved = run.seconds_inherited + seconds - (replicate.resume_from.seconds if replicate.resume_from else 0)
-    left = state.work_left
-    return left is None or unsaved * (1 - left) < state.seconds_trained * left
+    left = work_left(state)
+    return left is None or unsaved * (1 - left) < state.usage.seconds_trained * left
 
 
 def _repeat_last_steps(context: Context, run: Run, seconds: float) -> None:
@@ -129,14 +130,14 @@ def _start_again(context: Context, run: Run, seconds: float) -> None:
 
 def _finish(context: Context, run: Run, seconds: float) -> None:
     state, trial = context.state, run.trial
-    known_end = state.habits.learnt_end(state.spec)
+    known_end = state.trainer.learnt_end(state.spec)
     context.emit(e.RunEnded(run.number, seconds, "finished"))
     judge(context, run)
     if not trial.has_ended:  # Another seed may be further behind, and be judged there.
         _complete_or_wait(context, trial)
-    if (end := state.habits.learnt_end(state.spec)) not in (None, known_end):
+    if (end := state.trainer.learnt_end(state.spec)) not in (None, known_end):
         # These were paused at what turns out to be the end. Once resumed, they have only to exit.
-        for paused in [each for each in state.paused.values() if each.reached >= end]:
+        for paused in [each for each in state.index.paused.values() if each.reached >= end]:
             context.resume(paused.number)
 
 
@@ -162,7 +163,7 @@ def _misalignment(trial: Trial, unit: str) -> str | None:
 
 def crash(context: Context, run: Run, seconds: float, reason: Reason, message: str, *, needs_save: bool = True) -> None:
     """The program did not exit cleanly. That fails the trial, unless its work was already done."""
-    if run.order != "stop" and context.state.habits.is_work_done(run, needs_save=needs_save):
+    if run.order != "stop" and context.state.trainer.is_work_done(run, needs_save=needs_save):
         warn_of_unclean_exit(context, run, message)
         _release_debris(context, run)
         _finish(context, run, seconds)
@@ -192,13 +193,14 @@ def _end_stopped(context: Context, run: Run, seconds: float) -> None:
         context.emit(e.RunEnded(run.number, seconds, "stopped"))
 
 
-def interrupt(context: Context, run: Run, seconds: float, message: str) -> None:
+def interrupt(context: Context, run: Run, message: str, seconds: float | None = None) -> None:
     """The trial is not at fault, so it goes on from its last checkpoint."""
     state, trial = context.state, run.trial
+    seconds = run.seconds_at(state.now) if seconds is None else seconds
     _release_debris(context, run)
     if run.order == "stop":
         _end_stopped(context, run, seconds)
-    elif state.habits.is_work_done(run, for_certain=True):
+    elif state.trainer.is_work_done(run, for_certain=True):
         _finish(context, run, seconds)
     elif not trial.can_resume and (ending := limits.reached(state)):
         context.move(trial, PRUNED, Reason.STUDY_ENDED, ending.message)
@@ -212,8 +214,8 @@ def evicted(context: Context, run: Run, message: str) -> None:
     """The run used more than it had requested, and its node ran short. It may already count as interrupted."""
     trial = run.trial
     if run.number in context.state.live:
-        interrupt(context, run, run.seconds_at(context.state.now), message)
-    if trial.number not in context.state.active or run.replicate.finished:
+        interrupt(context, run, message)
+    if trial.number not in context.state.index.active or run.replicate.finished:
         return
     advice = "Request what the trainer needs in the template's `resources`."
     context.emit(e.Warned("NodeExhausted", f"trial {trial.number} was evicted: {message:.700} {advice}", 1, run.number))

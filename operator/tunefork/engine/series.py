@@ -6,6 +6,8 @@ from fractions import Fraction
 from tunefork.plugins import StudySpec, Values
 from tunefork_sidecar.wire import violation
 
+# A whole step is an int, and stays one in a snapshot.
+Step = int | float
 # Lower is better: how far a step is outside the constraints, its loss, and the step.
 Merit = tuple[float, float, float]
 
@@ -26,20 +28,20 @@ class Series:
     """A report and a question about the result each take constant time."""
 
     spec: StudySpec
-    points: dict[float, Values] = field(default_factory=dict)
+    points: dict[Step, Values] = field(default_factory=dict)
     # The points that have every objective, and the furthest of their steps.
-    scored: dict[float, Values] = field(default_factory=dict)
-    last: float = 0
+    scored: dict[Step, Values] = field(default_factory=dict)
+    last: Step = 0
     # Under `score: best`, those that have only some objectives, the one that chooses the step among them.
-    partial: dict[float, Values] = field(default_factory=dict)
+    partial: dict[Step, Values] = field(default_factory=dict)
     latest: dict[str, float] = field(default_factory=dict)
     # The metrics that were reported at more than one step. Any other describes the trial as a whole.
     varying: set[str] = field(default_factory=set)
     # The latest step to have become a candidate for the result.
-    newest: float | None = None
+    newest: Step | None = None
     _summary: _Summary | None = None
 
-    def measure_by(self, spec: StudySpec) -> None:
+    def rescore(self, spec: StudySpec) -> None:
         """Takes on other constraints."""
         self.spec, self._summary = spec, None
 

@@ -5,6 +5,7 @@ from itertools import islice
 import numpy as np
 
 from tunefork.engine import events as e
+from tunefork.engine.budget import can_sample, trials_left
 from tunefork.engine.context import MAX_MESSAGE, Context
 from tunefork.engine.decisions import decide_population
 from tunefork.engine.lifecycle import COMPLETED
@@ -26,7 +27,7 @@ def launch_next(context: Context) -> bool:
 
 
 def _launch_waiting(context: Context) -> bool:
-    for trial in context.state.active.values():
+    for trial in context.state.index.active.values():
         for index, replicate in enumerate(trial.replicates):
             if replicate.run is None and not replicate.finished:
                 worker = context.idle_workers.pop() if context.idle_workers else None
@@ -37,12 +38,14 @@ def _launch_waiting(context: Context) -> bool:
 
 def _resume(context: Context) -> bool:
     state = context.state
-    if state.held:
-        return context.resume(min(state.held))
+    if state.index.suspended:
+        return context.resume(min(state.index.suspended))
 
     def first_candidate() -> int | None:
-        candidates = context.scheduler.resume_candidates(state)
-        return next((each for each in candidates if each in state.paused and each not in state.at_barrier), None)
+        candidates = context.scheduler.resume_candidates(context.view)
+        return next(
+            (each for each in candidates if each in state.index.paused and each not in state.index.at_barrier), None
+        )
 
     number = context.ask(first_candidate)
     return number is not None and context.resume(number)
@@ -50,13 +53,13 @@ def _resume(context: Context) -> bool:
 
 def _create(context: Context) -> bool:
     state = context.state
-    if not state.can_sample:
+    if not can_sample(state):
         return False
-    is_busy = state.active or state.at_barrier
-    if is_busy and context.ask(lambda: bool(context.scheduler.admits_trial(state))) is False:
+    is_busy = state.index.active or state.index.at_barrier
+    if is_busy and context.ask(lambda: bool(context.scheduler.admits_trial(context.view))) is False:
         return False
-    if state.queue:
-        context.emit(e.TrialCreated(state.queue[0], _seeds(context), "enqueued"))
+    if state.sampling.queue:
+        context.emit(e.TrialCreated(state.sampling.queue[0], _seeds(context), "enqueued"))
         return True
     return _sample(context)
 
@@ -64,7 +67,9 @@ def _create(context: Context) -> bool:
 def _sample(context: Context) -> bool:
     state = context.state
     try:
-        suggestion = context.sampler.suggest(state, np.random.default_rng([state.spec.seed, state.draws]))
+        suggestion = context.sampler.suggest(
+            context.view, np.random.default_rng([state.spec.seed, state.sampling.draws])
+        )
         if suggestion is None:
             context.emit(e.SamplerStopped())
             return _resume(context)  # With no fresh point to wait for, the scheduler may now finish a paused trial.
@@ -81,10 +86,10 @@ def _sample(context: Context) -> bool:
 def _retry(context: Context) -> bool:
     """Once a finite space has no fresh point, each that failed gets a second try, if the trainer works at all."""
     state = context.state
-    is_exhausted = state.sampler_stopped and not state.sampler_error
-    if not (is_exhausted and state.failed_points and state.trials_left != 0 and state.ranking.ordered):
+    is_exhausted = state.sampling.stopped and not state.sampling.error
+    if not (is_exhausted and state.failures.retryable and trials_left(state) != 0 and state.ranking.ended):
         return False
-    failed = next(iter(state.failed_points.values()))
+    failed = next(iter(state.failures.retryable.values()))
     context.emit(e.TrialCreated(dict(failed.params), _seeds(context), retries=failed.number))
     return True
 
@@ -98,15 +103,15 @@ def _seeds(context: Context) -> list[int]:
 
 def _when_idle(context: Context) -> bool:
     """What has to wait until no trial is running."""
-    searching = any(trial.confirms is None for trial in context.state.active.values())
+    searching = any(trial.confirms is None for trial in context.state.index.active.values())
     return not searching and (decide_population(context) or _confirm(context))
 
 
 def _confirm(context: Context) -> bool:
     state, spec = context.state, context.state.spec
-    searched = (trial for trial in state.ranking.ordered if trial.confirms is None and trial.state is COMPLETED)
+    searched = (trial for trial in state.ranking.ended if trial.confirms is None and trial.state is COMPLETED)
     for trial in islice(searched, spec.confirm_top):
-        if trial.number not in state.confirmed:
+        if trial.number not in state.index.confirmed:
             seeds = [context.seed("confirmation", index) for index in range(spec.seeds)]
             context.emit(e.TrialCreated(dict(trial.params), seeds, "confirmation", confirms=trial.number))
             return True

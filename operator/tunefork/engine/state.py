@@ -1,172 +1,117 @@
-"""A study's state, and the questions that can be asked of it. Only `fold` changes it."""
+"""A study's state: what the log's events add up to. It is plain data, and `fold` keeps it up to date.
 
-from collections import Counter, deque
-from collections.abc import Iterator, Sequence
-from itertools import chain
+To ask a question of it, see `state.ranking` (the best trials), `budget` (what is spent and left), `state.index`
+(trials by their state) and `view` (what algorithms read).
+"""
 
-from tunefork.engine import scoring
+from dataclasses import dataclass, field
+
 from tunefork.engine.events import StudyEnded, StudyOpened
-from tunefork.engine.habits import Habits
+from tunefork.engine.index import TrialIndex
 from tunefork.engine.ranking import Ranking
-from tunefork.engine.standings import Kind, Row, Standings
+from tunefork.engine.standings import Standings
+from tunefork.engine.trainer import TrainerBehaviour
 from tunefork.engine.trial import Checkpoint, Run, Trial
-from tunefork.plugins import AlgorithmState, Losses, Params, Range, StudySpec, TrialState, Values
-from tunefork.spec.model import parse, seconds
+from tunefork.plugins import AlgorithmState, Space, StudySpec
+from tunefork.spec.model import parse
 from tunefork.spec.space import PointKey
-from tunefork.spec.study import MEASURES
 from tunefork_sidecar.wire import Value
 
 
+@dataclass(slots=True)
+class Sampling:
+    """Where new trials come from: first the queue, then the sampler."""
+
+    # The points of `spec.enqueue` and of `reruns` that have no trial yet.
+    queue: list[dict[str, Value]] = field(default_factory=list)
+    # Points to run again: the best of a warm start, and those that failed before the user fixed the trainer.
+    reruns: list[dict[str, Value]] = field(default_factory=list)
+    # How many trials each queued point has had.
+    dequeued: dict[PointKey, int] = field(default_factory=dict)
+    draws: int = 0
+    # The sampler has no more points, or it raised `error`.
+    stopped: bool = False
+    error: str | None = None
+
+
+@dataclass(slots=True)
+class Failures:
+    """The record of failed trials. The module `failures` has the rules."""
+
+    # How many count toward `budget.failures`.
+    count: int = 0
+    last: Trial | None = None
+    # The length of the streak that stopped the study, or 0.
+    streak: int = 0
+    # Trials below this number failed before the last retry, and are part of no streak.
+    window_start: int = 0
+    # How many failed before the objectives were corrected. They count toward no budget.
+    uncounted: int = 0
+    # The trials that failed on their point's only try.
+    retryable: dict[PointKey, Trial] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Usage:
+    """The work that trials have done, and how long it takes. The module `budget` compares it with the limits."""
+
+    steps: int = 0
+    seconds_trained: float = 0.0
+    ended_runs_gpu_seconds: float = 0.0
+    # The clock of `budget.duration` starts with the first run, and stops while the study is suspended.
+    has_begun: bool = False
+    clock_seconds: float = 0.0
+    clock_since: float | None = None
+    # The latest measurements of one step and of one start-up, in seconds, and their medians.
+    step_samples: list[float] = field(default_factory=list)
+    switch_samples: list[float] = field(default_factory=list)
+    step_seconds: float | None = None
+    switch_seconds: float | None = None
+
+
+@dataclass(eq=False, repr=False, slots=True)
 class StudyState:
-    """Satisfies `StudyView`, which documents the members that algorithms see."""
+    """Everything that is known about one study."""
 
-    def __init__(self, opened: StudyOpened, at: float) -> None:
-        self.name = opened.name
-        self.scripted = opened.scripted
-        self.spec = self.first_spec = parse(StudySpec, opened.spec, "spec")
-        self.space = self.spec.space
-        self.now = at
-        self.event_count = self.snapshot_event_count = 0
-        self.outcome: StudyEnded | None = None
-        self.warnings: dict[str, tuple[int, str]] = {}
+    name: str
+    # Whether the study is driven by ask and tell.
+    scripted: bool
+    # The spec that the algorithms were built from, the spec as last edited, and the space with its grown bounds.
+    first_spec: StudySpec
+    spec: StudySpec
+    space: Space
+    now: float
+    trials: list[Trial]
+    standings: Standings
+    event_count: int = 0
+    snapshot_event_count: int = 0
+    outcome: StudyEnded | None = None
+    # For each reason, how many warnings there were, and the latest message.
+    warnings: dict[str, tuple[int, str]] = field(default_factory=dict)
+    saved_states: dict[str, AlgorithmState] = field(default_factory=dict)
+    # The namespace's limit on trials. It can change, so the driver sets it and the log does not hold it.
+    max_trials: int | None = None
 
-        # Set by the driver, not by the log, since the namespace's limit can change.
-        self.max_trials: int | None = None
-        self.trials: list[Trial] = []
-        self.active: dict[int, Trial] = {}
-        self.paused: dict[int, Trial] = {}
-        # The paused trials that the engine resumes by itself, and those that wait for their population.
-        self.held: dict[int, Trial] = {}
-        self.at_barrier: dict[int, Trial] = {}
-        self.ended: list[Trial] = []
-        self.counts: Counter[TrialState] = Counter()
-        self.ranking = Ranking()
-        self.on_target: set[int] = set()
-        self.confirmed: set[int] = set()
-        self.standings = Standings(self.trials)
-        self.habits = Habits()
+    priors: list[Trial] = field(default_factory=list)
+    index: TrialIndex = field(default_factory=TrialIndex)
+    ranking: Ranking = field(default_factory=Ranking)
+    sampling: Sampling = field(default_factory=Sampling)
+    failures: Failures = field(default_factory=Failures)
+    usage: Usage = field(default_factory=Usage)
+    trainer: TrainerBehaviour = field(default_factory=TrainerBehaviour)
 
-        self.runs: list[Run] = []
-        self.live: dict[int, Run] = {}
-        # Earlier workers were made from a template that has since been edited.
-        self.first_current_worker = 0
+    runs: list[Run] = field(default_factory=list)
+    # The runs that have not ended.
+    live: dict[int, Run] = field(default_factory=dict)
+    # Workers below this number were made before the template was edited, and get no more runs.
+    first_current_worker: int = 0
 
-        self.priors: list[Trial] = []
-        self.reruns: list[dict[str, Value]] = []
-        self.queue: deque[dict[str, Value]] = deque()
-        self.enqueued: Counter[PointKey] = Counter()
-        self.tried: set[PointKey] = set()
-        self.draws = 0
-        self.sampler_stopped = False
-        self.sampler_error: str | None = None
-        self.saved_states: dict[str, AlgorithmState] = {}
+    checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
+    # The checkpoints that may no longer be needed, and the names of the latest that were released for deletion.
+    gc_candidates: dict[str, Checkpoint] = field(default_factory=dict)
+    released_checkpoints: list[str] = field(default_factory=list)
 
-        self.checkpoints: dict[str, Checkpoint] = {}
-        # Those that may no longer be needed, and the latest that were not.
-        self.suspects: dict[str, Checkpoint] = {}
-        self.garbage: deque[str] = deque(maxlen=128)
-
-        self.steps_done = 0
-        self.seconds_trained = 0.0
-        self.gpu_seconds_ended = 0.0
-        self.step_seconds: float | None = None
-        self.switch_seconds: float | None = None
-        self.step_costs: deque[float] = deque(maxlen=64)
-        self.switch_costs: deque[float] = deque(maxlen=64)
-        self.has_begun = False
-        self.clock_seconds = 0.0
-        self.clock_since: float | None = None
-        self.failures = 0
-        self.last_failure: Trial | None = None
-        self.failing_streak = 0
-        self.first_unforgiven = 0
-        # Trials that failed before the objectives were corrected, and points that have failed on their only try.
-        self.excused = 0
-        self.failed_points: dict[PointKey, Trial] = {}
-
-    @property
-    def unfinished(self) -> Iterator[Trial]:
-        return chain(self.active.values(), self.paused.values())
-
-    @property
-    def grown_ranges(self) -> list[Range]:
-        first = self.spec.space.by_name
-        return [each for each in self.space.dimensions if isinstance(each, Range) and each != first[each.name]]
-
-    @property
-    def last_step(self) -> int | None:
-        return self.habits.last_step(self.spec)
-
-    @property
-    def trials_counted(self) -> int:
-        """Those that count toward `budget.trials`."""
-        return len(self.trials) - len(self.confirmed) - self.excused
-
-    def fixed_fields_changed(self, edited: StudySpec) -> list[str]:
-        """What an edit may not change. How trials are measured is fixed only once one has a result."""
-        changed = self.spec.fixed_fields_changed(edited)
-        if not changed or self.priors or not MEASURES.issuperset(changed):
-            return changed
-        scored = (trial for trial in self.trials if trial.losses)
-        # A curve stands under other constraints, so it is a result only once it has been held to these.
-        has_results = any(changed != ["constraints"] or trial.has_reported_constraints for trial in scored)
-        return changed if has_results else []
-
-    @property
-    def trials_left(self) -> int | None:
-        limit = self.spec.budget.trials
-        if limit is None:
-            # Algorithms plan by this number, so the namespace's limit shows only once it is reached.
-            return 0 if self.max_trials is not None and len(self.trials) >= self.max_trials else None
-        return max(limit - self.trials_counted, 0)
-
-    @property
-    def can_sample(self) -> bool:
-        return self.trials_left != 0 and (bool(self.queue) or not self.sampler_stopped)
-
-    @property
-    def duration(self) -> float:
-        return self.clock_seconds + (0 if self.clock_since is None else self.now - self.clock_since)
-
-    @property
-    def gpu_seconds(self) -> float:
-        live = sum(run.seconds_at(self.now) for run in self.live.values())
-        return self.gpu_seconds_ended + live * self.spec.gpus
-
-    def shares_spent(self) -> dict[str, float]:
-        """How much is used of each budget of work that is set."""
-        budget, shares = self.spec.budget, {}
-        if budget.steps:
-            shares["steps"] = self.steps_done / budget.steps
-        if budget.duration:
-            shares["duration"] = self.duration / seconds(budget.duration)
-        if budget.gpu_hours:
-            shares["gpuHours"] = self.gpu_seconds / (budget.gpu_hours * 3600)
-        return shares
-
-    @property
-    def work_left(self) -> float | None:
-        shares = self.shares_spent()
-        return max(1 - max(shares.values()), 0) if shares else None
-
-    def losses(self, values: Values) -> Losses:
-        return scoring.to_losses(self.spec, values)
-
-    def violation(self, values: Values) -> float:
-        return scoring.violation(self.spec, values)
-
-    def has_tried(self, params: Params) -> bool:
-        return self.space.key(params) in self.tried
-
-    def standing(self, step: int, *, completed: bool = False, constrained: bool = False) -> Sequence[Row]:
-        return self.standings.at(step, Kind(completed, constrained))
-
-    def leaders(self, count: int) -> list[Trial]:
-        return self.ranking.top(count, self.unfinished)
-
-    @property
-    def best(self) -> Trial | None:
-        return next(iter(self.leaders(1)), None)
-
-    def front(self) -> list[Trial]:
-        return self.ranking.front_with(self.unfinished)
+    @classmethod
+    def open(cls, opened: StudyOpened, now: float) -> StudyState:
+        spec, trials = parse(StudySpec, opened.spec, "spec"), list[Trial]()
+        return cls(opened.name, opened.scripted, spec, spec, spec.space, now, trials, Standings(trials))

@@ -28,7 +28,7 @@ def enforce_timeouts(context: Context) -> None:
             what = "it did not exit"
         else:
             continue
-        if state.habits.is_work_done(run, needs_save=False):
+        if state.trainer.is_work_done(run, needs_save=False):
             runs.warn_of_unclean_exit(context, run, what)
             context.emit(e.RunOrdered(run.number, "stop"))
         else:
@@ -38,7 +38,7 @@ def enforce_timeouts(context: Context) -> None:
 def halt_everything(context: Context, ending: e.StudyEnded | None) -> None:
     """Winds down for a suspension, or for `ending`. Trials that can save are paused."""
     state = context.state
-    for trial in list(state.active.values()):
+    for trial in list(state.index.active.values()):
         live = [replicate.run for replicate in trial.replicates if replicate.run]
         if ending and ending.succeeded and _is_tidying_up(state, trial, live):
             continue
@@ -48,7 +48,7 @@ def halt_everything(context: Context, ending: e.StudyEnded | None) -> None:
             if run.order is None:
                 context.emit(e.RunOrdered(run.number, "halt"))
     give_up_on_runs(context)
-    for trial in list(state.active.values()):
+    for trial in list(state.index.active.values()):
         if any(replicate.run for replicate in trial.replicates):
             continue
         if trial.can_resume:
@@ -60,7 +60,7 @@ def halt_everything(context: Context, ending: e.StudyEnded | None) -> None:
 def _is_tidying_up(state: StudyState, trial: Trial, live: list[Run]) -> bool:
     """It has given its last report, and may be writing its model. A program with no steps gives only one."""
     has_no_steps = state.spec.resource is None and len(trial.series.scored) == 1
-    is_trained = has_no_steps or all(map(state.habits.may_be_at_end, trial.replicates))
+    is_trained = has_no_steps or all(map(state.trainer.may_be_at_end, trial.replicates))
     return is_trained and any(run.seconds_at(state.now) - run.seconds < TIME_TO_TIDY for run in live)
 
 
@@ -70,4 +70,4 @@ def give_up_on_runs(context: Context) -> None:
     for run in [run for run in state.live.values() if run.order]:
         assert run.order is not None
         if run.started_at is None or state.scripted or state.now - run.ordered_at > PATIENCE[run.order]:
-            runs.interrupt(context, run, run.seconds_at(state.now), "it did not stop when told to")
+            runs.interrupt(context, run, "it did not stop when told to")

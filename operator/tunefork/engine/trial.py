@@ -7,7 +7,7 @@ for each whole step that is complete, whatever the trainer's habits.
 import math
 from bisect import bisect_left
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from itertools import takewhile
 from types import MappingProxyType
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from typing import NamedTuple
 from tunefork.engine import scoring, v1_results
 from tunefork.engine.events import RULES, Reason
 from tunefork.engine.lifecycle import COMPLETED, FAILED, PENDING, TERMINAL
-from tunefork.engine.series import Series
+from tunefork.engine.series import Series, Step
 from tunefork.plugins import Losses, Params, StudySpec, TrialState, Values
 from tunefork_sidecar.steps import Pace
 from tunefork_sidecar.wire import Order, violation
@@ -24,32 +24,33 @@ CONFIRMED, RAN_TO_END, STOPPED_EARLY, INFEASIBLE, UNSCORED = range(5)
 
 
 class Report(NamedTuple):
-    step: float
+    step: Step
     metrics: dict[str, float]
     # A later report may still change this step.
     pending: bool = False
     last: bool = False
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Checkpoint:
     name: str
     trial: Trial
-    step: float
+    step: Step
     metrics: Values
     # How many of the replicate's reports, and seconds of training, these weights hold.
     reports: int
     seconds: float
-    heirs: list[Trial] = field(default_factory=list)
+    # The trials that were forked from it.
+    children: list[Trial] = field(default_factory=list)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Run:
     number: int
     trial: Trial
     replicate: Replicate
     source: Checkpoint | None
-    step: float
+    step: Step
     launched_at: float = 0.0
     worker: int = 0
     seq: int = 0
@@ -74,7 +75,7 @@ class Run:
         return 0.0 if self.started_at is None else max(self.seconds, now - self.started_at)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Replicate:
     trial: Trial
     seed: int
@@ -86,12 +87,12 @@ class Replicate:
     run: Run | None = None
     finished: bool = False
     reports: list[Report] = field(default_factory=list)
-    curve: dict[float, Values] = field(default_factory=dict)
+    curve: dict[Step, Values] = field(default_factory=dict)
     # Where a report at a fraction completed a whole step, that fraction.
-    fractions: dict[int, float] = field(default_factory=dict)
+    fractions: dict[int, Step] = field(default_factory=dict)
     pace: Pace = field(default_factory=Pace)
     # The step that has every objective but is not yet complete.
-    pending_step: float | None = None
+    pending_step: Step | None = None
     said_last: bool = False
     # It once ended with its final weights unsaved.
     saves_every_step: bool = False
@@ -197,42 +198,52 @@ class Replicate:
         return whole
 
 
+@dataclass(eq=False, repr=False, slots=True)
 class Trial:
-    """Satisfies `TrialView`, which documents its members."""
+    """One point of the space, and all that it has reported. It implements `TrialView`, which documents most members."""
 
-    def __init__(self, spec: StudySpec, number: int, params: Params, seeds: list[int]) -> None:
-        self.number = number
-        self.params: Params = MappingProxyType(params)
-        self.state: TrialState = PENDING
-        self.reason = Reason.NONE
-        self.message = ""
-        self.parent: int | None = None
-        self.confirms: int | None = None
-        self.retries: int | None = None
-        self.failed_run: int | None = None
-        self.step_budget: int | None = None
-        self.rules = RULES
-        self.first_step = 0
-        self.revision = 0
-        self.runs: list[Run] = []
-        # Every step that has been judged, even if an interruption has since cut it off the curve.
-        self.decided: set[int] = set()
-        # The step that the latest report completed, and whether it had never been judged.
-        self.just_completed: tuple[int, bool] | None = None
-        self.replicates = [Replicate(self, seed, Series(spec)) for seed in seeds]
-        self._begin(spec)
+    spec: StudySpec
+    number: int
+    params: Params
+    seeds: InitVar[list[int]]
+    state: TrialState = PENDING
+    reason: Reason = Reason.NONE
+    message: str = ""
+    parent: int | None = None
+    # The trial that this one runs again: on new seeds for `confirmTop`, or after a failure.
+    confirms: int | None = None
+    retries: int | None = None
+    failed_run: int | None = None
+    step_budget: int | None = None
+    rules: int = RULES
+    first_step: int = 0
+    revision: int = 0
+    runs: list[Run] = field(default_factory=list)
+    # Every step that has been judged, even if an interruption has since removed it from the curve.
+    decided: set[int] = field(default_factory=set)
+    # The step that the latest report completed, and whether it had never been judged.
+    just_completed: tuple[int, bool] | None = None
+    replicates: list[Replicate] = field(init=False)
+    # The rest is combined from the replicates. With one seed, `series` and `curve` are that replicate's own.
+    series: Series = field(init=False)
+    curve: dict[Step, Values] = field(init=False)
+    step: Step = field(init=False)
+    previous_step: int = field(init=False)
+    judged_steps: list[int] = field(init=False)
+    violations: dict[int, float] = field(init=False)
+    _values: Values | None = None
 
-    def _begin(self, spec: StudySpec) -> None:
-        """Empties what the trial has put together from its replicates. With one seed, it shares that one's."""
-        self.spec = spec
+    def __post_init__(self, seeds: list[int]) -> None:
+        self.params = MappingProxyType(self.params)
+        self.replicates = [Replicate(self, seed, Series(self.spec)) for seed in seeds]
+        self._reset(self.spec)
+
+    def _reset(self, spec: StudySpec) -> None:
+        """Clears what was combined from the replicates."""
         only = self.replicates[0] if len(self.replicates) == 1 else None
-        self.series = only.series if only else Series(spec)
-        self.curve: dict[float, Values] = only.curve if only else {}
-        self.step: float = self.first_step
-        self.previous_step = self.first_step
-        self.judged_steps: list[int] = []
-        self.violations: dict[int, float] = {}
-        self._values: Values | None = None
+        self.series, self.curve = (only.series, only.curve) if only else (Series(spec), {})
+        self.step = self.previous_step = self.first_step
+        self.spec, self.judged_steps, self.violations, self._values = spec, [], {}, None
 
     @property
     def has_ended(self) -> bool:
@@ -349,14 +360,14 @@ class Trial:
         ]
         self._replay(self.spec, {replicate: kept})
 
-    def measure_by(self, spec: StudySpec) -> None:
+    def rescore(self, spec: StudySpec) -> None:
         """Takes on other constraints, or forgets its reports if they would mean nothing under the new spec."""
         if (spec.objectives, spec.resource) != (self.spec.objectives, self.spec.resource):
             self._replay(spec, {replicate: [] for replicate in self.replicates})
             return
         self.spec, self.violations, self._values = spec, {}, None
         for series in (self.series, *(replicate.series for replicate in self.replicates)):
-            series.measure_by(spec)
+            series.rescore(spec)
 
     def _replay(self, spec: StudySpec, kept: dict[Replicate, list[Report]]) -> None:
         for each, reports in kept.items():
@@ -364,7 +375,7 @@ class Trial:
             each.pace, each.pending_step, each.said_last = _pace_at_start(each), None, False
             for report in reports:
                 each.record(report)
-        self._begin(spec)
+        self._reset(spec)
         first = self.replicates[0]
         for step in list(first.series.points):
             self._combine(step)

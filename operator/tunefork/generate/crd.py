@@ -6,8 +6,9 @@ from tunefork.generate.schema import built_ins, structural
 from tunefork.json_schema import Schema
 from tunefork.operator.resources.status_schema import StudyStatus
 from tunefork.plugins.registry import Role
+from tunefork.spec.changes import EDITABLE, SCORING_FIELDS
 from tunefork.spec.model import UNTYPED, rules
-from tunefork.spec.study import EDITABLE, GROUP, MEASURES, VERSION, StudySpec
+from tunefork.spec.study import GROUP, VERSION, StudySpec
 
 _COLUMNS = [
     {"name": "Phase", "type": "string", "jsonPath": ".status.phase"},
@@ -68,7 +69,7 @@ def _study() -> Schema:
 def _fixed(field: str) -> tuple[str, str]:
     """Until a study has a log, as when it was refused, anything may be put right. Some fields may for longer."""
     new, old = f"self.spec.{field}", f"oldSelf.spec.{field}"
-    sign, since = ("best", "a trial has a result") if field in MEASURES else ("logLength", "the study has begun")
+    sign, since = ("best", "a trial has a result") if field in SCORING_FIELDS else ("logLength", "the study has begun")
     return (
         f"!has(oldSelf.status) || !has(oldSelf.status.{sign}) || "
         f"(has({old}) ? has({new}) && {new} == {old} : !has({new}))",

@@ -6,7 +6,8 @@ from tunefork.engine.lifecycle import diagram
 from tunefork.generate.schema import structural
 from tunefork.json_schema import Schema
 from tunefork.operator.resources.status_schema import StudyStatus
-from tunefork.spec.study import EDITABLE, StudySpec
+from tunefork.spec.changes import EDITABLE
+from tunefork.spec.study import StudySpec
 
 
 def reference() -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tunefork.engine.engine import Engine
 from tunefork.engine.events import Retried
-from tunefork.engine.inputs import Hold, Input
+from tunefork.engine.inputs import Input, Suspend
 from tunefork.engine.replies import Replies
 from tunefork.engine.state import StudyState
 from tunefork.local.folder import StudyFolder
@@ -44,10 +44,10 @@ def run_study(
             engine, inputs = folder.open(log, manifest)
             state = engine.state
             if state.runs:
-                if entry := engine.set_down(RUN_KILLED):
+                if entry := engine.suspend_runs(RUN_KILLED):
                     log.append(entry)
                 has_failed = state.outcome is not None and not state.outcome.succeeded
-                inputs += [Hold(False), *[Retried()] * has_failed]
+                inputs += [Suspend(False), *[Retried()] * has_failed]
             folder.delete_unused_checkpoints(state)
             if manifest.spec.checkpoints:
                 folder.checkpoints.mkdir(exist_ok=True)
@@ -102,4 +102,4 @@ class _Driver:
 
     def _interrupt(self) -> None:
         self._kill_at = time.monotonic() + (GRACE_SECONDS if self._kill_at is None else 0)
-        self._receive(Hold())
+        self._receive(Suspend())

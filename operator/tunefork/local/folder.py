@@ -9,6 +9,7 @@ from hashlib import sha256
 from itertools import count
 from pathlib import Path
 
+from tunefork.engine.edits import forbidden_changes
 from tunefork.engine.engine import Engine
 from tunefork.engine.inputs import Edit, Input
 from tunefork.engine.priors import priors_from
@@ -146,7 +147,7 @@ class StudyFolder:
         if state.scripted != scripted:
             used = "ask and tell" if state.scripted else "tunefork run"
             raise SpecError(f"{self.name} in {self.root} is driven by {used}; give this study another name")
-        if changed := state.fixed_fields_changed(spec):
+        if changed := forbidden_changes(state, spec):
             raise SpecError(
                 f"spec.{changed[0]}: cannot change, because {self.name} has begun in {self.root}; "
                 "give the study another name, or start it again from nothing with `tunefork run --restart`"

@@ -76,8 +76,8 @@ class ScriptedStudy:
             if len(state.runs) == number:
                 if asked:
                     log.append(asked)
-                if state.sampler_error:
-                    raise TuneforkError(f"the sampler failed: {state.sampler_error}")
+                if state.sampling.error:
+                    raise TuneforkError(f"the sampler failed: {state.sampling.error}")
                 return None
             started = engine.step(now, [wire.Started(number, 1, 0)])
             assert asked is not None and started is not None
@@ -155,7 +155,7 @@ class ScriptedStudy:
 
     def best(self) -> TrialResult | None:
         with self._current_state() as state:
-            return trial_result(state.best) if state.best else None
+            return trial_result(state.ranking.best) if state.ranking.best else None
 
     @contextmanager
     def _current_state(self) -> Iterator[StudyState]:

@@ -26,7 +26,7 @@ def interruptions(state: StudyState, *, rewind: bool) -> events.Entry:
     ]
     moved = [
         events.TrialMoved(trial.number, TrialState.PENDING, events.Reason.INTERRUPTED, f"interrupted: {RUN_KILLED}")
-        for trial in state.active.values()
+        for trial in state.index.active.values()
         if trial.state is TrialState.RUNNING
     ]
     return events.Entry(events.VERSION, state.now, [*ended, *moved])

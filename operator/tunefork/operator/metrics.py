@@ -42,7 +42,7 @@ class Meter:
 
     def __init__(self, namespace: str, state: StudyState) -> None:
         self._state = state
-        self._seconds = state.seconds_trained
+        self._seconds = state.usage.seconds_trained
         self._decision_seconds = DECISION_SECONDS.labels(namespace)
         self._reports = REPORTS.labels(namespace)
         self._errors = SCHEDULER_ERRORS.labels(namespace)
@@ -58,8 +58,8 @@ class Meter:
             self._decision_seconds.observe(time.monotonic() - heard_at)
         state = self._state
         gpus = count_gpus(state.spec.template) if state.spec.template else 0
-        self._used.inc(max((state.seconds_trained - self._seconds) * gpus, 0))
-        self._seconds = max(state.seconds_trained, self._seconds)
+        self._used.inc(max((state.usage.seconds_trained - self._seconds) * gpus, 0))
+        self._seconds = max(state.usage.seconds_trained, self._seconds)
         self._reports.inc(sum(isinstance(event, e.Reported) and bool(event.metrics) for event in entry.events))
         for event in entry.events:
             if isinstance(event, e.Warned) and event.reason == "SchedulerError":

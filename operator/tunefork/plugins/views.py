@@ -11,6 +11,9 @@ Values = Mapping[str, float]
 # One number for each objective, signed so that lower is better.
 Losses = tuple[float, ...]
 Curve = Mapping[float, Values]
+# A trial's losses at one step, and its number.
+Row = tuple[Losses, int]
+RankKey = tuple[tuple[int, float], Losses]
 
 
 class TrialState(StrEnum):
@@ -111,9 +114,10 @@ class TrialView(Protocol):
     def has_checkpoint(self, step: float) -> bool: ...
 
 
-def merit(trial: TrialView) -> tuple[tuple[int, float], Losses]:
-    """Lower is better."""
-    return trial.tier, trial.losses or ()
+def rank_key(trial: TrialView, objective: int | None = None) -> RankKey:
+    """The key that sorts trials from best to worst: by tier, then by all losses or by that of one objective."""
+    losses = trial.losses or ()
+    return trial.tier, losses if objective is None else losses[objective : objective + 1]
 
 
 class StudyView(Protocol):
@@ -187,9 +191,7 @@ class StudyView(Protocol):
     def has_tried(self, params: Params) -> bool:
         """Whether any trial, in any state, has this point."""
 
-    def standing(
-        self, step: int, *, completed: bool = False, constrained: bool = False
-    ) -> Sequence[tuple[Losses, int]]:
+    def standing(self, step: int, *, completed: bool = False, constrained: bool = False) -> Sequence[Row]:
         """(losses, number) for each trial's first report at or after `step`, in ascending order.
 
         Failed trials are left out, and with `completed` all but Completed ones. With `constrained`, so are

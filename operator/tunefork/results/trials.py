@@ -83,7 +83,7 @@ def one_line(message: str) -> str:
 def find_trial(state: StudyState, number: int | None) -> Trial:
     """With no number, the best trial, or else the last to fail."""
     if number is None:
-        return state.best or state.last_failure or find_trial(state, 0)
+        return state.ranking.best or state.failures.last or find_trial(state, 0)
     if not 0 <= number < len(state.trials):
         numbers = f"its trials are 0 to {len(state.trials) - 1}" if state.trials else "it has none yet"
         raise TuneforkError(f"{state.name} has no trial {number}; {numbers}")
@@ -91,7 +91,7 @@ def find_trial(state: StudyState, number: int | None) -> Trial:
 
 
 def best_trials(state: StudyState) -> list[Trial]:
-    front = state.front()
+    front = state.ranking.front()
     if not front:
         why = f": {state.outcome.message}" if state.outcome else " yet"
         raise TuneforkError(f"{state.name} has no best trial{why}")

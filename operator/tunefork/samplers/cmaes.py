@@ -20,7 +20,7 @@ from tunefork.plugins import (
     Suggestion,
     TrialView,
 )
-from tunefork.plugins.views import merit
+from tunefork.plugins.views import rank_key
 from tunefork.samplers.common.ranks import best_feasible, require_one_objective
 from tunefork.samplers.common.search_distribution import SearchDistribution
 from tunefork_sidecar.wire import Value
@@ -125,7 +125,7 @@ class Cmaes(Sampler):
                 return
             search.unused = [trial.number for trial in unused if trial not in generation]
             search.seen = len(study.trials)
-            self._advance(search, sorted(generation, key=merit), rng)
+            self._advance(search, sorted(generation, key=rank_key), rng)
 
     def _advance(self, search: Search, ranked: Sequence[TrialView], rng: Generator) -> None:
         normal = search.normal

@@ -18,7 +18,7 @@ from tunefork.plugins import (
     TrialState,
     TrialView,
 )
-from tunefork.plugins.views import merit
+from tunefork.plugins.views import rank_key
 from tunefork.samplers.common.ranks import best_feasible, require_one_objective
 from tunefork.spec.model import Count
 from tunefork.spec.space import PointKey
@@ -134,7 +134,7 @@ class Dehb(Sampler):
                     continue
                 if len(members) < self._capacity(rung):
                     members.append(number)
-                elif merit(trial) <= merit(study.trials[members[place]]):
+                elif rank_key(trial) <= rank_key(study.trials[members[place]]):
                     members[place] = number
 
     def _members(self, study: StudyView, rung: int) -> list[TrialView]:
@@ -149,7 +149,9 @@ class Dehb(Sampler):
     def _children(self, study: StudyView, stage: Stage, place: int, rng: Generator) -> Iterator[Params]:
         """By the rand/1/bin rule."""
         own = self._members(study, stage.rung)
-        pool = own if stage.opens_bracket else sorted(self._members(study, stage.rung - 1), key=merit)[: stage.trials]
+        pool = (
+            own if stage.opens_bracket else sorted(self._members(study, stage.rung - 1), key=rank_key)[: stage.trials]
+        )
         everyone = [trial for rung in range(len(self._steps)) for trial in self._members(study, rung)]
         others = [trial for trial in everyone if trial not in pool]
         for attempt in range(BROOD if len(everyone) >= 3 else 0):

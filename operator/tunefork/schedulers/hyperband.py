@@ -18,7 +18,8 @@ from tunefork.plugins import (
     TrialView,
     Values,
 )
-from tunefork.schedulers.common.comparing import Row, report_step
+from tunefork.plugins.views import Row
+from tunefork.schedulers.common.comparing import report_step
 from tunefork.schedulers.common.endgame import require_last_step
 from tunefork.schedulers.common.ladder import LadderOptions, crossed, rank_for_pruning, rungs_for, verdict
 

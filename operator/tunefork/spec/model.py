@@ -54,7 +54,7 @@ class FieldError(ValueError):
 
 
 @contextmanager
-def blaming(path: str) -> Iterator[None]:
+def as_spec_error(path: str) -> Iterator[None]:
     """Turns a FieldError that is raised outside a model into a SpecError for the field below `path`."""
     try:
         yield

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
 from tunefork.spec import template as templates
+from tunefork.spec.changes import Changes
 from tunefork.spec.gpus import gpu_request
 from tunefork.spec.metrics_from import MetricsFrom
-from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number, Scalar, blaming, rules
+from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number, Scalar, as_spec_error, rules
 from tunefork.spec.parameters import Parameter
 from tunefork.spec.space import Space, build_space
 from tunefork_sidecar.wire import Bound
@@ -16,13 +17,6 @@ from tunefork_sidecar.wire import Bound
 GROUP = "tunefork.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
-# Everything else gives the trials so far their meaning, so it is fixed once the study begins.
-EDITABLE = frozenset({
-    "budget", "enqueue", "metricsFrom", "parallelism", "reusePods", "suspend", "template", "trainer", "trialTimeout",
-    "ttlSecondsAfterFinished",
-})  # fmt: skip
-# Of the fixed fields, these can still be corrected until a trial has a result.
-MEASURES = frozenset({"constraints", "objectives", "resource", "scheduler"})
 
 Metric = Annotated[str, Field(min_length=1, max_length=128)]
 NAME_PATTERN = r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
@@ -214,8 +208,8 @@ class StudySpec(Model):
         """The rules that a stored study is excused from. In an edit of `current`, they apply to what has changed."""
         if self.template is None:
             return
-        is_new, gpus = current is None or current.runs_another_program(self), gpu_request(self.template)
-        with blaming("spec"):
+        is_new, gpus = Changes(current, self).template, gpu_request(self.template)
+        with as_spec_error("spec"):
             if is_new:
                 templates.check_study_placeholders(self.trainer_container, self._trainer_path)
                 gpus.check()
@@ -298,20 +292,6 @@ class StudySpec(Model):
     def to_json(self) -> dict[str, Any]:
         """Defaults are written out, so that a stored study keeps its meaning if they change."""
         return dict(self.model_dump(mode="json", by_alias=True, exclude_none=True))
-
-    def runs_another_program(self, edited: StudySpec) -> bool:
-        return (self.template, self.trainer, self.metrics_from) != (
-            edited.template,
-            edited.trainer,
-            edited.metrics_from,
-        )
-
-    def measures_otherwise(self, edited: StudySpec) -> bool:
-        return any(getattr(self, field) != getattr(edited, field) for field in MEASURES)
-
-    def fixed_fields_changed(self, edited: StudySpec) -> list[str]:
-        old, new = self.to_json(), edited.to_json()
-        return sorted(key for key in (old.keys() | new.keys()) - EDITABLE if old.get(key) != new.get(key))
 
 
 def one_algorithm(given: Any) -> Algorithm:

@@ -43,11 +43,11 @@ class Simulation:
 
     @property
     def best(self) -> TrialResult | None:
-        return trial_result(self.state.best) if self.state.best else None
+        return trial_result(self.state.ranking.best) if self.state.ranking.best else None
 
     @property
     def front(self) -> list[TrialResult]:
-        return [trial_result(trial) for trial in self.state.front()]
+        return [trial_result(trial) for trial in self.state.ranking.front()]
 
     @property
     def succeeded(self) -> bool:

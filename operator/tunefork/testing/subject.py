@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tunefork.engine import events
+from tunefork.engine.view import AlgorithmView
 from tunefork.errors import SpecError
 from tunefork.plugins import StudySpec
 from tunefork.plugins.registry import check_algorithms
@@ -94,14 +95,14 @@ def _accepted(fields: Mapping[str, Any]) -> StudySpec:
 
 def _require_a_clean_end(study: Simulation, expected: str | None) -> None:
     state, outcome = study.state, study.state.outcome
-    require(not state.sampler_error, f"the sampler raised {state.sampler_error}")
+    require(not state.sampling.error, f"the sampler raised {state.sampling.error}")
     for reason in ("SchedulerError", "NoCheckpoint"):
         require(reason not in state.warnings, f"{reason}: {state.warnings.get(reason, (0, ''))[1]}")
     if outcome is None:
         raise AssertionError("the study never ended")
     require(outcome.reason == expected if expected else outcome.succeeded, f"{outcome.reason}: {outcome.message}")
     if outcome.reason == "SpaceExhausted":
-        has_more = not state.space.is_finite or not all(map(state.has_tried, state.space.points()))
+        has_more = not state.space.is_finite or not all(map(AlgorithmView(state).has_tried, state.space.points()))
         require(not has_more, "the sampler gave None while untried points were left")
 
 

@@ -8,11 +8,12 @@ from tunefork.analysis.history import TrialHistory
 from tunefork.analysis.importance import importance
 from tunefork.analysis.lineage import schedule
 from tunefork.client.local import LocalStudy
+from tunefork.engine.budget import elapsed_seconds, gpu_seconds, shares_spent
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.errors import TuneforkError
 from tunefork.plugins import Range, TrialState
-from tunefork.plugins.views import Curve
+from tunefork.plugins.views import Curve, rank_key
 from tunefork.results import columns, summary
 from tunefork.results.source import Overview, Source
 from tunefork.spec.space import Dimension
@@ -36,7 +37,7 @@ def catch_up(source: Source, history: TrialHistory) -> Overview:
 
 def study_data(source: Source, overview: Overview, history: TrialHistory) -> Json:
     state, spec = history.state, history.state.spec
-    runs, ranking, front = timeline.bars(history), state.leaders(len(state.trials)), state.front()
+    runs, ranking, front = timeline.bars(history), state.ranking.leaders(len(state.trials)), state.ranking.front()
     spent = timeline.gpu_seconds_at_ends(state, runs)
     curves = sum(len(trial.replicates) for trial in state.trials)
     points = min(max(ALL_POINTS // (curves or 1), FEWEST_POINTS), MOST_POINTS)
@@ -48,9 +49,9 @@ def study_data(source: Source, overview: Overview, history: TrialHistory) -> Jso
         "updated": state.now,
         "progress": summary.progress(state),
         "shareSpent": _share_spent(state),
-        "gpuSeconds": state.gpu_seconds,
-        "duration": state.duration,
-        "steps": state.steps_done,
+        "gpuSeconds": gpu_seconds(state),
+        "duration": elapsed_seconds(state),
+        "steps": state.usage.steps,
         "unit": spec.unit,
         "sampler": next(iter(spec.sampler)),
         "scheduler": next(iter(spec.scheduler)),
@@ -100,7 +101,7 @@ def report_data(source: Source) -> Json:
 
 def _share_spent(state: StudyState) -> float:
     limit = state.spec.budget.trials
-    shares = [*state.shares_spent().values(), *([len(state.trials) / limit] if limit else [])]
+    shares = [*shares_spent(state).values(), *([len(state.trials) / limit] if limit else [])]
     return min(max(shares, default=1), 1)
 
 
@@ -138,7 +139,7 @@ def _records(ranking: Sequence[Trial], spent: Sequence[float], objective: int) -
     if not ranking:
         return []
     losses = {trial.number: (trial.losses or ())[objective] for trial in ranking}
-    records = [min(ranking, key=lambda trial: (trial.tier, losses[trial.number])).number]
+    records = [min(ranking, key=lambda trial: rank_key(trial, objective)).number]
     for number in sorted(losses, key=lambda number: (losses[number], spent[number])):
         if losses[number] > losses[records[-1]] and spent[number] < spent[records[-1]]:
             records.append(number)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.engine.bench import Bench
+from tests.engine.driver import ManualDriver
 from tests.studies import template
 from tunefork.operator.resources import manifests
 from tunefork.operator.resources.names import StudyRef
@@ -13,9 +13,9 @@ def pod_of(one_node=False, pod=None, **spec):
     given = template("train", resources={"limits": {"nvidia.com/gpu": 1}})
     given["spec"] |= pod or {}
     given["metadata"] = {"labels": {"kueue.x-k8s.io/queue-name": "gpus"}}
-    bench = Bench(template=given, **spec)
-    plan = manifests.PodPlan(REF, bench.state.spec, "tunefork:1", one_node=one_node)
-    return manifests.trial_pod(plan, bench.engine.assignment(bench.state.runs[0]))
+    driver = ManualDriver(template=given, **spec)
+    plan = manifests.PodPlan(REF, driver.state.spec, "tunefork:1", one_node=one_node)
+    return manifests.trial_pod(plan, driver.engine.assignment(driver.state.runs[0]))
 
 
 def test_a_trial_keeps_its_labels_and_gets_no_token_and_a_modest_sidecar():
@@ -50,5 +50,5 @@ def test_a_group_is_added_only_where_it_takes_over_none_of_the_users_files(check
 
 @pytest.mark.parametrize("asked", [False, True])
 def test_the_claim_goes_with_the_study_only_when_asked(asked):
-    checkpoints = Bench(checkpoints={"size": "1Gi", "deleteWithStudy": asked}).state.spec.checkpoints
+    checkpoints = ManualDriver(checkpoints={"size": "1Gi", "deleteWithStudy": asked}).state.spec.checkpoints
     assert bool(manifests.claim(REF, "name", checkpoints)["metadata"]["ownerReferences"]) == asked

@@ -123,7 +123,7 @@ def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Fl
     victims = list(compress(trials, inside & failed))
     usual, count = Counter(each.reason for each in victims).most_common(1)[0]
     example = next(each for each in victims if each.reason is usual)
-    front = set(state.front())
+    front = set(state.ranking.front())
     best = [trial for trial in compress(trials, inside) if trial in front]
     safe = [trial.params[name] for trial in compress(trials, ~inside) if name in trial.params]
     if best or not safe:

@@ -22,7 +22,7 @@ def main(study: Name, dir: Dir = None, namespace: Namespace = None, output: Outp
     lines = [f"{state.name}: {findings} in {pluralize(len(state.trials), 'trial')}"]
     for index, finding in enumerate(diagnosis.findings, start=1):
         lines += _section(f"{index}. {finding.title}", [finding.evidence, f"Change: {finding.change}"])
-    if diagnosis.findings and state.best:
+    if diagnosis.findings and state.ranking.best:
         lines += ["", f"Give the changed Study a new name. `warmStart: {{study: {state.name}}}` reuses these results."]
     ranks = [f"{each.metric}: {_shares(each.shares)} ({each.explained:.0%} explained)" for each in diagnosis.importance]
     lines += _section("Parameter importance:", ranks)

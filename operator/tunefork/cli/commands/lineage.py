@@ -18,7 +18,7 @@ MAX_INDENT = 40
 
 def main(study: Name, dir: Dir = None, namespace: Namespace = None, output: Output = "text") -> None:
     state = sources.find(study, dir, namespace).read()
-    best = state.best
+    best = state.ranking.best
     stages = schedule(state, best) if best else []
     if output == "json":
         forks = [

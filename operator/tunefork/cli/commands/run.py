@@ -15,6 +15,7 @@ from tunefork.cli import tables, terminal
 from tunefork.cli.manifest import read_runnable
 from tunefork.cli.options import File, LocalDir
 from tunefork.cli.progress import Progress
+from tunefork.engine.budget import elapsed_seconds
 from tunefork.errors import TuneforkError
 from tunefork.local import DEFAULT_DIR
 from tunefork.local.driver import run_study
@@ -60,8 +61,8 @@ def main(
         terminal.echo(f"Stopped at {summary.progress(state)}. Run the same command to resume.")
         raise Exit(130)
     if state.outcome.succeeded:
-        terminal.echo(f"\nSucceeded in {format_duration(state.duration)}: {state.outcome.message}.")
-    if front := state.front():
+        terminal.echo(f"\nSucceeded in {format_duration(elapsed_seconds(state))}: {state.outcome.message}.")
+    if front := state.ranking.front():
         terminal.echo(f"\n{tables.describe_best(front, folder.locate)}")
     terminal.echo(f"\nList the trials: tunefork trials {state.name}" + ("" if dir == DEFAULT_DIR else f" --dir {dir}"))
     if not state.outcome.succeeded:

@@ -32,7 +32,7 @@ def watch(source: Source) -> int:
         terminal.echo(f"Stopped watching. This does not stop {source.name}.")
         return 130
     terminal.echo(f"\n{last.phase}: {last.message}")
-    if state and (front := state.front()):
+    if state and (front := state.ranking.front()):
         terminal.echo(f"\n{tables.describe_best(front, source.locate)}")
     elif last.best_value is not None:
         terminal.echo(f"The best score is {format_value(last.best_value)}. The Study's status shows that trial.")

@@ -43,11 +43,11 @@ def _standing(state: StudyState, trial: Trial) -> str:
             for each in state.spec.constraints
         )
         return start + f"cannot be the best, because it breaks a constraint: {bounds}."
-    front = state.front()
+    front = state.ranking.front()
     if state.spec.metrics[1:]:
         verb = "is" if trial in front else "is not"
         return start + f"{verb} on the Pareto front, which has {pluralize(len(front), 'trial')}."
-    ranked = state.leaders(len(state.trials))
+    ranked = state.ranking.leaders(len(state.trials))
     if trial is ranked[0]:
         return start + f"is the best of {pluralize(len(ranked), 'trial')} with a score."
     place, best = ranked.index(trial) + 1, f"trial {ranked[0].number}, with {format_scores(ranked[0])}"

@@ -7,12 +7,13 @@ from typing import Any
 from tunefork.client.local import LocalStudy
 from tunefork.client.remote import ClaimMissing, RemoteStudy
 from tunefork.client.transfer.contents import Contents
-from tunefork.engine.migrate import folded
+from tunefork.engine.migrate import replay_untrusted
 from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError, TuneforkError
 from tunefork.results.source import Source
+from tunefork.spec.changes import EDITABLE
 from tunefork.spec.manifest import parse_stored_manifest, read_study
-from tunefork.spec.study import API_VERSION, EDITABLE
+from tunefork.spec.study import API_VERSION
 from tunefork.storage import archive
 from tunefork.storage.files import copy_folders
 
@@ -24,7 +25,7 @@ def export(source: Source, path: Path) -> Contents:
         raise TuneforkError(f"{path} exists; give another file")
     source.read()  # This raises if the log is incomplete.
     entries = list(source.entries())
-    state = folded(entries)
+    state = replay_untrusted(entries)
     with archive.writing(path) as writer:
         missing = _add_checkpoints(writer, source, state) if state.checkpoints else []
         writer.add_study(_as_written(source, state), entries, missing)

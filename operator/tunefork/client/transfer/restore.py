@@ -14,7 +14,7 @@ from typing import Any, cast
 from tunefork.client.remote import RemoteStudy, apply_study, overviews
 from tunefork.client.transfer.contents import Contents
 from tunefork.client.user_api import UserApi
-from tunefork.engine.migrate import check_move, folded, transplanted
+from tunefork.engine.migrate import check_migration, migrate_log, replay_untrusted
 from tunefork.errors import SpecError, TuneforkError
 from tunefork.local.folder import StudyFolder
 from tunefork.operator.resources import names, status
@@ -55,7 +55,7 @@ class Restore:
     def into_folder(self, root: Path) -> Path:
         """Restores to a local folder, and returns the path of the Study's manifest there."""
         name, folder = self.manifest.name, StudyFolder(root, self.manifest.name)
-        entries = transplanted(list(self.archive.entries()), name, self.manifest.spec, scripted=True)
+        entries = migrate_log(list(self.archive.entries()), name, self.manifest.spec, scripted=True)
         with folder.locked(wait=False), tempfile.TemporaryDirectory(dir=folder.root, prefix=".restoring-") as scratch:
             if any(folder.path.iterdir()):
                 raise TuneforkError(f"{folder.root} has a study named {name} already; give another with --name")
@@ -117,8 +117,8 @@ class Restore:
 
 def _read_contents(archive: Archive, manifest: Manifest, *, to_cluster: bool) -> Contents:
     """Folds the log as it is read, so a damaged one is refused before it is all in memory."""
-    state = folded(cast(Sequence[bytes], archive.entries()))  # It only iterates.
-    check_move(state, manifest.spec, scripted=not to_cluster)
+    state = replay_untrusted(cast(Sequence[bytes], archive.entries()))  # It only iterates.
+    check_migration(state, manifest.spec, scripted=not to_cluster)
     manifest.spec.check_submitted(state.spec)
     contents = Contents.of(state, archive.missing_checkpoints)
     if absent := set(contents.checkpoints) - archive.names():

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
+from tunefork.engine.assignment import example_assignment
+from tunefork.engine.edits import forbidden_changes
 from tunefork.engine.events import PriorsLoaded
 from tunefork.engine.priors import priors_from
 from tunefork.engine.state import StudyState
@@ -15,9 +17,9 @@ from tunefork.operator.resources.names import StudyRef, restore_digest, study_pa
 from tunefork.operator.services import Services
 from tunefork.plugins import StudySpec
 from tunefork.plugins.registry import check_algorithms
+from tunefork.spec.changes import Changes
 from tunefork.spec.gpus import GpuRequest, gpu_request
-from tunefork.spec.model import blaming, parse
-from tunefork_sidecar import wire
+from tunefork.spec.model import as_spec_error, parse
 
 
 class NotYet(Exception):
@@ -32,22 +34,23 @@ async def admit(services: Services, study: Mapping[str, Any], state: StudyState 
     most = services.settings.teams.of(study["metadata"]["namespace"]).max_trials_per_study
     if (spec.budget.trials or 0) > max(most, (current and current.budget.trials) or 0):
         raise SpecError(f"spec.budget.trials: this namespace allows {most} (maxTrialsPerStudy); lower it")
-    if state and (changed := state.fixed_fields_changed(spec)):
+    if state and (changed := forbidden_changes(state, spec)):
         advice = "undo it, use a new name, or delete the Study to start afresh"
         raise SpecError(f"spec.{changed[0]}: cannot change once the study has begun; {advice}")
-    if current is None or current.measures_otherwise(spec):
+    changes = Changes(current, spec)
+    if changes.scoring:
         await asyncio.to_thread(check_algorithms, spec)
     # A restored study was admitted once. Only what guards this namespace's cap is checked again.
     if current or not restore_digest(study):
         spec.check_submitted(current)
-    if current is None or current.runs_another_program(spec):
+    if changes.template:
         await _dry_run(services, StudyRef.of(study), spec)
         await _check_gpu_count(services, study["metadata"]["namespace"], gpu_request(spec.template))
     return spec
 
 
 async def _check_gpu_count(services: Services, namespace: str, gpus: GpuRequest) -> None:
-    with blaming("spec"):
+    with as_spec_error("spec"):
         if services.settings.teams.of(namespace).max_gpus is not None:
             gpus.check_is_exact("this namespace's maxGpus")
         if gpus.stated is not None:
@@ -57,8 +60,7 @@ async def _check_gpu_count(services: Services, namespace: str, gpus: GpuRequest)
 
 async def _dry_run(services: Services, ref: StudyRef, spec: StudySpec) -> None:
     """The CRD leaves the template opaque, so the API server checks the Pod itself."""
-    blank = wire.Assignment(wire.VERSION, 0, 0, 0, {}, 0, None, [], [], None, None, wire.Steps(), None, False)
-    pod = manifests.trial_pod(services.plan(ref, spec), blank)
+    pod = manifests.trial_pod(services.plan(ref, spec), example_assignment(ref.name, spec))
     pod["metadata"]["name"] = f"{ref.prefix}-check"
     try:
         await services.api.call("POST", ref.collection("pods"), pod, dryRun="All", fieldValidation="Strict")

@@ -28,7 +28,7 @@ class CheckpointCleanup:
     """Runs the helper Pod. It also writes best.json, which explains the folders after the Study has been deleted."""
 
     def __init__(self, api: Api, plan: PodPlan, state: StudyState, log_length: int) -> None:
-        best = json.dumps([trial_result(trial).to_json() for trial in state.front()[:20]])
+        best = json.dumps([trial_result(trial).to_json() for trial in state.ranking.front()[:20]])
         arguments = [str(len(state.runs)), best if len(best) < 100_000 else "[]", *state.checkpoints]
         self._pod = manifests.helper_pod(plan, plan.ref.sweeper(log_length), _SCRIPT, arguments)
         self._api = api

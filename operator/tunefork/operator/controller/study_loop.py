@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tunefork.engine import events, snapshot
 from tunefork.engine.engine import Engine
-from tunefork.engine.inputs import Edit, Hold, Input
+from tunefork.engine.inputs import Edit, Input, Suspend
 from tunefork.engine.replies import Replies
 from tunefork.errors import SpecError
 from tunefork.operator.api import ApiError
@@ -112,7 +112,7 @@ class StudyLoop:
         if self._store.size > self._team.max_log_bytes and not self._presenter.log_is_full:
             self._presenter.log_is_full = True
             self._deaf_at = self._store.size + OVERDRAFT * self._team.max_log_bytes
-            inputs = [*inputs, Hold()]
+            inputs = [*inputs, Suspend()]
         return inputs
 
     async def _edit(self) -> list[Input]:
@@ -172,7 +172,7 @@ class StudyLoop:
                 self._sweep = None  # It goes on by itself, and spares new runs.
             return False
         self._caps.leave(self._ref.uid)
-        if state.outcome and state.spec.checkpoints and state.has_begun:
+        if state.outcome and state.spec.checkpoints and state.usage.has_begun:
             if self._sweep is None:
                 plan = self._services.plan(self._ref, state.spec, one_node=self.pods.one_node)
                 self._sweep = CheckpointCleanup(self._services.api, plan, state, self._store.length)

@@ -5,7 +5,7 @@ from hashlib import sha256
 
 from aiohttp import web
 
-from tunefork.engine.migrate import transplanted
+from tunefork.engine.migrate import migrate_log
 from tunefork.errors import TuneforkError
 from tunefork.operator.api import ApiError
 from tunefork.operator.controller import admission
@@ -38,7 +38,7 @@ async def _accept(services: Services, task: StudyTask, request: web.Request) -> 
         raise web.HTTPBadRequest(text="this is not the log that the Study waits for")
     try:
         spec = await admission.admit(services, study, None)
-        entries = await asyncio.to_thread(lambda: transplanted(_entries(log), metadata["name"], spec, scripted=False))
+        entries = await asyncio.to_thread(lambda: migrate_log(_entries(log), metadata["name"], spec, scripted=False))
         await services.store(metadata["uid"]).create(entries)
     except Fenced:
         raise web.HTTPConflict(text="this Study has a log already") from None

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from tunefork.engine.budget import gpu_seconds
 from tunefork.engine.engine import Engine
+from tunefork.engine.growth import grown_ranges
 from tunefork.operator.resources.names import Json, StudyRef
 from tunefork.operator.resources.pod_checks import Finding
 from tunefork.operator.resources.status_schema import Phase
@@ -62,18 +64,18 @@ def results(settings: Settings, ref: StudyRef) -> Json:
 def facts(engine: Engine, ref: StudyRef) -> Json:
     """The fields that come from the log alone."""
     state, spec = engine.state, engine.state.spec
-    leaders = [trial_result(trial, ref.locate).to_json() for trial in state.leaders(LEADERS)]
-    front = state.front() if len(spec.objectives) > 1 else []
+    leaders = [trial_result(trial, ref.locate).to_json() for trial in state.ranking.leaders(LEADERS)]
+    front = state.ranking.front() if len(spec.objectives) > 1 else []
     status: Json = {
         "progress": summary.progress(state),
-        "trials": {each.value.lower(): state.counts[each] for each in TrialState} | {"total": len(state.trials)},
+        "trials": {each.value.lower(): state.index.counts[each] for each in TrialState} | {"total": len(state.trials)},
         "best": leaders[0] if leaders else None,
         "bestValue": leaders[0]["values"][spec.metrics[0]] if leaders else None,
         "leaderboard": leaders,
         "front": [trial_result(trial, ref.locate).to_json() for trial in front[:: len(front) // (FRONT + 1) + 1]],
-        "lastFailure": state.last_failure and trial_result(state.last_failure).to_json(),
-        "bounds": {each.name: [each.low, each.high] for each in state.grown_ranges},
-        "gpuHours": round(state.gpu_seconds / 3600, 3),
+        "lastFailure": state.failures.last and trial_result(state.failures.last).to_json(),
+        "bounds": {each.name: [each.low, each.high] for each in grown_ranges(state)},
+        "gpuHours": round(gpu_seconds(state) / 3600, 3),
         "claimName": ref.claim(spec) if spec.checkpoints else None,
         **engine.describe(),
     }

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from tunefork.plugins import StudySpec, TrialView
-from tunefork.plugins.views import merit
+from tunefork.plugins.views import rank_key
 
 
 def best_feasible(trials: Iterable[TrialView]) -> list[TrialView]:
     """Those that have a score and keep the constraints, best first."""
-    return sorted((trial for trial in trials if trial.losses and not trial.violation), key=merit)
+    return sorted((trial for trial in trials if trial.losses and not trial.violation), key=rank_key)
 
 
 def require_one_objective(spec: StudySpec) -> None:

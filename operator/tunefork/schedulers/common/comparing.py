@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from tunefork.plugins import Losses, StudyView, TrialState, TrialView
+from tunefork.plugins import StudyView, TrialState, TrialView
+from tunefork.plugins.views import Row
 
-Row = tuple[Losses, int]
 # Lower is better: how far outside the constraints, then the loss or, with several objectives, the front.
 Merit = tuple[float, float]
 

@@ -7,7 +7,8 @@ from typing import Annotated
 from pydantic import Field
 
 from tunefork.plugins import Options, StudySpec, StudyView, TrialView
-from tunefork.schedulers.common.comparing import Row, merits, report_step, shown
+from tunefork.plugins.views import Row
+from tunefork.schedulers.common.comparing import merits, report_step, shown
 from tunefork.spec.model import Count
 from tunefork_sidecar.wire import MAX_STEP
 

@@ -5,15 +5,16 @@ Schedulers, checkpoints and results all take their answers from here.
 
 import math
 from collections.abc import Container
-
-from msgspec import Struct
+from dataclasses import dataclass
 
 from tunefork.engine.events import RULES
+from tunefork.engine.series import Step
 from tunefork.engine.trial import Replicate, Report, Run, Trial
 from tunefork.plugins import StudySpec
 
 
-class Habits(Struct):
+@dataclass(slots=True)
+class TrainerBehaviour:
     # Whether the trainer gives an objective several times at one step. None until a run has gone past a step.
     repeats_steps: bool | None = None
     # How many reports of an objective a step last had.
@@ -23,9 +24,9 @@ class Habits(Struct):
     # The constrained metrics that came with every step so far.
     step_constraints: set[str] | None = None
     # The furthest step with an objective, and the nearest and the furthest at which a run ended by itself.
-    furthest: float = 0
-    first_end: float | None = None
-    last_end: float | None = None
+    furthest: Step = 0
+    first_end: Step | None = None
+    last_end: Step | None = None
     ends: int = 0
 
     def saw_report(self, run: Run, report: Report) -> None:

@@ -7,7 +7,7 @@ from tunefork.engine.inputs import Edit, Lost
 from tunefork_sidecar import wire
 
 
-class Bench:
+class ManualDriver:
     def __init__(self, **spec):
         self.given, self.now, self.log = spec, 0.0, []
         self.engine = Engine.open("study", spec_of(**spec), 0)
@@ -54,4 +54,4 @@ class Bench:
 
     @property
     def best(self):
-        return self.state.leaders(1)[0].number
+        return self.state.ranking.leaders(1)[0].number

@@ -9,7 +9,7 @@ QUICK_TESTS := tests/spec tests/importers tests/engine tests/operator tests/side
 	tests/schedulers/test_pruning.py tests/analysis/test_history.py tests/local/test_run.py tests/web/test_data.py \
 	--ignore tests/sidecar/test_learning_rate.py -m "not cluster and not redis"
 
-.PHONY: demo test test-quick lint generate
+.PHONY: demo test test-quick lint docs generate
 
 demo: $(VENV)/installed-demo
 	$(IN_VENV) tunefork run examples/digits/study.yaml
@@ -25,6 +25,10 @@ lint: $(VENV)/installed-lint
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+# --strict fails the build on a broken link or anchor.
+docs: $(VENV)/installed-docs
+	$(VENV)/bin/zensical build --clean --strict
 
 generate: $(VENV)/installed-lint
 	$(VENV)/bin/python -m tunefork.generate

@@ -3,7 +3,7 @@ from tunefork.generate import generated_files
 
 
 def test_generated_files_match_the_code():
-    stale = [name for name, text in generated_files().items() if (REPOSITORY / name).read_text() != text]
+    stale = [name for name, text in generated_files(REPOSITORY).items() if (REPOSITORY / name).read_text() != text]
     assert stale == [], "run `make generate`"
 
 

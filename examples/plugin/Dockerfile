@@ -1,5 +1,5 @@
 # BASE is the Tunefork image. Algorithms run in the operator, so its image must have them.
-ARG BASE=tunefork:0.1.0
+ARG BASE=tunefork:0.2.0
 FROM ${BASE}
 
 USER root

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from tunefork.results.trials import TrialResult as TrialResult
     from tunefork.schedulers.wilcoxon import wilcoxon_worse as wilcoxon_worse
 
+# The version of the package, the chart and the image. Run `make generate` after changing it.
+__version__ = "0.2.0"
+
 _ELSEWHERE = {
     "Study": "tunefork.client.study",
     "StudyFailed": "tunefork.client.study",

@@ -1,8 +1,12 @@
 """The files that are generated from the code. `make generate` writes them, and a test checks that it was run."""
 
+from pathlib import Path
+
 import yaml
 
 from tunefork.generate.catalogue import catalogue
+from tunefork.generate.chart import chart_metadata, chart_values
+from tunefork.generate.commands import commands
 from tunefork.generate.crd import crd
 from tunefork.generate.reference import reference
 from tunefork.generate.schema import built_ins
@@ -17,14 +21,18 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
-def generated_files() -> dict[str, str]:
+def generated_files(repository: Path) -> dict[str, str]:
     """Each file's path in the repository, and its text."""
+    chart = repository / "charts/tunefork"
     definition = f"# {_NOTICE}\n{yaml.dump(crd(), Dumper=_Dumper, sort_keys=False, width=120)}"
     return {
         "crds/studies.yaml": definition,
+        "charts/tunefork/Chart.yaml": chart_metadata(chart),
         # A template, because `helm upgrade` ignores a chart's crds/. Helm must not read anything in it as an action.
         "charts/tunefork/templates/crd.yaml": _IF_WANTED % definition.replace("{{", '{{ "{{" }}'),
         "docs/reference/algorithms.md": f"<!-- {_NOTICE} -->\n{catalogue()}",
+        "docs/reference/chart-values.md": f"<!-- {_NOTICE} -->\n{chart_values(chart)}",
+        "docs/reference/commands.md": f"<!-- {_NOTICE} -->\n{commands()}",
         "docs/reference/study-fields.md": f"<!-- {_NOTICE} -->\n{reference()}",
         "schemas/study.json": study_schema(built_ins),
     }

@@ -7,15 +7,18 @@ from tunefork.generate.schema import built_ins, structural
 
 _INTRODUCTION = """# Samplers and schedulers
 
-A sampler says what the next trial tries, and a scheduler what happens to a running trial. Any pair works:
+A sampler chooses the parameters of each new trial. A scheduler decides whether a running trial continues.
+Any sampler works with any scheduler:
 
 ```yaml
 sampler: {tpe: {}}
 scheduler: {asha: {reduction: 4}}
 ```
 
-A *pre-determined* algorithm's n-th answer depends on the seed, n and the space alone. A *replayable* one
-repeats itself exactly with one worker and the same seed. You can also [write a sampler](../how-to/write-a-sampler.md)
+The n-th suggestion of a *pre-determined* sampler depends only on n, the seed and the space. A *replayable* algorithm
+makes the same choices again, given the same seed and `parallelism: 1`.
+
+You can also [write a sampler](../how-to/write-a-sampler.md)
 or [a scheduler](../how-to/write-a-scheduler.md)."""
 
 

@@ -13,8 +13,9 @@ from tunefork.spec.study import StudySpec
 def reference() -> str:
     editable = ", ".join(f"`{field}`" for field in sorted(EDITABLE))
     parts = [
-        "# Study reference",
-        f"`kubectl explain study.spec` gives the same text. Once a study has begun, only {editable} can be edited.",
+        "# Study fields",
+        "`kubectl explain study.spec` gives the same text. [Study rules](study-rules.md) has the details.",
+        f"These fields can be [edited](study-rules.md#editing-a-study) at any time: {editable}.",
         "## spec",
         field_table(structural(StudySpec)),
         "## status",

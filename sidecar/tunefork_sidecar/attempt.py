@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tunefork_sidecar import requests, wire
 from tunefork_sidecar.checkpoints import checkpoint_name
-from tunefork_sidecar.output import AmbiguousLine, OutputParser, Printed
+from tunefork_sidecar.output import AmbiguousLine, OutputParser, PrintedReport
 from tunefork_sidecar.requests import Answer
 from tunefork_sidecar.saving import Saver
 
@@ -81,7 +81,7 @@ class Attempt:
         elif self.job.metrics_file:
             self._take(self._parser.feed(1, data))
 
-    def _take(self, found: list[Printed | AmbiguousLine]) -> None:
+    def _take(self, found: list[PrintedReport | AmbiguousLine]) -> None:
         state = self.state
         for item in () if state.uses_client or state.ended else found:
             if state.problem or state.order == "stop":

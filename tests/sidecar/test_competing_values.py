@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.sidecar.printing import STDERR, STDOUT, curve, offered_patterns, parser_for, read, refusal, seeded
-from tunefork_sidecar.output import AmbiguousLine, Printed
+from tunefork_sidecar.output import AmbiguousLine, PrintedReport
 
 SPLIT_FORMS = [
     "{split} Loss: 1.5 Acc: {value}",
@@ -73,7 +73,11 @@ def test_one_line_may_be_about_two_splits(line):
 
 def test_closing_test_is_recorded_beside_the_validation_score():
     output = "[val] epoch=1 acc=0.5\n[val] epoch=2 acc=0.6\n[test] acc=0.4\n"
-    assert read(output, "acc") == [Printed(1, {"acc": 0.5}), Printed(2, {"acc": 0.6}), Printed(2, {"test acc": 0.4})]
+    assert read(output, "acc") == [
+        PrintedReport(1, {"acc": 0.5}),
+        PrintedReport(2, {"acc": 0.6}),
+        PrintedReport(2, {"test acc": 0.4}),
+    ]
 
 
 def test_line_that_names_no_split_competes_with_validation():
@@ -226,13 +230,17 @@ def test_echo_may_add_a_constraint_and_leave_out_the_split():
     parser = parser_for(also=["memory"])
     writes = [(STDOUT, "[val] epoch=1 loss=0.5"), (STDERR, "epoch=1 loss=0.5 memory=7"), (STDERR, "epoch=2 loss=0.4")]
     reports = [each for stream, line in writes for each in parser.feed(stream, f"{line}\n".encode())]
-    assert reports == [Printed(1, {"loss": 0.5}), Printed(1, {"memory": 7}), Printed(2, {"loss": 0.4})]
+    assert reports == [
+        PrintedReport(1, {"loss": 0.5}),
+        PrintedReport(1, {"memory": 7}),
+        PrintedReport(2, {"loss": 0.4}),
+    ]
 
 
 def test_echo_of_a_constraint_is_no_report_either():
     parser = parser_for(also=["memory"])
     line = b"epoch=1 loss=0.5 memory=7\n"
-    assert parser.feed(STDERR, line) + parser.feed(STDOUT, line) == [Printed(1, {"loss": 0.5, "memory": 7})]
+    assert parser.feed(STDERR, line) + parser.feed(STDOUT, line) == [PrintedReport(1, {"loss": 0.5, "memory": 7})]
 
 
 def test_only_a_counted_objective_is_marked_as_counted():

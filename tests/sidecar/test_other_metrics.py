@@ -3,7 +3,7 @@
 import pytest
 
 from tests.sidecar.printing import STDERR, STDOUT, parser_for, read
-from tunefork_sidecar.output import Printed
+from tunefork_sidecar.output import PrintedReport
 
 
 def by_step(output, **options):
@@ -32,7 +32,7 @@ def test_metric_on_its_own_line_is_recorded_at_its_step(form):
 
 def test_closing_lines_belong_to_the_last_step():
     output = "epoch=1 loss=0.5\nepoch=2 loss=0.4\ntest_acc=0.91\nweights=1200"
-    assert read(output)[-1] == Printed(2, {"test_acc": 0.91, "weights": 1200})
+    assert read(output)[-1] == PrintedReport(2, {"test_acc": 0.91, "weights": 1200})
 
 
 def test_closing_value_follows_one_from_before_the_training():
@@ -48,8 +48,8 @@ def test_line_on_the_other_stream_is_recorded_too():
     assert parser.feed(STDOUT, b"epoch=1 loss=0.5\n") + parser.feed(
         STDERR, b"INFO test_acc=0.9\n"
     ) + parser.close() == [
-        Printed(1, {"loss": 0.5}),
-        Printed(1, {"test_acc": 0.9}),
+        PrintedReport(1, {"loss": 0.5}),
+        PrintedReport(1, {"test_acc": 0.9}),
     ]
 
 
@@ -79,8 +79,8 @@ def test_a_line_for_each_batch_adds_at_most_one_report_to_each_of_the_objective(
 )
 def test_settings_are_not_metrics(settings):
     assert read(f"{settings}epoch=1 loss=0.5\nepoch=2 loss=0.4\n{settings}") == [
-        Printed(1, {"loss": 0.5}),
-        Printed(2, {"loss": 0.4}),
+        PrintedReport(1, {"loss": 0.5}),
+        PrintedReport(2, {"loss": 0.4}),
     ]
 
 
@@ -95,7 +95,7 @@ def test_splits_keep_apart_what_is_not_watched():
 
 def test_quoted_code_and_warnings_are_not_metrics():
     output = "loss=1\n`Trainer.fit` stopped: `max_epochs=4` reached.\nUserWarning: set workers=2\n"
-    assert read(output) == [Printed(1, {"loss": 1})]
+    assert read(output) == [PrintedReport(1, {"loss": 1})]
 
 
 def test_nothing_is_recorded_without_an_objective():

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.sidecar.printing import STDERR, STDOUT, parser_for, read, seeded
-from tunefork_sidecar.output import AmbiguousLine, Printed
+from tunefork_sidecar.output import AmbiguousLine, PrintedReport
 
 
 def steps(output, *objectives, **options):
@@ -55,7 +55,7 @@ def steps_across_streams(*writes):
     ],
 )
 def test_number_is_read_exactly(printed, value):
-    assert read(f"loss={printed}") == [Printed(1, {"loss": value})]
+    assert read(f"loss={printed}") == [PrintedReport(1, {"loss": value})]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_text_that_only_starts_like_a_number_is_not_read(printed):
 @pytest.mark.parametrize("printed", ["nan", "NaN", "-nan", "tensor(nan)"])
 def test_divergence_after_a_good_value_is_reported(printed):
     good, diverged = read(f"loss=0.5\nloss={printed}\n")
-    assert (good, diverged.step) == (Printed(1, {"loss": 0.5}), 2)
+    assert (good, diverged.step) == (PrintedReport(1, {"loss": 0.5}), 2)
     assert math.isnan(diverged.metrics["loss"])
 
 
@@ -134,7 +134,7 @@ def test_divergence_after_a_good_value_is_reported(printed):
     ],
 )
 def test_metric_is_read_whatever_surrounds_it(line):
-    assert read(line) == [Printed(1, {"loss": 0.3})]
+    assert read(line) == [PrintedReport(1, {"loss": 0.3})]
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_metric_is_read_whatever_surrounds_it(line):
 )
 @pytest.mark.parametrize("form", ["{}=0.3", "INFO {}: 0.3", '{{"{}": 0.3}}'])
 def test_any_spelling_can_name_a_metric(name, form):
-    assert read(form.format(name), name) == [Printed(1, {name: 0.3})]
+    assert read(form.format(name), name) == [PrintedReport(1, {name: 0.3})]
 
 
 @pytest.mark.parametrize(
@@ -185,37 +185,37 @@ def test_other_words_leave_a_validation_metric_alone(before):
         pytest.param(
             "Epoch 1/2\n\r 1/9 - ETA: 1s - loss: 0.9\b\b\b\r9/9 [====] - 1s 2ms/step - loss: 0.5 - val_loss: 0.3\n",
             "val_loss",
-            Printed(1, {"loss": 0.5, "val_loss": 0.3}),
+            PrintedReport(1, {"loss": 0.5, "val_loss": 0.3}),
             id="keras",
         ),
         pytest.param(
             "Epoch 4: 100%|██████| 50/50 [00:01<00:00, 41.2it/s, v_num=0, val_loss=0.300]",
             "val_loss",
-            Printed(4, {"v_num": 0, "val_loss": 0.3}),
+            PrintedReport(4, {"v_num": 0, "val_loss": 0.3}),
             id="lightning",
         ),
         pytest.param(
             "{'eval_loss': '0.3', 'eval_runtime': 1.5, 'epoch': 2.0}",
             "eval_loss",
-            Printed(2, {"eval_loss": 0.3, "eval_runtime": 1.5}),
+            PrintedReport(2, {"eval_loss": 0.3, "eval_runtime": 1.5}),
             id="transformers",
         ),
         pytest.param(
             "[3]\tvalidation_0-rmse:0.5\tvalidation_1-rmse:0.6",
             "validation_0-rmse",
-            Printed(1, {"validation_0-rmse": 0.5, "validation_1-rmse": 0.6}),
+            PrintedReport(1, {"validation_0-rmse": 0.5, "validation_1-rmse": 0.6}),
             id="xgboost",
         ),
         pytest.param(
             "[3]\ttraining's l2: 0.1\tvalid_1's l2: 0.2",
             "valid_1's l2",
-            Printed(1, {"training's l2": 0.1, "valid_1's l2": 0.2}),
+            PrintedReport(1, {"training's l2": 0.1, "valid_1's l2": 0.2}),
             id="lightgbm",
         ),
         pytest.param(
             '{"epoch": 2, "train": {"loss": 0.1}, "val": {"loss": 0.2}, "lr": 1}',
             "val/loss",
-            Printed(2, {"train.loss": 0.1, "val/loss": 0.2, "lr": 1}),
+            PrintedReport(2, {"train.loss": 0.1, "val/loss": 0.2, "lr": 1}),
             id="nested json",
         ),
     ],
@@ -238,12 +238,12 @@ def test_indented_json_reads_as_it_would_on_one_line(indent, objective):
 
 def test_indented_list_of_epochs_is_a_report_each():
     history = json.dumps([{"loss": 0.5, "epoch": 2}, {"loss": 0.25, "epoch": 4}], indent=2)
-    assert read(history) == [Printed(2, {"loss": 0.5}), Printed(4, {"loss": 0.25})]
+    assert read(history) == [PrintedReport(2, {"loss": 0.5}), PrintedReport(4, {"loss": 0.25})]
 
 
 def test_stray_brace_holds_back_no_report():
-    assert parser_for().feed(STDOUT, b"go {\n  loss=1\n") == [Printed(1, {"loss": 1})]
-    assert read("loss=2 {") == [Printed(1, {"loss": 2})]
+    assert parser_for().feed(STDOUT, b"go {\n  loss=1\n") == [PrintedReport(1, {"loss": 1})]
+    assert read("loss=2 {") == [PrintedReport(1, {"loss": 2})]
 
 
 def test_two_values_on_one_line_are_named_and_reading_goes_on():
@@ -264,7 +264,7 @@ def test_one_value_printed_twice_is_not_ambiguous():
 
 
 def test_unwatched_name_with_two_values_is_left_out():
-    assert read("lr=1 lr=2 loss=0.5") == [Printed(1, {"loss": 0.5})]
+    assert read("lr=1 lr=2 loss=0.5") == [PrintedReport(1, {"loss": 0.5})]
 
 
 def test_crowded_line_keeps_the_watched_metrics():
@@ -289,7 +289,7 @@ def test_crowded_line_keeps_the_watched_metrics():
     ],
 )
 def test_unit_gives_the_step_and_is_no_metric(before, step):
-    assert read(f"{before} loss=0.5") == [Printed(step, {"loss": 0.5})]
+    assert read(f"{before} loss=0.5") == [PrintedReport(step, {"loss": 0.5})]
 
 
 @pytest.mark.parametrize(
@@ -312,7 +312,7 @@ def test_other_mention_of_the_unit_is_no_step(after):
 
 
 def test_study_without_a_unit_counts_its_reports():
-    assert read("epoch=7 loss=0.5", unit=None) == [Printed(1, {"epoch": 7, "loss": 0.5})]
+    assert read("epoch=7 loss=0.5", unit=None) == [PrintedReport(1, {"epoch": 7, "loss": 0.5})]
 
 
 def test_objectives_on_separate_lines_share_a_step():

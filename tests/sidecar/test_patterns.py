@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.sidecar.printing import STDOUT, outputs, seeded
-from tunefork_sidecar.output import AmbiguousLine, OutputParser, Printed
+from tunefork_sidecar.output import AmbiguousLine, OutputParser, PrintedReport
 
 
 def read(output, *patterns):
@@ -25,17 +25,17 @@ def read(output, *patterns):
     ],
 )
 def test_groups_give_names_values_and_steps(pattern, line, step, metrics):
-    assert read(line, pattern) == [Printed(step, metrics)]
+    assert read(line, pattern) == [PrintedReport(step, metrics)]
 
 
 def test_patterns_replace_the_built_in_reading_and_share_a_line():
     output = "loss=9\nerror n/a\n[7] error 0.5"
-    assert read(output, r"error (\S+)", r"\[(?P<epoch>\d+)\]") == [Printed(7, {"loss": 0.5})]
+    assert read(output, r"error (\S+)", r"\[(?P<epoch>\d+)\]") == [PrintedReport(7, {"loss": 0.5})]
 
 
 def test_other_metrics_are_recorded_from_lines_of_their_own():
     found = read("loss=2\nmem=7\nmem=1 mem=3\nloss=1", r"(\w+)=(\d)")
-    assert found == [Printed(1, {"loss": 2}), Printed(1, {"mem": 7}), Printed(2, {"loss": 1})]
+    assert found == [PrintedReport(1, {"loss": 2}), PrintedReport(1, {"mem": 7}), PrintedReport(2, {"loss": 1})]
 
 
 def test_two_values_on_one_line_are_not_guessed_at():
@@ -44,7 +44,7 @@ def test_two_values_on_one_line_are_not_guessed_at():
 
 
 def test_pattern_that_would_backtrack_for_ever_still_reads():
-    assert read("a" * 60_000 + "\naa!0.5", r"^(?:a+)+!(\S+)") == [Printed(1, {"loss": 0.5})]
+    assert read("a" * 60_000 + "\naa!0.5", r"^(?:a+)+!(\S+)") == [PrintedReport(1, {"loss": 0.5})]
 
 
 @seeded
@@ -60,4 +60,4 @@ def test_any_bytes_in_any_chunks_give_one_result(lines, size, pattern):
 def test_batch_groups_keep_only_the_last_batch():
     output = "[ 0/12] 9 (9)\n[12/12] 8 (0.5)\n[ 0/12] 7 (7)\n[12/12] 6 (0.4)"
     found = read(output, r"(?P<batch>\d+)/(?P<last_batch>\d+).*\((\S+)\)")
-    assert found == [Printed(1, {"loss": 0.5}), Printed(2, {"loss": 0.4})]
+    assert found == [PrintedReport(1, {"loss": 0.5}), PrintedReport(2, {"loss": 0.4})]

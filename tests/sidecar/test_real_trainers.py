@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.sidecar.printing import STDOUT, curve, offered_patterns, parser_for, read, refusal, seeded
-from tunefork_sidecar.output import Printed
+from tunefork_sidecar.output import PrintedReport
 
 
 def timm(n, value):
@@ -221,7 +221,7 @@ def test_fairseqs_plain_loss_is_refused_for_its_two_splits():
 
 def test_lightning_epoch_is_reported_as_soon_as_the_next_begins():
     assert parser_for("val_loss").feed(STDOUT, lightning(1, 0.625).encode()) == [
-        Printed(0, {"v_num": 0, "train_loss": 2.8, "val_loss": 0.625})
+        PrintedReport(0, {"v_num": 0, "train_loss": 2.8, "val_loss": 0.625})
     ]
 
 
@@ -229,8 +229,8 @@ def test_offered_patterns_read_the_constraints_too():
     output = "epoch 1: accuracy is 0.5\nmemory: 7\n"
     (patterns,) = offered_patterns(refusal(output, "accuracy", also=["memory"]))
     assert read(output, "accuracy", also=["memory"], patterns=patterns) == [
-        Printed(1, {"accuracy": 0.5}),
-        Printed(1, {"memory": 7}),
+        PrintedReport(1, {"accuracy": 0.5}),
+        PrintedReport(1, {"memory": 7}),
     ]
 
 
@@ -255,7 +255,7 @@ def test_every_offered_name_works_as_the_metric(lines, unit):
     parser.feed(STDOUT, output.encode())
     for name in parser.names_seen():
         reports = read(output, name, unit=unit)
-        assert all(isinstance(report, Printed) for report in reports)
+        assert all(isinstance(report, PrintedReport) for report in reports)
         assert any(name in report.metrics for report in reports)
 
 

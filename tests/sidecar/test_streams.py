@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.sidecar.printing import STDERR, STDOUT, fragments, outputs, parser_for, read, seeded
-from tunefork_sidecar.output import Printed
+from tunefork_sidecar.output import PrintedReport
 
 
 def test_streams_do_not_mix_their_unfinished_lines():
     parser = parser_for()
     assert parser.feed(STDOUT, b"loss=0.1") + parser.feed(STDERR, b"99 warnings\n") == []
-    assert parser.feed(STDOUT, b"5\n") == [Printed(1, {"loss": 0.15})]
+    assert parser.feed(STDOUT, b"5\n") == [PrintedReport(1, {"loss": 0.15})]
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_streams_do_not_mix_their_unfinished_lines():
     ],
 )
 def test_only_what_a_line_finally_shows_counts(output):
-    assert read(output) == [Printed(1, {"loss": 0.5})]
+    assert read(output) == [PrintedReport(1, {"loss": 0.5})]
 
 
 def test_report_after_50_mb_of_progress_bars_is_read_in_bounded_memory():
@@ -40,7 +40,7 @@ def test_report_after_50_mb_of_progress_bars_is_read_in_bounded_memory():
     for _ in range(50_000_000 // len(bars)):
         assert parser.feed(STDOUT, bars) == []
     assert len(json.dumps(parser.snapshot())) < 1000
-    assert parser.feed(STDOUT, b"\rloss=0.5\n") == [Printed(1, {"loss": 0.5})]
+    assert parser.feed(STDOUT, b"\rloss=0.5\n") == [PrintedReport(1, {"loss": 0.5})]
     assert parser.tail() == "starting\nloss=0.5\n"
 
 
@@ -51,7 +51,7 @@ def test_overlong_line_is_skipped_and_the_next_is_read(chunk_size):
     for start in range(0, len(output), chunk_size):
         reports += parser.feed(STDOUT, output[start : start + chunk_size])
         assert len(json.dumps(parser.snapshot())) < 100_000
-    assert reports == [Printed(1, {"loss": 0.5})]
+    assert reports == [PrintedReport(1, {"loss": 0.5})]
 
 
 def test_tail_shows_both_streams_as_a_terminal_would():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from tunefork.spec.template import as_text
-from tunefork_sidecar.output.terminal import shown
+from tunefork_sidecar.output.terminal import visible_text
 from tunefork_sidecar.wire import Value
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -16,7 +16,7 @@ def printable(text: str) -> str:
 
 
 def as_shown(output: bytes) -> str:
-    return "\n".join(map(shown, output.split(b"\n")))
+    return "\n".join(map(visible_text, output.split(b"\n")))
 
 
 def format_value(value: Value | None, digits: int = 6) -> str:

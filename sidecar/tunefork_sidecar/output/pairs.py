@@ -8,8 +8,8 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from tunefork_sidecar.output import qualifiers
-from tunefork_sidecar.output.splits import TEST, TRAINING, UNSAID, VALIDATION, Split, named_split, splits_of
-from tunefork_sidecar.output.values import SPACED_VALUE, STEP, VALUE
+from tunefork_sidecar.output.numbers import SPACED_VALUE, STEP, VALUE
+from tunefork_sidecar.output.splits import NO_SPLIT, TEST, TRAINING, VALIDATION, Split, split_in_name, splits_of
 
 MAX_NAME_LENGTH = 128
 _MAX_DEPTH = 8
@@ -20,9 +20,9 @@ _BARE_NAME = r"""
     (?= [0-9]*+ [^\W\d] ) \w++ (?: [./@+-] \w++ )*+
     (?: @? \[ [^\[\]]{1,64}+ \] | \( [^()]{1,64}+ \) )?    # mAP@[IoU=0.5], loss(train)
 """
-# Source locations and devices look like pairs.
+# Source locations and devices look like pairs, and are skipped.
 _NOT_A_PAIR = r"\w++ \.py : [0-9]++ | cuda : [0-9]++ | (?<= \|\  ) [\w.]++ : [\w<>]++ : [0-9]++ \ -\ "
-# The `(val)` of `Epoch(val) [3]`. Another word needs that second bracket, or it may be a unit: `step (ms): 12`.
+# The `(val)` of `Epoch(val) [3]`. A word that is no split needs the second bracket, unlike in `step (ms): 12`.
 _TAG = r"""
     (?: \ ? [(\[]
         (?P<tag> (?i: (?: train | val | eval | test | dev ) [a-z]{0,8} ) | [A-Za-z]{1,16}+ (?= . \ *+ \[ ) )
@@ -32,6 +32,9 @@ _TOTAL = re.compile(r"/\s*+([0-9]++)")
 
 
 class Pair(NamedTuple):
+    """A name and its number, as found on a line."""
+
+    # With its qualifiers, such as `train loss` or, in nested JSON, `train.loss`.
     name: str
     # The number as printed, without its thousands separators.
     number: str
@@ -40,8 +43,8 @@ class Pair(NamedTuple):
     # Where on the line the pair starts, and where its number starts and ends.
     start: int = 0
     span: tuple[int, int] = (0, 0)
-    split: Split = UNSAID
-    # Only a space ties the number to the name, as in `val loss 2.31`.
+    split: Split = NO_SPLIT
+    # There is no `=` or `:` between the name and the number, as in `val loss 2.31`.
     is_spaced: bool = False
     # For a step: the 27 of `3/27`, and whether it may count batches instead, as in MMEngine's `Iter(val) [50/50]`.
     total: str | None = None
@@ -54,7 +57,7 @@ class Pair(NamedTuple):
     @property
     def is_held_out(self) -> bool:
         """Whether its name or its line says that it is about validation or test data."""
-        return (self.split.data or named_split(self.name).data) not in ("", TRAINING)
+        return (self.split.kind or split_in_name(self.name).kind) not in ("", TRAINING)
 
     @property
     def full_name(self) -> str:
@@ -63,6 +66,8 @@ class Pair(NamedTuple):
 
 
 class PairReader:
+    """Reads the built-in forms: `loss=0.3`, `loss: 0.3`, JSON, Python dicts, and steps such as `Epoch 3/27`."""
+
     def __init__(self, watched: Collection[str], unit: str | None) -> None:
         self._watched = frozenset(watched)
         self._unit = unit.casefold() if unit else None
@@ -84,24 +89,21 @@ class PairReader:
         self._spaced = re.compile(rf"{name} [\ \t]++ {SPACED_VALUE}", re.VERBOSE)
 
     def read(self, line: str, *, spaced: bool = False) -> list[Pair]:
-        """Each pair under its name, such as `train loss` or, in nested JSON, `train.loss`.
-
-        With `spaced`, those that only a space joins are included.
-        """
-        pairs = list(self._tied(line))
+        """The steps, then the other pairs. `spaced` also accepts the form `loss 0.3`."""
+        pairs = list(self._with_separator(line))
         if spaced:
             pairs = sorted([*pairs, *self._spaced_between(line, pairs)], key=attrgetter("start"))
         steps, values = [pair for pair in pairs if pair.is_step], [pair for pair in pairs if not pair.is_step]
         if not values:
             return steps
-        if best := qualifiers.best(line[: values[0].start][-_CONTEXT_LENGTH:]):
-            values = _as_records(line, values, best, has_step=bool(steps))
+        if best := qualifiers.find_best(line[: values[0].start][-_CONTEXT_LENGTH:]):
+            values = _extend_best(line, values, best, has_step=bool(steps))
         splits = splits_of(line, [pair.name for pair in values], [pair.span[0] for pair in values])
         return steps + [
-            pair._replace(split=split) if split.data else pair for pair, split in zip(values, splits, strict=True)
+            pair._replace(split=split) if split.kind else pair for pair, split in zip(values, splits, strict=True)
         ]
 
-    def _tied(self, line: str) -> Iterator[Pair]:
+    def _with_separator(self, line: str) -> Iterator[Pair]:
         enclosing: list[str | None] = []
         phrase_start = 0
         for token in self._token.finditer(line):
@@ -119,7 +121,7 @@ class PairReader:
             elif len(enclosing) <= _MAX_DEPTH:
                 is_unit = name.casefold() == self._unit
                 if is_unit and not qualifiers.is_current_step(before):
-                    continue  # The phrase goes on: in `best epoch=3 loss=0.2` the loss is the best one too.
+                    continue  # The phrase continues: in `best epoch=3 loss=0.2` the loss is the best one too.
                 if not is_unit and not token["key"]:
                     name = qualifiers.qualified(before, name)
                 pair = _pair(self._nested(name, [key for key in enclosing if key]), token)
@@ -129,9 +131,9 @@ class PairReader:
                     yield _as_step(pair, token)
             phrase_start = token.end()
 
-    def _spaced_between(self, line: str, tied: list[Pair]) -> Iterator[Pair]:
+    def _spaced_between(self, line: str, separated: list[Pair]) -> Iterator[Pair]:
         phrase_start = 0
-        for end, resume in [*((pair.start, pair.span[1]) for pair in tied), (len(line), len(line))]:
+        for end, resume in [*((pair.start, pair.span[1]) for pair in separated), (len(line), len(line))]:
             # The search runs a little past the gap, since what follows a number decides whether it is read.
             for token in self._spaced.finditer(line, phrase_start, end + 2 * MAX_NAME_LENGTH):
                 if token.end() > end:
@@ -160,21 +162,21 @@ def _pair(name: str, token: re.Match[str]) -> Pair:
 
 def _as_step(pair: Pair, token: re.Match[str]) -> Pair:
     total = found[1] if (found := _TOTAL.match(token.string, token.end())) else None
-    is_evaluating = named_split(token["tag"] or "").data in (VALIDATION, TEST)
+    is_evaluating = split_in_name(token["tag"] or "").kind in (VALIDATION, TEST)
     return pair._replace(is_step=True, total=total, may_be_batch=is_evaluating and total == pair.number)
 
 
-def _as_records(line: str, pairs: list[Pair], best: str, *, has_step: bool) -> list[Pair]:
-    """Extends the `best` that opens a line to its later names: `New best: loss=0.2 acc=0.9` is no new report."""
+def _extend_best(line: str, pairs: list[Pair], best: str, *, has_step: bool) -> list[Pair]:
+    """Applies a line's first `best` to its later names too, since `New best: loss=0.2 acc=0.9` is not a new report."""
     first = pairs[0]
-    # `epoch=3 best loss=0.2 acc=0.9` and `Best so far: 0.2, acc=0.9` give one record among current values.
+    # `epoch=3 best loss=0.2 acc=0.9` and `Best so far: 0.2, acc=0.9` have one best value, and the rest are current.
     is_attached = line[: first.start].rstrip().endswith(best)
     if (has_step and is_attached) or first.name.endswith(" far"):
         return pairs
-    records = list(pairs)
+    renamed = list(pairs)
     for index, (previous, pair) in enumerate(pairwise(pairs), 1):
-        if first.name.endswith(f" {pair.name}") or qualifiers.is_current_value(line[previous.span[1] : pair.start]):
+        if first.name.endswith(f" {pair.name}") or qualifiers.CURRENT.search(line[previous.span[1] : pair.start]):
             break
-        if pair.text[0] not in "'\"" and not qualifiers.best(pair.name):
-            records[index] = pair._replace(name=f"{best} {pair.name}")
-    return records
+        if pair.text[0] not in "'\"" and not qualifiers.find_best(pair.name):
+            renamed[index] = pair._replace(name=f"{best} {pair.name}")
+    return renamed

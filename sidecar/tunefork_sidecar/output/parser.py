@@ -1,4 +1,4 @@
-"""Joins the parts: bytes in, reports out."""
+"""The entry point of the pipeline: it takes a trainer's output as bytes, and returns reports."""
 
 import re
 from collections.abc import Sequence
@@ -8,21 +8,21 @@ from typing import Any
 import msgspec
 
 from tunefork_sidecar.output.advice import Advisor
-from tunefork_sidecar.output.extras import Unread
-from tunefork_sidecar.output.indented import IndentedJson
+from tunefork_sidecar.output.excerpt import Excerpt
+from tunefork_sidecar.output.multiline_json import JsonJoiner
 from tunefork_sidecar.output.reports import ReaderState, ReportReader, Result
-from tunefork_sidecar.output.terminal import FINISHED_BAR, MAX_LINE_BYTES, LineBuffer, shown
-from tunefork_sidecar.output.transcript import Transcript
+from tunefork_sidecar.output.terminal import FINISHED_BAR, MAX_LINE_BYTES, LineBuffer, visible_text
 
 _STDOUT, _STDERR = 1, 2
+# How much of the output is kept for error messages. Colour codes make the raw tail longer than its visible text.
+_HEAD_BYTES, _RAW_TAIL_BYTES, _TAIL_BYTES = 256 * 1024, 64 * 1024, 16 * 1024
 
 
 @dataclass
 class _Snapshot:
     reader: ReaderState
-    # By stream, the unfinished line and the unfinished JSON object.
-    lines: list[bytes]
-    objects: list[bytes]
+    unfinished_lines: list[bytes]
+    joiners: list[JsonJoiner]
 
 
 class OutputParser:
@@ -34,32 +34,32 @@ class OutputParser:
         self._watched = tuple(dict.fromkeys([*objectives, *also]))
         self._unit, self._patterns = unit, patterns
         self._reader = ReportReader(objectives, self._watched, unit, patterns)
-        # Whatever a user's own pattern captures is wanted, and it may be on any line.
-        self._needles = [[b""]] if patterns else [_needles(name) for name in self._watched]
+        # A user's pattern may match any line, so no line is skipped.
+        self._substrings = [[b""]] if patterns else [_required_substrings(name) for name in self._watched]
         self._buffers = {stream: LineBuffer(unit=None if patterns else unit) for stream in (_STDOUT, _STDERR)}
-        self._objects = {_STDOUT: IndentedJson(), _STDERR: IndentedJson()}
-        self._transcript = Transcript()
+        self._joiners = [JsonJoiner(), JsonJoiner()]
+        self._excerpt = Excerpt(_HEAD_BYTES, _RAW_TAIL_BYTES)
 
     def feed(self, stream: int, data: bytes) -> list[Result]:
-        """Read the next bytes of stream 1 (stdout) or 2 (stderr). Ambiguity is returned, not raised."""
+        """Reads the next bytes of stream 1 (stdout) or 2 (stderr). An AmbiguousLine is returned, not raised."""
         lines = self._buffers[stream].feed(data)
-        self._transcript.add(lines)
+        self._excerpt.add(lines, 0, len(lines))
         return self._read_lines(stream, lines)
 
     def close(self) -> list[Result]:
-        """Read the last line of each stream, if no newline ended it, and whatever waited for a next line."""
+        """Ends the output: reads each stream's unfinished line, and anything that was waiting for the next line."""
         unfinished = [stream for stream, buffer in self._buffers.items() if buffer.unfinished]
         results = [result for stream in unfinished for result in self.feed(stream, b"\n")]
-        unclosed = [stream for stream, held in self._objects.items() if held.unfinished]
+        unclosed = [stream for stream, joiner in enumerate(self._joiners, 1) if joiner.unfinished]
         results += [result for stream in unclosed for result in self._read_lines(stream, b"\n")]
         return results + self._reader.close()
 
     def tail(self) -> str:
         """The last 16 KiB of both streams, as a terminal would show them."""
-        return self._transcript.tail(buffer.unfinished for buffer in self._buffers.values())
+        return self._render(self._excerpt.last(_RAW_TAIL_BYTES)).encode()[-_TAIL_BYTES:].decode(errors="ignore")
 
     def names_seen(self) -> list[str]:
-        """If a watched metric was never read, up to 20 names that would have been, in order of appearance."""
+        """If a watched metric was never read, up to 20 names that would work as the metric, in order of appearance."""
         return list(self._advisor().names) if self._missing() else []
 
     def advice(self) -> dict[str, str]:
@@ -70,30 +70,27 @@ class OutputParser:
         return {metric: advice for metric in missing if (advice := advisor.advice(metric))}
 
     def snapshot(self) -> dict[str, Any]:
-        """The JSON from which a new parser can go on at the same byte offsets. The tail is not in it."""
+        """The state, as JSON, from which a new parser can continue at the same byte offsets. It leaves out the tail."""
         lines = [buffer.unfinished for buffer in self._buffers.values()]
-        objects = [bytes(held.unfinished) for held in self._objects.values()]
-        snapshot: dict[str, Any] = msgspec.to_builtins(_Snapshot(self._reader.state, lines, objects))
+        snapshot: dict[str, Any] = msgspec.to_builtins(_Snapshot(self._reader.state, lines, self._joiners))
         return snapshot
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         saved = msgspec.convert(snapshot, _Snapshot)
-        self._reader.state = saved.reader
-        for stream, line, unclosed in zip(self._buffers, saved.lines, saved.objects, strict=True):
-            self._buffers[stream].unfinished = line
-            self._objects[stream] = IndentedJson(unclosed)
+        self._reader.state, self._joiners = saved.reader, saved.joiners
+        for buffer, line in zip(self._buffers.values(), saved.unfinished_lines, strict=True):
+            buffer.unfinished = line
 
     def _read_lines(self, stream: int, lines: bytes) -> list[Result]:
         if self._patterns:
-            return self._read_candidates(stream, lines, Unread())
-        return self._read_candidates(stream, self._objects[stream].feed(lines), self._reader.state.unread[stream - 1])
-
-    def _read_candidates(self, stream: int, lines: bytes, unread: Unread) -> list[Result]:
+            unread = Excerpt(0, 0)  # With patterns, nothing else is read from the output.
+        else:
+            unread, lines = self._reader.state.unread[stream - 1], self._joiners[stream - 1].feed(lines)
         results: list[Result] = []
         position = 0
         for start, line in self._candidates(lines):
             unread.add(lines, position, start)
-            found = self._reader.read(stream, shown(line), is_finished_bar=line.endswith(FINISHED_BAR))
+            found = self._reader.read(stream, visible_text(line), is_finished_bar=line.endswith(FINISHED_BAR))
             position = start if found is None else start + len(line) + 1
             results += found or ()
         unread.add(lines, position, len(lines))
@@ -102,32 +99,37 @@ class OutputParser:
     def _candidates(self, lines: bytes) -> list[tuple[int, bytes]]:
         """The lines that may hold a watched name, with their offsets. The rest are not split or decoded here."""
         by_offset: dict[int, bytes] = {}
-        for longest, *others in self._needles:
-            if not all(needle in lines for needle in others):
+        for longest, *others in self._substrings:
+            if not all(substring in lines for substring in others):
                 continue
             end = -1
             while (hit := lines.find(longest, end + 1)) >= 0 and (end := lines.find(b"\n", hit)) >= 0:
                 start = lines.rfind(b"\n", 0, hit) + 1
                 line = lines[start:end]
-                if len(line) <= MAX_LINE_BYTES and all(needle in line for needle in others):
+                if len(line) <= MAX_LINE_BYTES and all(substring in line for substring in others):
                     by_offset[start] = line
         return sorted(by_offset.items())
+
+    def _render(self, lines: bytes) -> str:
+        """The visible text of these lines, followed by each stream's unfinished line."""
+        lines += b"\n".join(buffer.unfinished for buffer in self._buffers.values() if buffer.unfinished)
+        return "\n".join(map(visible_text, lines.split(b"\n")))
 
     def _missing(self) -> list[str]:
         return [name for name in self._watched if name not in self._reader.state.sources]
 
     def _advisor(self) -> Advisor:
-        ends = self._transcript.ends(buffer.unfinished for buffer in self._buffers.values())
+        output = self._render(self._excerpt.whole_lines())
         if not self._patterns:
-            ends = IndentedJson().feed(f"{ends}\n\n".encode()).decode(errors="ignore")
-        return Advisor(ends, self._watched, self._unit, self._patterns, self._rehearse)
+            output = JsonJoiner().feed(f"{output}\n\n".encode()).decode(errors="ignore")
+        return Advisor(output, self._watched, self._unit, self._patterns, self._dry_run)
 
-    def _rehearse(self, metrics: Sequence[str], patterns: Sequence[str], output: str) -> list[Result]:
+    def _dry_run(self, metrics: Sequence[str], patterns: Sequence[str], output: str) -> list[Result]:
         parser = OutputParser(metrics[:1], metrics[1:], self._unit, patterns)
         return parser.feed(_STDOUT, output.encode()) + parser.close()
 
 
-def _needles(name: str) -> list[bytes]:
-    """What a line must contain to report `name`, longest first. Nested JSON prints the parts apart."""
+def _required_substrings(name: str) -> list[bytes]:
+    """What a line must contain to report `name`, longest first. Nested JSON prints the parts separately."""
     parts = re.findall(rb"[^./ ]+", name.encode()) or [name.encode()]
     return sorted(parts, key=len, reverse=True)

@@ -1,8 +1,8 @@
-"""Writes the patterns that an error offers, from a line that the trainer printed."""
+"""Writes a pattern that captures one chosen number of a line, for an error message to suggest."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tunefork_sidecar.output.pairs import PairReader
 from tunefork_sidecar.output.patterns import PatternReader
@@ -14,8 +14,7 @@ _PIECE = re.compile(rf"(?P<number> {_NUMBER} ) | (?P<space> \s++ ) | .", re.VERB
 _COUNTER = re.compile(r"\[\s*+[0-9]++/\s*+[0-9]++\]")
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     """A number to capture: its line, where the words that name it start, and its own span."""
 
     line: str
@@ -23,8 +22,9 @@ class Target:
     span: tuple[int, int]
 
 
-@dataclass(frozen=True)
-class PatternWriter:
+class PatternWriter(NamedTuple):
+    """Writes entries of `metricsFrom.patterns` for a study with these watched metrics and this resource unit."""
+
     watched: Sequence[str]
     unit: str | None
 
@@ -44,12 +44,12 @@ class PatternWriter:
         """A pattern for one cell in the rows that start as `row` does. No `separator` means white space."""
         if not (group := self._group(metric)):
             return None
-        gap, cell = (rf"\s*{_like(separator)}\s*", f"[^{separator}]*") if separator else (r"\s+", r"\S+")
+        gap, cell = (rf"\s*{_generalised(separator)}\s*", f"[^{separator}]*") if separator else (r"\s+", r"\S+")
 
         def skip(count: int) -> str:
             return f"(?:{gap}{cell}){{{count}}}" if count > 1 else f"{gap}{cell}" * count
 
-        before = f"{_like(row[0])}{skip(index - 1)}{gap}" if index else ""
+        before = f"{_generalised(row[0])}{skip(index - 1)}{gap}" if index else ""
         return rf"^\s*{before}{group}{skip(len(row) - index - 1)}".replace(r"\s*\s*", r"\s*")
 
     def step(self, line: str) -> list[str]:
@@ -57,7 +57,7 @@ class PatternWriter:
         step = next((pair for pair in PairReader([], self.unit).read(line) if pair.is_step), None)
         if not step or step.may_be_batch or not (self.unit or "").isidentifier():
             return []
-        return [rf"{_boundary(line, step.start)}{_like(line[step.start : step.span[0]])}(?P<{self.unit}>[\d.]+)"]
+        return [rf"{_boundary(line, step.start)}{_generalised(line[step.start : step.span[0]])}(?P<{self.unit}>[\d.]+)"]
 
     def _group(self, metric: str) -> str | None:
         if len(self.watched) == 1:
@@ -67,10 +67,10 @@ class PatternWriter:
     def _candidates(self, metric: str, target: Target, *, last_batch: bool) -> Iterator[str]:
         line, start, (number, end) = target.line, target.start, target.span
         if group := self._group(metric):
-            core = _like(line[start:number]) + group
+            core = _generalised(line[start:number]) + group
         elif (name := line.find(metric, start, number)) >= 0:
-            between = _like(line[name + len(metric) : number])
-            core = f"{_like(line[start:name])}(?P<name>{_literal(metric)}){between}(?P<value>{_CAPTURE})"
+            between = _generalised(line[name + len(metric) : number])
+            core = f"{_generalised(line[start:name])}(?P<name>{_literal(metric)}){between}(?P<value>{_CAPTURE})"
         else:
             return
         before = line[:start]
@@ -84,17 +84,17 @@ class PatternWriter:
         for word in reversed(re.findall(r"\b[^\W\d]\w+", before)[:16]):
             yield rf"\b{word}\b.*{lead}"
         if not last_batch:
-            yield f"^{_like(before)}{core}"
-            yield rf"^{_like(before)}{core}{_like(line[end:].rstrip())}\s*$"
+            yield f"^{_generalised(before)}{core}"
+            yield rf"^{_generalised(before)}{core}{_generalised(line[end:].rstrip())}\s*$"
 
 
-def as_setting(patterns: Iterable[str]) -> str:
-    """The words that end an error's remedy. The list is valid YAML."""
+def describe_setting(patterns: Iterable[str]) -> str:
+    """The end of a sentence that suggests these patterns. The list is valid YAML."""
     quoted = ", ".join(f"'{pattern}'" for pattern in dict.fromkeys(patterns))
     return f"set metricsFrom.patterns to [{quoted}]"
 
 
-def _like(text: str) -> str:
+def _generalised(text: str) -> str:
     """A pattern for `text`, with any numbers and any amount of space in place of its own."""
     pieces = (
         r"\s*[-+.\w]+" if piece["number"] else r"\s*" if piece["space"] else _literal(piece[0])

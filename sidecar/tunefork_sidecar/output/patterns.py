@@ -14,10 +14,10 @@ _MAX_MATCHES = 256
 
 
 class Pattern:
-    """Raises ValueError for a pattern that could report nothing."""
+    """One entry of `metricsFrom.patterns`. The constructor raises ValueError if it could never capture a metric."""
 
     def __init__(self, source: str) -> None:
-        import re2  # It takes 5 MiB, which most sidecars are spared.
+        import re2  # Imported late, because it takes 5 MiB and most sidecars do not need it.
 
         options = re2.Options()
         options.log_errors = False
@@ -29,8 +29,8 @@ class Pattern:
         self.named: dict[str, int] = {name.decode(): group for name, group in self._regex.groupindex.items()}
         self.pair: tuple[int, int] | None = None
         if repeated := [name for name in self.named if source.count(f"<{name}>") > 1]:
-            raise ValueError(f"has two groups named {repeated[0]}; write a pattern for each")
-        # RE2 cannot compare two groups, so these two names do it for a trainer that prints a running average.
+            raise ValueError(f"has two groups named {repeated[0]}; write a separate pattern for each")
+        # A match counts only if these two groups are equal, which RE2 cannot test. That selects an epoch's last batch.
         has_batches = {"batch", "last_batch"} <= self.named.keys()
         self._batches = (self.named.pop("batch"), self.named.pop("last_batch")) if has_batches else ()
         self._plain = [group for group in range(1, self._regex.groups + 1) if group not in self._batches]
@@ -39,7 +39,7 @@ class Pattern:
         elif not self.named and len(self._plain) > 1:
             self.pair = self._plain[0], self._plain[1]
         elif not self._plain:
-            raise ValueError(r"has no group; put the number in brackets, as in 'accuracy is (\S+)'")
+            raise ValueError(r"has no group; put parentheses around the number, as in 'accuracy is (\S+)'")
 
     @property
     def is_unnamed(self) -> bool:
@@ -64,16 +64,15 @@ def _text(match: Any, group: int) -> str:
 
 
 class PatternReader:
+    """Reads a line with all of a study's patterns, in place of the PairReader."""
+
     def __init__(self, patterns: Sequence[str], objective: str, unit: str | None) -> None:
         self._patterns = [Pattern(source) for source in patterns]
         self._objective = objective
         self._unit = unit.casefold() if unit else None
 
     def read(self, line: str) -> list[Pair]:
-        return list(self._pairs(line))
-
-    def _pairs(self, line: str) -> Iterator[Pair]:
-        encoded = line.removeprefix("\ufeff").encode()
+        pairs, encoded = [], line.removeprefix("\ufeff").encode()
         for pattern in self._patterns:
             for name, captured, text in pattern.captures(encoded, self._objective):
                 number = captured.rstrip(".,;%")  # `(\S+)` takes the punctuation too.
@@ -83,4 +82,5 @@ class PatternReader:
                     continue
                 is_step = name.casefold() == self._unit
                 if name and (not is_step or 0 <= value < math.inf):
-                    yield Pair(name, number, text, is_step=is_step)
+                    pairs.append(Pair(name, number, text, is_step=is_step))
+        return pairs

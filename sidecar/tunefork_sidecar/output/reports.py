@@ -3,26 +3,29 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from tunefork_sidecar.output import refusals
-from tunefork_sidecar.output.bars import Bars, Line, is_bar
-from tunefork_sidecar.output.echoes import Echoes, Report
-from tunefork_sidecar.output.extras import MAX_METRICS, Extras, Unread, extras_in
+from tunefork_sidecar.output import ambiguity
+from tunefork_sidecar.output.ambiguity import AmbiguousLine
+from tunefork_sidecar.output.duplicates import RankDuplicates, SeenReport, StreamDuplicates
+from tunefork_sidecar.output.excerpt import Excerpt
+from tunefork_sidecar.output.other_metrics import MAX_METRICS, OtherMetrics, other_metrics_in, take_lines
 from tunefork_sidecar.output.pairs import MAX_NAME_LENGTH, Pair, PairReader
 from tunefork_sidecar.output.pattern_writer import PatternWriter
 from tunefork_sidecar.output.patterns import PatternReader
-from tunefork_sidecar.output.ranks import Ranks
-from tunefork_sidecar.output.refusals import AmbiguousLine
-from tunefork_sidecar.output.sources import Rounds, Sighting, Source
-from tunefork_sidecar.output.splits import heading_split, named_split
+from tunefork_sidecar.output.progress_bars import PROGRESS_BAR, Line, ProgressBars
+from tunefork_sidecar.output.sources import Occurrence, Source, new_fold
+from tunefork_sidecar.output.splits import heading_split, split_in_name
 from tunefork_sidecar.output.steps import StepCounter
 
-_KEPT_OF_A_LINE = 1000
+_MAX_KEPT_LINE = 1000
+# How much is kept at each end of the lines between two reports, and how far back a heading is looked for.
+_UNREAD_BYTES, _HEADING_BYTES = 8 * 1024, 256
 _ANY_STEP = re.compile(r"\b(?:epoch|step|iter|iteration|round|update)\W{1,4}[0-9]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Printed:
+class PrintedReport:
     """One report. Values may be NaN or infinite, and several reports may share a step."""
 
     step: float
@@ -31,26 +34,25 @@ class Printed:
     counted: bool = field(default=False, compare=False)
 
 
-type Result = Printed | AmbiguousLine
+type Result = PrintedReport | AmbiguousLine
 
 
 @dataclass
 class ReaderState:
+    """Everything that a ReportReader remembers. It is saved, so that a restarted sidecar can continue."""
+
     steps: StepCounter = field(default_factory=StepCounter)
-    echoes: Echoes = field(default_factory=Echoes)
-    bars: Bars = field(default_factory=Bars)
-    extras: Extras = field(default_factory=Extras)
-    ranks: Ranks = field(default_factory=Ranks)
-    rounds: Rounds = field(default_factory=Rounds)
+    streams: StreamDuplicates = field(default_factory=StreamDuplicates)
+    bars: ProgressBars = field(default_factory=ProgressBars)
+    others: OtherMetrics = field(default_factory=OtherMetrics)
+    ranks: RankDuplicates = field(default_factory=RankDuplicates)
+    folds: dict[str, str] = field(default_factory=dict)
     sources: dict[str, Source] = field(default_factory=dict)
-    # For stdout and stderr.
-    unread: list[Unread] = field(default_factory=lambda: [Unread(), Unread()])
+    # What stdout and stderr have printed since the last report.
+    unread: list[Excerpt] = field(default_factory=lambda: [Excerpt(_UNREAD_BYTES, _UNREAD_BYTES) for _ in range(2)])
 
 
-@dataclass
-class _Reading:
-    """What one line says."""
-
+class _ParsedLine(NamedTuple):
     line: str
     pairs: list[Pair]
     step: Pair | None
@@ -60,6 +62,8 @@ class _Reading:
 
 
 class ReportReader:
+    """Reads the lines that may have a watched metric, one at a time."""
+
     def __init__(
         self, objectives: Sequence[str], watched: Sequence[str], unit: str | None, patterns: Sequence[str]
     ) -> None:
@@ -69,40 +73,39 @@ class ReportReader:
         self._patterns = PatternReader(patterns, objectives[0], unit) if patterns else None
         self._writer = PatternWriter(watched, unit)
         # A line may give the rest of a watched name elsewhere, as its split or as an enclosing key.
-        last_words = "|".join(re.escape(re.split(r"[./ ](?=.)", name)[-1]) for name in watched)
-        self._mention = re.compile(rf"(?<!\w)(?:{last_words})(?!\w)")
-        self._spaced_mention = re.compile(rf"(?:{last_words})[ \t]++[-+.0-9nNiI]")
+        last_parts = "|".join(re.escape(re.split(r"[./ ](?=.)", name)[-1]) for name in watched)
+        self._mention = re.compile(rf"(?<!\w)(?:{last_parts})(?!\w)")
+        self._spaced_mention = re.compile(rf"(?:{last_parts})[ \t]++[-+.0-9nNiI]")
 
     def read(self, stream: int, line: str, *, is_finished_bar: bool) -> list[Result] | None:
         """What a line reports, or None if it has no watched metric."""
         try:
-            reading = self._reading(line, self.state.unread[stream - 1].last_lines())
-            if reading is None:
+            if not (parsed := self._parse(line, self.state.unread[stream - 1].last(_HEADING_BYTES))):
                 return None
-            if not reading.numbers or self._patterns:
-                return self._report(stream, reading)
-            current = Line(stream, line, self.state.steps.given(reading.step), reading.numbers)
+            if not parsed.numbers or self._patterns:
+                return self._report(stream, parsed)
+            current = Line(stream, line, self.state.steps.given(parsed.step), parsed.numbers)
             results: list[Result] = []
-            for each in self.state.bars.admit(current, is_finished=is_finished_bar):
-                results += self._report(stream, reading) if each is current else self._report_held(each)
-        except AmbiguousLine as refusal:
-            return [refusal]
+            for each in self.state.bars.filter(current, is_finished=is_finished_bar):
+                results += self._report(stream, parsed) if each is current else self._report_pending(each)
+        except AmbiguousLine as error:
+            return [error]
         return results
 
     def close(self) -> list[Result]:
-        """What was waiting for a next line."""
+        """The reports that were waiting for the next line."""
         state = self.state
-        results = [result for held in state.bars.release() for result in self._report_held(held)]
-        extras = extras_in(self._take_unread(), self._pairs)
-        if state.echoes.reports and (closing := state.extras.after_last(extras, self._printed_step)):
-            results.append(Printed(state.steps.step, closing))
+        results = [result for pending in state.bars.flush() for result in self._report_pending(pending)]
+        others = other_metrics_in(self._take_unread(), self._pairs)
+        if state.streams.reports and (closing := state.others.after_last(others, self._printed_step)):
+            results.append(PrintedReport(state.steps.step, closing))
         return results
 
-    def _reading(self, line: str, earlier_lines: str = "") -> _Reading | None:
+    def _parse(self, line: str, earlier_lines: bytes = b"") -> _ParsedLine | None:
         pairs = self._read_pairs(line)
-        if pairs and (heading := heading_split(earlier_lines)).data:
+        if pairs and earlier_lines and (heading := heading_split(earlier_lines.decode(errors="replace"))).kind:
             pairs = [
-                pair if pair.split.data or named_split(pair.name).data else pair._replace(split=heading)
+                pair if pair.split.kind or split_in_name(pair.name).kind else pair._replace(split=heading)
                 for pair in pairs
             ]
         found = {name: matches for name in self._watched if (matches := self._matches(name, line, pairs))}
@@ -113,12 +116,12 @@ class ReportReader:
             # Keyed by repr, under which one NaN equals another.
             if len(matches) > 1 and len(distinct := {repr(pair.value): pair for pair in matches}) > 1:
                 first, second, *_ = distinct.values()
-                if first.split.data != second.split.data:
-                    raise refusals.two_splits(self._writer, name, Sighting(line, first), Sighting(line, second))
-                raise refusals.two_values(self._writer, name, line, list(distinct.values()))
+                if first.split.kind != second.split.kind:
+                    raise ambiguity.two_splits(self._writer, name, Occurrence(line, first), Occurrence(line, second))
+                raise ambiguity.two_values(self._writer, name, line, list(distinct.values()))
         watched = {name: matches[0] for name, matches in found.items()}
         numbers = {name: watched[name].number for name in self._objectives if name in watched}
-        return _Reading(line, pairs, next(iter(steps), None), watched, numbers)
+        return _ParsedLine(line, pairs, next(iter(steps), None), watched, numbers)
 
     def _read_pairs(self, line: str) -> list[Pair]:
         if self._patterns:
@@ -131,116 +134,113 @@ class ReportReader:
         """The pairs that are the metric `name`."""
         matches = [pair for pair in pairs if name in (pair.name, pair.full_name)]
         if any(pair.is_spaced for pair in matches):
-            tied = [pair for pair in matches if not pair.is_spaced]
-            matches = tied or [pair for pair in matches if self._is_a_result(line, pairs, pair)]
+            separated = [pair for pair in matches if not pair.is_spaced]
+            matches = separated or [pair for pair in matches if self._is_a_result(line, pairs, pair)]
         source = self.state.sources.get(name)
         if source is None:
             return matches
-        if source.last.pair.name == name and (rival := source.rival_among(pairs)):
-            raise refusals.two_splits(self._writer, name, source.last, Sighting(line, rival))
-        return [pair for pair in matches if source.judge(line, pair) != "other"]
+        if source.last.pair.name == name and (rival := source.held_out_variant(pairs)):
+            raise ambiguity.two_splits(self._writer, name, source.last, Occurrence(line, rival))
+        return [pair for pair in matches if source.classify(line, pair) != "other"]
 
     def _is_a_result(self, line: str, pairs: list[Pair], pair: Pair) -> bool:
-        """Whether `loss 0.3` is more than a mention: its line gives a step, or is about held-out data."""
+        """Whether `loss 0.3` is a result, not prose: its line gives a step or is about held-out data."""
         has_step = pairs[0].is_step if self._unit else _ANY_STEP.search(line)
         return bool(has_step) or pair.is_held_out
 
-    def _report_held(self, held: Line) -> list[Result]:
+    def _report_pending(self, pending: Line) -> list[Result]:
         try:
-            reading = self._reading(held.text)
-            return self._report(held.stream, reading) if reading else []
-        except AmbiguousLine as refusal:
-            return [refusal]
+            parsed = self._parse(pending.text)
+            return self._report(pending.stream, parsed) if parsed else []
+        except AmbiguousLine as error:
+            return [error]
 
-    def _report(self, stream: int, reading: _Reading) -> list[Result]:
-        state, metrics = self.state, self._metrics(reading)
-        given = state.steps.given(reading.step)
-        if not reading.numbers:
-            self._accept(reading)
-            return [Printed(state.steps.place((), reading.step), metrics)] if metrics else []
-        counting = not state.steps.program_gives_steps
-        if repeated := state.echoes.repeated(stream, given, reading.numbers, counting=counting):
-            return self._echo(reading, repeated, metrics)
-        if (
-            counting
-            and given is not None
-            and state.steps.mixes_series(given)
-            and state.echoes.quotes(given, reading.numbers)
-        ):
+    def _report(self, stream: int, parsed: _ParsedLine) -> list[Result]:
+        state, metrics = self.state, self._metrics(parsed)
+        given = state.steps.given(parsed.step)
+        if not parsed.numbers:
+            self._record_sources(parsed.line, parsed.watched)
+            return [PrintedReport(state.steps.assign((), parsed.step), metrics)] if metrics else []
+        counting = not state.steps.prints_steps
+        if original := state.streams.find(stream, given, parsed.numbers, counting=counting):
+            return self._report_duplicate(parsed, original, metrics)
+        is_other_series = counting and state.steps.is_other_series(given)
+        if is_other_series and given is not None and state.streams.repeats_counted(given, parsed.numbers):
             return []
-        if state.ranks.is_repeat(reading.line, reading.numbers):
+        if state.ranks.is_repeat(parsed.line, parsed.numbers):
             return []
+        return self._new_report(stream, parsed, metrics)
 
-        unread = self._take_unread()
-        self._check_step(reading, given, unread)
-        self._accept(reading)
-        is_first, previous, printed_before = not state.echoes.reports, state.steps.step, self._printed_step
-        step = state.steps.place(reading.numbers, reading.step)
-        state.echoes.add(stream, step, {name: pair.number for name, pair in reading.watched.items()})
+    def _new_report(self, stream: int, parsed: _ParsedLine, metrics: dict[str, float]) -> list[Result]:
+        state, unread = self.state, self._take_unread()
+        self._check_step(parsed, state.steps.given(parsed.step), unread)
+        self._record_sources(parsed.line, parsed.watched)
+        is_first, previous, printed_before = not state.streams.reports, state.steps.step, self._printed_step
+        step = state.steps.assign(parsed.numbers, parsed.step)
+        state.streams.add(stream, step, {name: pair.number for name, pair in parsed.watched.items()})
 
-        extras = extras_in(unread, self._pairs)
-        state.extras.reserve([*self._watched, *metrics])
+        others = other_metrics_in(unread, self._pairs)
+        state.others.reserve([*self._watched, *metrics])
         earlier: dict[str, float] = {}
         if is_first:
-            beside = state.extras.before_first(extras, self._printed_step)
+            beside = state.others.before_first(others, self._printed_step)
         else:
-            earlier, beside = state.extras.between(extras, printed_before, self._printed_step)
+            earlier, beside = state.others.between(others, printed_before, self._printed_step)
         if previous == step:
             earlier, beside = {}, earlier | beside
-        report = Printed(step, metrics | beside, counted=not state.steps.program_gives_steps)
-        return [Printed(previous, earlier), report] if earlier else [report]
+        report = PrintedReport(step, metrics | beside, counted=not state.steps.prints_steps)
+        return [PrintedReport(previous, earlier), report] if earlier else [report]
 
-    def _echo(self, reading: _Reading, repeated: Report, metrics: dict[str, float]) -> list[Result]:
-        """Only what the first line did not have."""
+    def _report_duplicate(self, parsed: _ParsedLine, original: SeenReport, metrics: dict[str, float]) -> list[Result]:
+        """Reports only the metrics that a duplicate adds to its original."""
         state = self.state
-        for name, pair in reading.watched.items():
+        for name, pair in parsed.watched.items():
             source = state.sources.get(name)
-            if source and pair.split.data not in source.data and "" in (pair.split.data, *source.data):
-                source.data.append(pair.split.data)
+            if source and pair.split.kind not in source.kinds and "" in (pair.split.kind, *source.kinds):
+                source.kinds.append(pair.split.kind)
         known = {
             *self._objectives,
-            *repeated.numbers,
-            *(name for name in state.extras.taken if name not in self._watched),
+            *original.numbers,
+            *(name for name in state.others.reserved if name not in self._watched),
         }
         new = {name: value for name, value in metrics.items() if name not in known}
-        constraints = {name: pair for name, pair in reading.watched.items() if name in new}
-        self._accept(_Reading(reading.line, [], None, constraints, {}))
-        return [Printed(repeated.step, new)] if new else []
+        self._record_sources(parsed.line, {name: pair for name, pair in parsed.watched.items() if name in new})
+        return [PrintedReport(original.step, new)] if new else []
 
-    def _check_step(self, reading: _Reading, given: float | None, unread: list[str]) -> None:
-        state, name = self.state, next(iter(reading.numbers))
-        begun = None if given is None else state.rounds.begun([*unread, reading.line])
+    def _check_step(self, parsed: _ParsedLine, given: float | None, unread: list[str]) -> None:
+        state, name = self.state, next(iter(parsed.numbers))
+        fold = None if given is None else new_fold([*unread, parsed.line], state.folds)
         if not (source := state.sources.get(name)):
             return
-        seen = Sighting(reading.line, reading.watched[name])
-        if source.judge(*seen) == "conflict":
-            return  # The split is the cause, and `_accept` says so.
-        if state.steps.mixes_series(given):
-            raise refusals.two_series(self._writer, name, source.last, seen)
-        if begun and given is not None and given == self._printed_step and begun.word != (self._unit or "").lower():
-            raise refusals.two_rounds(self._unit, name, given, begun, reading.line)
+        seen = Occurrence(parsed.line, parsed.watched[name])
+        if source.classify(*seen) == "conflict":
+            return  # The split is the cause, and `_record_sources` says so.
+        if state.steps.is_other_series(given):
+            raise ambiguity.two_series(self._writer, name, source.last, seen)
+        if fold and given is not None and given == self._printed_step and fold.word != (self._unit or "").lower():
+            raise ambiguity.two_folds(self._unit, name, given, fold, parsed.line)
 
-    def _accept(self, reading: _Reading) -> None:
-        """Notes where each watched metric came from. Raises if that is not where it came from before."""
+    def _record_sources(self, line: str, watched: dict[str, Pair]) -> None:
+        """Records each watched metric's source. Raises AmbiguousLine if it conflicts with the earlier source."""
         sources = self.state.sources
-        for name, pair in reading.watched.items():
-            seen = Sighting(reading.line[:_KEPT_OF_A_LINE], pair)
-            source = sources.get(name) or sources.setdefault(name, Source(seen, [pair.split.data]))
-            if source.judge(reading.line, pair) == "conflict":
-                raise refusals.two_splits(self._writer, name, source.last, seen)
-            if pair.split.data in source.data:
+        for name, pair in watched.items():
+            seen = Occurrence(line[:_MAX_KEPT_LINE], pair)
+            source = sources.get(name) or sources.setdefault(name, Source(seen, [pair.split.kind]))
+            if source.classify(line, pair) == "conflict":
+                raise ambiguity.two_splits(self._writer, name, source.last, seen)
+            if pair.split.kind in source.kinds:
                 source.last = seen
-            source.is_tied = source.is_tied or not (pair.is_spaced or is_bar(reading.line))
+            source.has_separator = source.has_separator or not (pair.is_spaced or PROGRESS_BAR.search(line))
 
-    def _metrics(self, reading: _Reading) -> dict[str, float]:
+    def _metrics(self, parsed: _ParsedLine) -> dict[str, float]:
         """The watched metrics, and as many of the line's other numbers as fit."""
-        watched = {pair: name for name, pair in reading.watched.items()}
-        others = [pair for pair in reading.pairs if not (pair.is_step or pair in watched)]
+        watched = {pair: name for name, pair in parsed.watched.items()}
+        others = [pair for pair in parsed.pairs if not (pair.is_step or pair in watched)]
         if not any(pair.is_spaced for pair in watched):
             others = [pair for pair in others if not pair.is_spaced]
         # Where the study calls its metric plain `Acc`, the line's `Loss` stays plain too.
-        words = {pair.split.word for pair in reading.pairs if pair.split.word and not pair.split.is_implied}
-        is_plain = len(words) < 2 and not any(name.partition(" ")[0] in words for name in reading.watched)
+        words = {pair.split.word for pair in parsed.pairs if pair.split.word and not pair.split.is_implied}
+        is_plain = len(words) < 2 and not any(name.partition(" ")[0] in words for name in parsed.watched)
         values: dict[str, set[str]] = {}
         for pair in others:
             values.setdefault(pair.name if is_plain else pair.full_name, set()).add(repr(pair.value))
@@ -249,12 +249,12 @@ class ReportReader:
             for name, (value, *differing) in values.items()
             if not differing and len(name) <= MAX_NAME_LENGTH and name not in self._watched
         ]
-        metrics = dict(fitting[: MAX_METRICS - len(reading.watched)])
-        return metrics | {name: pair.value for name, pair in reading.watched.items()}
+        metrics = dict(fitting[: MAX_METRICS - len(parsed.watched)])
+        return metrics | {name: pair.value for name, pair in parsed.watched.items()}
 
     @property
     def _printed_step(self) -> float | None:
-        return self.state.steps.step if self.state.steps.program_gives_steps else None
+        return self.state.steps.step if self.state.steps.prints_steps else None
 
     def _take_unread(self) -> list[str]:
-        return [line for unread in self.state.unread for line in unread.take()]
+        return [line for unread in self.state.unread for line in take_lines(unread)]

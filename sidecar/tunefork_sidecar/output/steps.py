@@ -8,8 +8,11 @@ from tunefork_sidecar.output.pairs import Pair
 
 @dataclass
 class StepCounter:
+    """Follows the steps that the trainer prints. If it prints none, a step ends when an objective appears again."""
+
     step: float = 1.0
-    program_gives_steps: bool = False
+    prints_steps: bool = False
+    # The objectives that the current counted step has so far.
     seen_at_step: list[str] = field(default_factory=list)
     # The 27 of the last `epoch 3/27`.
     total: str | None = None
@@ -22,21 +25,21 @@ class StepCounter:
             return None
         return printed.value
 
-    def mixes_series(self, given: float | None) -> bool:
+    def is_other_series(self, given: float | None) -> bool:
         """Whether a line at step `given` shows that the counted lines were another series, such as the batches'."""
         if given is None or not self.seen_at_step:
             return False
-        return self.last_had_no_step if self.program_gives_steps else given < self.step > 1
+        return self.last_had_no_step if self.prints_steps else given < self.step > 1
 
-    def place(self, objectives: Collection[str], printed: Pair | None) -> float:
-        """The step of a line that has these objectives."""
+    def assign(self, objectives: Collection[str], printed: Pair | None) -> float:
+        """Moves on to the step of a line that has these objectives, and returns that step."""
         given = self.given(printed)
         if not objectives:
             return self.step if given is None else given
         self.last_had_no_step = given is None
         if printed and given is not None:
-            self.step, self.total, self.program_gives_steps = given, printed.total, True
-        elif not self.program_gives_steps:
+            self.step, self.total, self.prints_steps = given, printed.total, True
+        elif not self.prints_steps:
             if any(name in self.seen_at_step for name in objectives):
                 self.step += 1
                 self.seen_at_step = []

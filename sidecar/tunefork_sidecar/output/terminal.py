@@ -1,4 +1,4 @@
-"""Turns a stream's bytes into the lines that a terminal would end up showing."""
+"""Turns a stream's bytes into the lines that a terminal would finally show."""
 
 import re
 
@@ -16,9 +16,7 @@ _INVISIBLE = re.compile(
     """,
     re.VERBOSE,
 )
-
-
-# An invisible mark on a draw that was kept although the bar then drew over it.
+# An invisible mark at the end of a full bar that was kept as a line, although the next epoch's bar replaced it.
 FINISHED_BAR = b"\x1e"
 _BAR_TITLE_BYTES = 160
 
@@ -30,23 +28,23 @@ class LineBuffer:
     bar that is titled with `unit` is kept as a line of its own when it starts again from 0%.
     """
 
-    def __init__(self, unfinished: bytes = b"", unit: str | None = None) -> None:
-        self.unfinished = unfinished
+    def __init__(self, unit: str | None = None) -> None:
+        self.unfinished = b""
         title = rb"(?i:%b) [0-9]{1,9}: {1,3}" % re.escape(unit.encode()) if unit else rb"(?!)"
         self._full_bar = re.compile(title + rb"100%\|")
         self._restart = re.compile(rb"\r(?=%b0%%\|)" % title)
 
     def feed(self, data: bytes) -> bytes:
-        """Return the lines that `data` finishes, each cut to its last draw and ending in a newline."""
+        """Returns the lines that `data` finishes, each cut to its last draw and ending in a newline."""
         text = self.unfinished + data
         if b"\r" in text and b" 0%|" in text:
             text = self._restart.sub(self._keep_full_bar, text)
         finished, newline, rest = text.rpartition(b"\n")
-        # One byte over the limit is kept so that an overlong line still measures as overlong.
+        # One byte over the limit is kept so that the parser still sees that the line is too long.
         self.unfinished = _last_draw(rest)[-(MAX_LINE_BYTES + 1) :]
         if rest.endswith(b"\r"):
             self.unfinished += b"\r"
-        else:
+        elif b"\r" in rest:
             self.unfinished = self._undecided_bar(rest) + self.unfinished
         if b"\r" in finished:
             finished = b"\n".join(map(_last_draw, finished.split(b"\n")))
@@ -59,15 +57,15 @@ class LineBuffer:
         return FINISHED_BAR + b"\n" if self._full_bar.match(text, start) else b"\r"
 
     def _undecided_bar(self, line: bytes) -> bytes:
-        """The draw before the last, if it is a full bar and the last may yet turn out to start it again."""
+        """The draw before the last, if it is a full bar and the last draw is too short to tell whether it restarts."""
         earlier, _, last = line.rpartition(b"\r")
         previous = earlier.rpartition(b"\r")[2]
         is_undecided = len(last) < _BAR_TITLE_BYTES and len(previous) <= MAX_LINE_BYTES
         return previous + b"\r" if is_undecided and self._full_bar.match(previous) else b""
 
 
-def shown(line: bytes) -> str:
-    """The visible text of one line."""
+def visible_text(line: bytes) -> str:
+    """What a terminal shows for one line, after redraws and without escape codes."""
     text = _last_draw(line).decode(errors="replace")
     if text.isprintable():
         return text
@@ -82,5 +80,5 @@ def shown(line: bytes) -> str:
 
 
 def _last_draw(line: bytes) -> bytes:
-    # A redraw replaces the whole line. Overlaying `loss=0.5` on `loss=0.125` would invent 0.525.
+    # A redraw replaces the whole line. Overlaying `loss=0.5` on `loss=0.125` would give the false value 0.525.
     return line.rstrip(b"\r").rpartition(b"\r")[2]

@@ -26,8 +26,8 @@ _HAS_SECOND_NUMBER = rf"""
 """
 _A_CHANGE = r"[0-9.]++ %? \ *+ \( [-+]"
 
-# What follows these digits would change their meaning.
-_IS_WHOLE = r"""
+# Rejects digits that are followed by something that changes their meaning.
+_IS_COMPLETE = r"""
     (?! \w                                          # 5k, 12ms, 1_000, 0x1f
       | [.,:'^*\u2019\u00a0\u202f\ufffd-] [0-9]     # 0,93  1.2.3  01:30  2024-01-01
       | \ ? / \ ? [0-9]                             # 93/100
@@ -43,7 +43,7 @@ _STANDS_ALONE = rf"""
 _SCALAR_TYPE = r"(?: \w{1,16} \. ){0,2} (?i: tensor | (?: device )? array | decimal | (?: float | int ) [0-9]* )"
 
 VALUE = rf"""
-    (?: {_STANDS_ALONE} (?P<bare> {NUMBER} ) {_IS_WHOLE}
+    (?: {_STANDS_ALONE} (?P<bare> {NUMBER} ) {_IS_COMPLETE}
       | ["'] (?P<quoted> {NUMBER} ) %? ["']
       | \[ (?P<listed> {_PLAIN} ) \]
       | {_SCALAR_TYPE} \( [\['\ ]*+ (?P<wrapped> {_PLAIN} ) [\]']*+ (?= \) | ,\ ? [a-z_]++ = )
@@ -51,27 +51,27 @@ VALUE = rf"""
     )
 """
 
-# With only a space before it, a number has to end a field, or it could be part of a sentence.
+# A number with only a space before it must end a field. Otherwise it could be part of a sentence.
 SPACED_VALUE = rf"""
-    {_STANDS_ALONE} (?P<bare> {NUMBER} ) {_IS_WHOLE}
+    {_STANDS_ALONE} (?P<bare> {NUMBER} ) {_IS_COMPLETE}
     (?= %? \ *+ (?: $ | [\t,;|()\[\]\u00b1] | [-.] (?: \s | $ ) | \+/?- )
       | %? \ ++ (?: [^\W\d] [^\s=:]{{0,64}}+ [\ =:]++ ){{1,2}} {_PLAIN} (?! [a-z]{{3}} )
     )
 """
 
-# Steps are whole far more often than not, so `1,000` is a thousand here. `3/27` is step 3.
+# Steps are usually integers, so `1,000` is a thousand here. `3/27` is step 3.
 STEP = rf"(?P<step> (?> {_THOUSANDS}+ | {_UNSIGNED} ) ) (?! [\w%] | [.,] [0-9] | : [0-9]{{2}} (?! [0-9%] ) )"
 
 
-def agree(first: str, second: str) -> bool:
+def could_be_equal(first: str, second: str) -> bool:
     """Whether two printed numbers could be one value, each rounded in its own way."""
     one, other = float(first), float(second)
     if one == other or not (math.isfinite(one) and math.isfinite(other)):
         return repr(one) == repr(other)
-    return abs(one - other) <= 0.500001 * max(_last_digit(first), _last_digit(second))
+    return abs(one - other) <= 0.500001 * max(_precision(first), _precision(second))
 
 
-def _last_digit(number: str) -> float:
-    """What 1 in the last printed place is worth."""
+def _precision(number: str) -> float:
+    """The place value of the last printed digit, such as 0.01 for `3.14`."""
     digits, _, exponent = number.lower().partition("e")
     return 0.1 ** len(digits.partition(".")[2]) * float(f"1e{exponent or 0}")

@@ -1,18 +1,19 @@
-"""Puts an indented JSON object on one line, where its nesting and its step can be seen."""
+"""Joins an indented JSON object into one line, so that its nested keys and its step are read together."""
 
 import re
+from dataclasses import dataclass, field
 
 from tunefork_sidecar.output.terminal import MAX_LINE_BYTES
 
-# Anything else ends the object, so that a stray brace cannot hold back the reports after it.
+# Any other line ends the object, so that a stray brace cannot delay the reports after it.
 _JSON_LINE = re.compile(rb"""\s*+ (?: ["{}\[\]] | [\w.+-]++ ,? \s*+ $ )""", re.VERBOSE)
 
 
-class IndentedJson:
+@dataclass
+class JsonJoiner:
     """Holds the unfinished object of one stream, in bounded memory."""
 
-    def __init__(self, unfinished: bytes = b"") -> None:
-        self.unfinished = bytearray(unfinished)
+    unfinished: bytearray = field(default_factory=bytearray)
 
     def feed(self, lines: bytes) -> bytes:
         """Takes and returns whole lines, each ending in a newline."""
@@ -24,23 +25,23 @@ class IndentedJson:
     def _add(self, line: bytes) -> bytes:
         if self.unfinished and _JSON_LINE.match(line):
             if _indent(line) > _indent(self.unfinished):
-                self._hold(b" " + line.strip())
+                self._append(b" " + line.strip())
                 return b""
             if line.lstrip().startswith(b"}"):
-                self._hold(line.strip())
-                return self._release()
-        before = self._release()
+                self._append(line.strip())
+                return self._flush()
+        before = self._flush()
         if line.endswith(b"{\n"):
-            self._hold(line[:-1])
+            self._append(line[:-1])
             return before
         return before + line
 
-    def _hold(self, text: bytes) -> None:
+    def _append(self, text: bytes) -> None:
         self.unfinished += text
-        # One byte over the limit is kept so that an overlong object still measures as overlong.
+        # One byte over the limit is kept so that the parser still sees that the object is too long.
         del self.unfinished[MAX_LINE_BYTES + 1 :]
 
-    def _release(self) -> bytes:
+    def _flush(self) -> bytes:
         joined, self.unfinished = self.unfinished, bytearray()
         return bytes(joined) + b"\n" if joined else b""
 

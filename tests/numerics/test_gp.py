@@ -17,16 +17,16 @@ def wave(x):
 
 def test_posterior_matches_the_textbook_formula():
     x, asked, times, now = points(12), points(5, seed=1), np.arange(12.0), np.full(5, 12.0)
-    y, noise = wave(x), np.linspace(0, 3, 12)
+    y = wave(x)
     given = Hyperparameters(np.array([0.3, 0.8]), signal=1.7, noise=0.01, forgetting=0.1)
 
     def kernel(a, at, b, bt):
         r = np.sqrt(5) * np.linalg.norm((a[:, None] - b) / given.lengths, axis=2)
         return 1.7 * y.var() * (1 + r + r * r / 3) * np.exp(-r) * 0.9 ** (abs(at[:, None] - bt) / 2)
 
-    inverse = np.linalg.inv(kernel(x, times, x, times) + np.diag(0.01 * y.var() + noise))
+    inverse = np.linalg.inv(kernel(x, times, x, times) + 0.01 * y.var() * np.eye(12))
     cross = kernel(asked, now, x, times)
-    mean, variance = GaussianProcess(x, y, given, noise=noise, times=times).predict(asked, now)
+    mean, variance = GaussianProcess(x, y, given, times=times).predict(asked, now)
     assert mean == pytest.approx(y.mean() + cross @ inverse @ (y - y.mean()))
     assert variance == pytest.approx(1.7 * y.var() - np.diag(cross @ inverse @ cross.T))
 
@@ -34,7 +34,7 @@ def test_posterior_matches_the_textbook_formula():
 @pytest.mark.parametrize("times", [None, np.arange(20.0)])
 def test_gradient_of_the_evidence_matches_finite_differences(times):
     x = points(20, 4)
-    evidence = Evidence(x, np.sin(5 * x[:, 0]) + x[:, 1], np.array([0, 1, 1, 2]), np.full(20, 0.01), times)
+    evidence = Evidence(x, np.sin(5 * x[:, 0]) + x[:, 1], np.array([0, 1, 1, 2]), times)
     at = evidence.start + np.linspace(-0.5, 0.5, 6)
     assert evidence.cost(at)[1] == pytest.approx(approx_fprime(at, lambda each: evidence.cost(each)[0], 1e-6), abs=1e-3)
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from tests.studies import manifest
-from tunefork.numerics.hypervolume import OpenRegion
+from tunefork.numerics.hypervolume import NonDominatedRegion
 from tunefork.testing import simulate
 
 
@@ -22,7 +22,7 @@ def gain(front, point):
 @pytest.mark.parametrize("objectives", [2, 3, 4])
 def test_expected_gain_matches_sampling(objectives):
     front, mean = front_of(12, objectives), np.full(objectives, 1 / objectives)
-    region = OpenRegion(front, np.full(objectives, 1.1), len(front))
+    region = NonDominatedRegion(front, np.full(objectives, 1.1), len(front))
     sampled = np.mean([gain(front, each) for each in np.random.default_rng(1).normal(mean, 0.1, (3000, objectives))])
     certain, uncertain = np.exp(
         region.log_expected_gain(np.array([mean - 0.12, mean]), np.outer([1e-12, 0.01], mean > 0))
@@ -34,14 +34,14 @@ def test_expected_gain_matches_sampling(objectives):
 @pytest.mark.parametrize("objectives", [2, 3, 5])
 def test_each_chosen_point_gains_the_most(objectives):
     front = front_of(30, objectives)
-    chosen = OpenRegion(front, np.full(objectives, 1.1), 5).chosen
+    chosen = NonDominatedRegion(front, np.full(objectives, 1.1), 5).chosen
     for count, index in enumerate(chosen):
         before = front[chosen[:count]]
         assert gain(before, front[index]) == pytest.approx(max(gain(before, each) for each in front))
 
 
 def test_eight_objectives_still_give_as_many_distinct_points_as_were_asked_for():
-    assert len(set(OpenRegion(front_of(300, 8), np.full(8, 1.1), 100).chosen)) == 100
+    assert len(set(NonDominatedRegion(front_of(300, 8), np.full(8, 1.1), 100).chosen)) == 100
 
 
 @pytest.mark.parametrize(("sampler", "trials"), [("tpe", 80), ("gpEi", 30)])

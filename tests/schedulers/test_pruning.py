@@ -111,7 +111,7 @@ def test_hyperband_reaches_every_rung_with_one_worker():
 
 def test_hyperband_shares_out_trials_in_the_papers_proportions():
     scheduler = build_scheduler(spec_of(scheduler={"hyperband": {}}, resource={"max": 81}))
-    counts = Counter(map(scheduler.ladder_of, range(143)))
+    counts = Counter(map(scheduler.bracket_of, range(143)))
     assert [counts[ladder] for ladder in range(5)] == pytest.approx([81, 34, 15, 8, 5], abs=1.5)
 
 

@@ -20,8 +20,8 @@ from tunefork.plugins.registry import build_scheduler
 from tunefork.results.formatting import format_duration, format_value, pluralize
 from tunefork.results.source import Source
 from tunefork.results.trials import format_scores
-from tunefork.schedulers.common.comparing import shown
-from tunefork.schedulers.common.ladder import is_plain, rank_among
+from tunefork.schedulers.common.comparing import format_objectives
+from tunefork.schedulers.common.rungs import rank_among, ranks_by_loss_alone
 from tunefork_sidecar.wire import Steps
 
 Kind = Literal[
@@ -136,13 +136,13 @@ class TrialHistory:
         is_last = self.state.trainer.is_at_end(trial, step)
         if is_last or trial.confirms is not None or not (why or self._rungs.crossed(trial.previous_step, step)):
             return
-        text = f"went on at {self._at(step)}: {shown(AlgorithmView(self.state), trial, step)}"
+        text = f"went on at {self._at(step)}: {format_objectives(AlgorithmView(self.state), trial, step)}"
         text = " ".join(filter(None, [text, self._rank(trial, step)]))
         self._tell(trial, "passed", "; ".join(filter(None, [text, why])), step)
 
     def _rank(self, trial: Trial, step: int) -> str:
         """Empty where it would take more than a bisection."""
-        if not (is_plain(self.state.spec) and step in self._rungs.at and step in trial.curve):
+        if not (ranks_by_loss_alone(self.state.spec) and step in self._rungs.at and step in trial.curve):
             return ""
         rows = self.state.standings.at(step)
         if len(rows) < 2:

@@ -55,9 +55,9 @@ def _saving(state: StudyState, run: Run, steps: Steps) -> wire.Saving | None:
     spec, trainer, replicate = state.spec, state.trainer, run.replicate
     if spec.checkpoints is None:
         return None
-    objective, record = spec.best_objective, replicate.series.record()
+    objective, record = spec.best_objective, replicate.series.best_loss()
     # No seed can tell which step will be the best of the aggregate, or whether its trial will lead.
-    is_blind = spec.seeds > 1 and (objective is not None or trainer.first_end != trainer.last_end)
+    cannot_tell_best_step = spec.seeds > 1 and (objective is not None or trainer.first_end != trainer.last_end)
     return wire.Saving(
         steps=steps,
         interval=seconds(spec.checkpoints.interval),
@@ -65,5 +65,5 @@ def _saving(state: StudyState, run: Run, steps: Steps) -> wire.Saving | None:
         records={objective.metric: record} if objective and record is not None else {},
         bounds=spec.bounds,
         end=trainer.last_end,
-        every_step=replicate.saves_every_step or is_blind,
+        every_step=replicate.saves_every_step or cannot_tell_best_step,
     )

@@ -37,7 +37,7 @@ class Context:
         for role, algorithm in self.algorithms.items():
             if saved := state.saved_states.get(role):
                 try:
-                    algorithm.restore_state(_copied(saved))
+                    algorithm.restore_state(_json_copy(saved))
                 except Exception as error:
                     raise SpecError(f"spec.{role}: cannot continue this study: {error}") from error
 
@@ -64,18 +64,18 @@ class Context:
     def move(self, trial: Trial, new: TrialState, reason: e.Reason = e.Reason.NONE, message: str = "") -> None:
         self.emit(e.TrialMoved(trial.number, new, reason, message[:MAX_MESSAGE]))
         if trial.has_ended:
-            self.announce_end(trial)
+            self.notify_scheduler(trial)
 
     def fail(self, run: Run, reason: e.Reason, message: str) -> None:
         trial = run.trial
         if len(trial.replicates) > 1:
             message = f"on seed {run.replicate.seed}, {message}"
         self.emit(e.TrialMoved(trial.number, FAILED, reason, message[:MAX_MESSAGE], run.number))
-        self.announce_end(trial)
+        self.notify_scheduler(trial)
 
-    def announce_end(self, trial: Trial) -> None:
+    def notify_scheduler(self, trial: Trial) -> None:
         if trial.confirms is None:
-            wanted = self.ask(lambda: [each.trial for each in self.scheduler.on_trial_end(self.view, trial)])
+            wanted = self.call_scheduler(lambda: [each.trial for each in self.scheduler.on_trial_end(self.view, trial)])
             for number in wanted or ():
                 self.resume(number)
 
@@ -86,7 +86,7 @@ class Context:
         self.move(self.state.index.paused[number], PENDING)
         return True
 
-    def ask[T](self, question: Callable[[], T]) -> T | None:
+    def call_scheduler[T](self, question: Callable[[], T]) -> T | None:
         """A scheduler that raises has made no decision."""
         try:
             return question()
@@ -97,7 +97,7 @@ class Context:
     def save_state(self, role: Role) -> None:
         current = self.algorithms[role].state()
         if current is not None and current != (saved := self.state.saved_states.get(role)):
-            current = _copied(current)
+            current = _json_copy(current)
             if current != saved:
                 self.emit(e.StateSaved(role, current))
 
@@ -110,6 +110,6 @@ def derive_seed(study_seed: int, *purpose: object) -> int:
     return int.from_bytes(blake2b(repr((study_seed, *purpose)).encode(), digest_size=4).digest()) >> 1
 
 
-def _copied(state: AlgorithmState) -> AlgorithmState:
+def _json_copy(state: AlgorithmState) -> AlgorithmState:
     """As a restart would read it, and sharing nothing with the algorithm."""
     return msgspec.json.decode(msgspec.json.encode(state), type=AlgorithmState)

@@ -20,7 +20,7 @@ def judge(context: Context, run: Run) -> None:
         return
     step, is_new = trial.just_completed
     values = MappingProxyType(trial.curve[step])
-    decision = context.ask(lambda: _checked(scheduler.on_report(context.view, trial, step, values)))
+    decision = context.call_scheduler(lambda: _checked(scheduler.on_report(context.view, trial, step, values)))
     if state.trainer.is_at_end(trial, step):
         return
     if trial.step_budget and step >= trial.step_budget:
@@ -29,9 +29,9 @@ def judge(context: Context, run: Run) -> None:
         if isinstance(decision, Continue) and decision.why:
             context.explain_report(str(decision.why))
         elif decision is not None:
-            _carry_out(context, trial, step, decision)
+            _apply(context, trial, step, decision)
         at_boundary = scheduler.synchronous and scheduler.checkpoint_steps.crossed(trial.previous_step, step)
-        if at_boundary and trial.state is RUNNING and _is_saved(context, trial, step, "pause"):
+        if at_boundary and trial.state is RUNNING and _require_checkpoint(context, trial, step, "pause"):
             context.move(trial, PAUSED, Reason.BARRIER)
 
 
@@ -43,15 +43,15 @@ def decide_population(context: Context) -> bool:
     step = int(min(trial.step for trial in state.index.at_barrier.values()))
     members = [trial for _, trial in sorted(state.index.at_barrier.items()) if int(trial.step) == step]
 
-    def ask() -> list[tuple[Trial, Decision]]:
+    def decide_all() -> list[tuple[Trial, Decision]]:
         answers = context.scheduler.on_population_report(context.view, members, step)
         return list(zip(members, map(_checked, answers), strict=True))
 
-    decisions = context.ask(ask) or [(member, Continue()) for member in members]
+    decisions = context.call_scheduler(decide_all) or [(member, Continue()) for member in members]
     for member in members:
         context.move(member, PENDING)
     for member, decision in decisions:
-        _carry_out(context, member, step, decision)
+        _apply(context, member, step, decision)
     return True
 
 
@@ -61,21 +61,21 @@ def _checked(decision: object) -> Decision:
     return decision
 
 
-def _carry_out(context: Context, trial: Trial, step: int, decision: Decision) -> None:
+def _apply(context: Context, trial: Trial, step: int, decision: Decision) -> None:
     match decision:
         case Prune(why):
             context.move(trial, PRUNED, Reason.SCHEDULER, str(why))
-        case Pause(why) if _is_saved(context, trial, step, "pause"):
+        case Pause(why) if _require_checkpoint(context, trial, step, "pause"):
             context.move(trial, PAUSED, Reason.SCHEDULER, str(why))
         case Fork() if trials_left(context.state) != 0:
-            fork = context.ask(lambda: _fork_event(context, trial, decision))
+            fork = context.call_scheduler(lambda: _fork_event(context, trial, decision))
             if fork is not None:
                 context.emit(fork)
                 if fork.replace:
-                    context.announce_end(trial)
+                    context.notify_scheduler(trial)
 
 
-def _is_saved(context: Context, trial: Trial, step: int, purpose: str) -> bool:
+def _require_checkpoint(context: Context, trial: Trial, step: int, purpose: str) -> bool:
     if len(trial.replicates) == 1 and trial.has_checkpoint(step):
         return True
     where = f"{context.state.spec.unit} {step}"
@@ -97,7 +97,7 @@ def _fork_event(context: Context, reporter: Trial, fork: Fork) -> e.TrialForked 
     if (last_step := context.view.last_step) and fork.step >= last_step:
         return None
     params = _mutated(state.space, parent.params, fork.mutation)
-    if not _is_saved(context, parent, fork.step, "fork"):
+    if not _require_checkpoint(context, parent, fork.step, "fork"):
         return None
     checkpoint = parent.checkpoint_at(fork.step)
     assert checkpoint is not None

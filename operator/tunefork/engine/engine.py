@@ -46,12 +46,12 @@ class Engine:
         if state.outcome is None:
             if not catching_up:
                 stopping.enforce_timeouts(context)
-                stopping.give_up_on_runs(context)
+                stopping.end_unresponsive_runs(context)
             limit = limits.reached(state)
             if not (limit or context.is_suspended or state.scripted):
                 slots.fill(context)
             elif (limit or (context.is_suspended and not state.scripted)) and not catching_up:
-                stopping.halt_everything(context, limit)
+                stopping.stop_all_runs(context, limit)
             has_more = context.is_suspended or (state.scripted and can_sample(state))
             if not (state.live or state.index.active) and (limit or not has_more):
                 context.emit(limits.outcome(state, limit))
@@ -62,10 +62,10 @@ class Engine:
         if clock_runs != (state.usage.clock_since is not None):
             context.emit(e.ClockSwitched(clock_runs))
         if state.gc_candidates and any(map(_affects_checkpoints, context.events)):
-            retention.release_dead_checkpoints(context)
+            retention.release_unused_checkpoints(context)
         if not context.events:
             return None
-        context.ask(lambda: context.save_state("scheduler"))
+        context.call_scheduler(lambda: context.save_state("scheduler"))
         events, context.events = context.events, []
         return e.Entry(e.VERSION, state.now, events)
 

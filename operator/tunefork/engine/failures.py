@@ -18,13 +18,13 @@ def counts_as_failure(trial: Trial) -> bool:
     return trial.state is FAILED and trial.reason is not Reason.DIVERGED and trial.retries is None
 
 
-def may_be_bad_luck(trial: Trial) -> bool:
+def is_retryable(trial: Trial) -> bool:
     """Whether its point is worth a second try."""
     is_own_point = trial.parent is None and trial.confirms is None and trial.retries is None
     return is_own_point and trial.reason in (Reason.EXIT_CODE, Reason.KILLED, Reason.NO_METRIC)
 
 
-def is_unreadable(state: StudyState) -> bool:
+def reports_are_unusable(state: StudyState) -> bool:
     """Whether the trainer's reports were refused before any trial completed. All would go the same way."""
     failed = state.failures.last
     is_bad_report = (
@@ -33,7 +33,7 @@ def is_unreadable(state: StudyState) -> bool:
     return is_bad_report and not state.index.counts[COMPLETED]
 
 
-def halting_streak(state: StudyState, failed: Trial) -> int:
+def fatal_streak(state: StudyState, failed: Trial) -> int:
     """The length of the run of failures round this one if that halts the study, else 0.
 
     Neighbours go by number, not by time, because failures come back sooner than successes.
@@ -74,9 +74,9 @@ def _may_succeed(trial: Trial, failed: Trial) -> bool:
     )
 
 
-def never_had_a_chance(state: StudyState) -> list[Trial]:
+def failures_to_retry(state: StudyState) -> list[Trial]:
     """The trials that failed since the last success, if the study got no further. They are tried again."""
-    if state.ranking.ended and not (state.failures.streak or is_unreadable(state)):
+    if state.ranking.ended and not (state.failures.streak or reports_are_unusable(state)):
         return []
     recent = takewhile(
         lambda trial: trial.state is not COMPLETED, reversed(state.trials[state.failures.window_start :])

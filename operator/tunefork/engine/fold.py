@@ -84,7 +84,7 @@ def _rescore(state: StudyState, edited: StudySpec) -> None:
 
 @_on(e.Retried)
 def _retried(state: StudyState, event: e.Retried) -> None:
-    state.sampling.reruns += [dict(trial.params) for trial in failures.never_had_a_chance(state)]
+    state.sampling.reruns += [dict(trial.params) for trial in failures.failures_to_retry(state)]
     _refill_queue(state)
     state.failures.streak, state.failures.window_start, state.outcome = 0, len(state.trials), None
     state.sampling.stopped, state.sampling.error = False, None
@@ -215,8 +215,8 @@ def _end_trial(state: StudyState, trial: Trial) -> None:
         state.failures.last = trial
         if failures.counts_as_failure(trial):
             state.failures.count += 1
-            state.failures.streak = state.failures.streak or failures.halting_streak(state, trial)
-        if failures.may_be_bad_luck(trial):
+            state.failures.streak = state.failures.streak or failures.fatal_streak(state, trial)
+        if failures.is_retryable(trial):
             state.failures.retryable[state.space.key(trial.params)] = trial
 
 
@@ -249,7 +249,7 @@ def _report_ignored(state: StudyState, event: e.ReportIgnored) -> None:
     if event.rewrites:
         state.trainer.repeats_steps = True
     elif event.step > run.replicate.pace.step:
-        state.trainer.saw_step_pass(run)
+        state.trainer.observe_step_end(run)
     _count_work(state, event)
 
 
@@ -282,7 +282,7 @@ def _reported(state: StudyState, event: e.Reported) -> None:
         state.standings.update(trial)
     if replicate.has_objective(report.metrics):
         run.may_be_baseline = event.may_be_baseline
-    state.trainer.saw_report(run, report)
+    state.trainer.observe_report(run, report)
     _count_work(state, event)
     if whole := trial.record(replicate, report):
         state.standings.update(trial, trial.previous_step, whole)
@@ -292,7 +292,7 @@ def _reported(state: StudyState, event: e.Reported) -> None:
     if event.saved:
         _add_checkpoint(state, run, event.saved, step)
     if saved := replicate.mid_step_save or replicate.resume_from:
-        _follow_save(state, replicate, saved, report, is_new=bool(event.saved))
+        _update_resume_point(state, replicate, saved, report, is_new=bool(event.saved))
 
 
 def _add_checkpoint(state: StudyState, run: Run, number: int, step: float) -> None:
@@ -305,7 +305,9 @@ def _add_checkpoint(state: StudyState, run: Run, number: int, step: float) -> No
     run.saves = number
 
 
-def _follow_save(state: StudyState, replicate: Replicate, saved: Checkpoint, report: Report, *, is_new: bool) -> None:
+def _update_resume_point(
+    state: StudyState, replicate: Replicate, saved: Checkpoint, report: Report, *, is_new: bool
+) -> None:
     """The latest checkpoint becomes the one to resume from once its step is over."""
     is_same_step = saved.trial is replicate.trial and saved.step == report.step
     is_next = saved.reports == len(replicate.reports) - 1
@@ -332,7 +334,7 @@ def _run_ended(state: StudyState, event: e.RunEnded) -> None:
     run.seconds, run.replicate.run = event.seconds, None
     trial, replicate = run.trial, run.replicate
     if event.how == "finished" or event.cause == "unsaved end":
-        state.trainer.saw_end(replicate.series.last)
+        state.trainer.observe_run_end(replicate.series.last)
     if event.how == "finished":
         if whole := trial.finish(replicate):
             state.standings.update(trial, trial.previous_step, whole)
@@ -343,7 +345,7 @@ def _run_ended(state: StudyState, event: e.RunEnded) -> None:
             replicate.resume_from, trial.first_step = None, 0
         if unfinished := replicate.mid_step_save:
             state.gc_candidates[unfinished.name] = unfinished
-        trial.cut_back(replicate)
+        trial.roll_back(replicate)
         state.standings.update(trial)
 
 

@@ -7,7 +7,7 @@ from tunefork.engine.trial import Trial
 from tunefork.plugins import Range
 
 # A bound is crowded when 3 of the best 4 trials, out of at least 8, lie in the fifth of the range beside it.
-MIN_TRIALS, TOP, CROWD, MARGIN = 8, 4, 3, 0.2
+MIN_TRIALS, TOP, MIN_NEAR_BOUND, MARGIN = 8, 4, 3, 0.2
 
 
 def grow_bounds(context: Context) -> None:
@@ -18,7 +18,7 @@ def grow_bounds(context: Context) -> None:
     for name in state.space.by_name:
         for side in (0, 1):
             dimension = state.space.by_name[name]
-            if isinstance(dimension, Range) and _is_crowded(dimension, side, best):
+            if isinstance(dimension, Range) and _best_are_near_bound(dimension, side, best):
                 wider = dimension.widened(side)
                 if wider != dimension:
                     context.emit(BoundGrown(name, wider.low, wider.high))
@@ -29,7 +29,9 @@ def grown_ranges(state: StudyState) -> list[Range]:
     return [each for each in state.space.dimensions if isinstance(each, Range) and each != first[each.name]]
 
 
-def _is_crowded(dimension: Range, side: int, best: list[Trial]) -> bool:
+def _best_are_near_bound(dimension: Range, side: int, best: list[Trial]) -> bool:
     values = [trial.params[dimension.name] for trial in best if dimension.name in trial.params]
     outermost = dimension.decode(side)
-    return sum(value == outermost or abs(dimension.encode(value) - side) <= MARGIN for value in values) >= CROWD
+    return (
+        sum(value == outermost or abs(dimension.encode(value) - side) <= MARGIN for value in values) >= MIN_NEAR_BOUND
+    )

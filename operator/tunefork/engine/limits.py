@@ -10,7 +10,7 @@ from tunefork.engine.trial import Run
 from tunefork.spec.model import seconds
 
 # Times are compared with this much slack, so that waking at a deadline is sure to find it passed.
-SLACK = 1e-6
+EPSILON_SECONDS = 1e-6
 # After its last step, a trainer has this long to test and export its model, or as long as it trained.
 EXIT_SECONDS = 3600
 
@@ -24,7 +24,7 @@ def reached(state: StudyState) -> StudyEnded | None:
         )
     if budget.failures is None and state.failures.streak:
         return _failure(state, "TooManyFailures", f"{state.failures.streak} trials failed with no success between")
-    if failures.is_unreadable(state):
+    if failures.reports_are_unusable(state):
         return _failure(state, "TooManyFailures", "the trainer's reports cannot be used as they are")
     if state.index.on_target:
         return StudyEnded(True, "TargetMet", f"trial {min(state.index.on_target)} met the target")
@@ -82,4 +82,4 @@ def next_deadline(state: StudyState) -> float | None:
         limit = seconds(spec.trial_timeout)
         waits += [limit - run.seconds_inherited - run.seconds_at(state.now) for run in started]
     waits += [time_to_exit(state, run) for run in started]
-    return min((state.now + wait + SLACK for wait in waits if 0 < wait < math.inf), default=None)
+    return min((state.now + wait + EPSILON_SECONDS for wait in waits if 0 < wait < math.inf), default=None)

@@ -7,7 +7,7 @@ from tunefork_sidecar.wire import Assignment, Order, Reply
 class Replies:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._told: dict[int, tuple[int, int, Order | None]] = {}
+        self._sent: dict[int, tuple[int, int, Order | None]] = {}
         self._last_discard: dict[int, str] = {}
         self._assignments: dict[int, Assignment] = {}
 
@@ -22,23 +22,23 @@ class Replies:
 
     def due(self) -> dict[int, Reply]:
         """A reply for each worker that has news."""
-        state, replies, told = self._engine.state, {}, {}
+        state, replies, sent = self._engine.state, {}, {}
         assignments = self.assignments()
         for run in state.live.values():
-            told[run.worker] = run.number, run.seq, run.order
-            if self._told.pop(run.worker, None) != told[run.worker]:
+            sent[run.worker] = run.number, run.seq, run.order
+            if self._sent.pop(run.worker, None) != sent[run.worker]:
                 assignment = assignments.get(run.number)
                 replies[run.worker] = Reply(run.number, run.seq, run.order, self._discard(run.worker), assignment)
-        for worker, (number, _, _) in self._told.items():
+        for worker, (number, _, _) in self._sent.items():
             replies[worker] = Reply(number, 0, dismissed=True)
             self._last_discard.pop(worker, None)
-        self._told = told
+        self._sent = sent
         return replies
 
     def _discard(self, worker: int) -> tuple[str, ...]:
         """Every worker is told of the latest dead checkpoints, since any one of them may vanish."""
-        garbage = tuple(self._engine.state.released_checkpoints)
+        released = tuple(self._engine.state.released_checkpoints)
         last = self._last_discard.get(worker)
-        if garbage:
-            self._last_discard[worker] = garbage[-1]
-        return garbage[garbage.index(last) + 1 :] if last in garbage else garbage
+        if released:
+            self._last_discard[worker] = released[-1]
+        return released[released.index(last) + 1 :] if last in released else released

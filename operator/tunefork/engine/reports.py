@@ -8,7 +8,7 @@ from tunefork.engine.trial import Run
 from tunefork_sidecar import wire
 from tunefork_sidecar.checkpoints import checkpoint_name
 
-_BY_FOLD = (
+_FOLD_ADVICE = (
     "For cross-validation, report the fold's number as the step, with `resource: {unit: fold, max: FOLDS}` and "
     "`score: mean`."
 )
@@ -16,23 +16,23 @@ _BY_FOLD = (
 
 def receive(context: Context, run: Run, report: wire.Report) -> None:
     state, replicate = context.state, run.replicate
-    learnt = state.trainer.repeats_steps, state.trainer.step_constraints
+    known = state.trainer.repeats_steps, state.trainer.step_constraints
     if run.order != "stop" and _returns_to_earlier_step(run, report):
         report = _check_repeat(context, run, report)
     if run.order != "stop":
         _check_fold(context, run, report)
-    is_left = replicate.pending_step is not None and replicate.is_left_by(report.step, report.metrics)
-    if run.order != "stop" and is_left and (report.counted or not run.may_be_baseline):
+    ends_step = replicate.pending_step is not None and replicate.ends_current_step(report.step, report.metrics)
+    if run.order != "stop" and ends_step and (report.counted or not run.may_be_baseline):
         _complete(context, run)
     saved = report.saved if state.spec.checkpoints and report.saved and report.saved > run.saves else None
     if run.order == "stop":
-        rewrites = replicate.is_rewritten_by(report.step, report.metrics)
+        rewrites = replicate.rewrites_current_step(report.step, report.metrics)
         context.emit(e.ReportIgnored(run.number, report.seq, report.elapsed, report.step, rewrites))
         if saved:
             context.emit(e.CheckpointsReleased([checkpoint_name(run.number, saved)]))
     else:
         _record(context, run, report, saved)
-    if learnt != (state.trainer.repeats_steps, state.trainer.step_constraints):
+    if known != (state.trainer.repeats_steps, state.trainer.step_constraints):
         _complete_waiting_steps(context)
 
 
@@ -41,8 +41,8 @@ def _record(context: Context, run: Run, report: wire.Report, saved: int | None) 
     has_objective = run.replicate.has_objective(report.metrics)
     may_be_baseline = has_objective and report.counted and step == 1
     follows_baseline = _follows_baseline(run, report)
-    is_suspect = trainer.has_baseline and (may_be_baseline or (run.may_be_baseline and not has_objective))
-    may_change = is_suspect or _may_change(context, run, step, report.metrics, is_fresh=follows_baseline)
+    is_likely_baseline = trainer.has_baseline and (may_be_baseline or (run.may_be_baseline and not has_objective))
+    may_change = is_likely_baseline or _may_change(context, run, step, report.metrics, is_fresh=follows_baseline)
     context.emit(
         e.Reported(
             *(run.number, report.seq, report.elapsed, step, report.metrics, saved),
@@ -113,7 +113,7 @@ def _check_repeat(context: Context, run: Run, report: wire.Report) -> wire.Repor
                 run,
                 Reason.BAD_REPORT,
                 f"its {spec.unit} went back from {run.replicate.pace.step:g} to {step:g}, where {name} was "
-                f"{earlier[name]:g} and is now {report.metrics[name]}. {_BY_FOLD} If the training has several "
+                f"{earlier[name]:g} and is now {report.metrics[name]}. {_FOLD_ADVICE} If the training has several "
                 "stages, number the steps on through them. If several processes print the metric, print it from one.",
             )
             break
@@ -130,7 +130,9 @@ def _check_fold(context: Context, run: Run, report: wire.Report) -> None:
     is_averaged = spec.mean_metrics and report.step != replicate.pace.step
     if replicate.series.points.get(replicate.pace.step, {}).get("fold", fold) != fold and not is_averaged:
         context.fail(
-            run, Reason.BAD_REPORT, f"it went on to fold {fold:g}, whose result would replace the last. {_BY_FOLD}"
+            run,
+            Reason.BAD_REPORT,
+            f"it went on to fold {fold:g}, whose result would replace the last. {_FOLD_ADVICE}",
         )
 
 

@@ -6,7 +6,7 @@ from tunefork.engine.events import RULES, CheckpointsReleased
 from tunefork.engine.trial import Checkpoint
 
 
-def release_dead_checkpoints(context: Context) -> None:
+def release_unused_checkpoints(context: Context) -> None:
     state = context.state
     if not state.gc_candidates:
         return
@@ -17,7 +17,7 @@ def release_dead_checkpoints(context: Context) -> None:
             state.trials[number].checkpoint_at(step) for number, step in context.scheduler.fork_sources(context.view)
         }
 
-    sources = context.ask(fork_sources) if may_fork else set()
+    sources = context.call_scheduler(fork_sources) if may_fork else set()
     if sources is None:
         return
     # Only ended trials count as best here. One that leads while it runs may yet fall behind.
@@ -25,14 +25,14 @@ def release_dead_checkpoints(context: Context) -> None:
     best = {
         each.score_checkpoint or each.resume_from for trial in state.ranking.ended_front for each in trial.replicates
     }
-    dead = []
+    unused = []
     for name, checkpoint in list(state.gc_candidates.items()):
         if _its_trial_needs(checkpoint):
             del state.gc_candidates[name]  # Until that trial saves again, or ends.
         elif not (checkpoint in best or _a_child_needs(checkpoint) or checkpoint in sources):
-            dead.append(name)
-    if dead:
-        context.emit(CheckpointsReleased(sorted(dead)))
+            unused.append(name)
+    if unused:
+        context.emit(CheckpointsReleased(sorted(unused)))
 
 
 def _its_trial_needs(checkpoint: Checkpoint) -> bool:
@@ -41,7 +41,7 @@ def _its_trial_needs(checkpoint: Checkpoint) -> bool:
         return False
     if trial.spec.best_objective and len(trial.replicates) > 1 and checkpoint.step > trial.reached:
         return True  # The other seeds have yet to show whether this step is the best.
-    may_score = checkpoint.step in trial.series.contenders()
+    may_score = checkpoint.step in trial.series.candidate_steps()
     return any(
         checkpoint in (replicate.resume_from, replicate.mid_step_save)
         or (may_score and checkpoint is replicate.weights_at(checkpoint.step))

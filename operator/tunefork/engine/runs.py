@@ -42,8 +42,8 @@ def receive(context: Context, message: wire.AnyMessage) -> None:
     elif isinstance(message, wire.Exited):
         _exit(context, run, message)
         _keep_output(context, run, message.tail)
-        is_fit = run.trial.state is not FAILED and run.worker >= state.first_current_worker
-        if message.reusable and state.spec.reuse_pods and is_fit:
+        is_reusable = run.trial.state is not FAILED and run.worker >= state.first_current_worker
+        if message.reusable and state.spec.reuse_pods and is_reusable:
             context.idle_workers.append(run.worker)
 
 
@@ -52,16 +52,16 @@ def _exit(context: Context, run: Run, exited: wire.Exited) -> None:
         message = f"trial {run.trial.number} trained on without a decision, because none came in time"
         context.emit(e.Warned("DecisionLate", message, exited.unanswered))
     only_prints = run.seq > 1 and not exited.used_client  # Message 1 is Started.
-    if only_prints and (unpassed := context.state.spec.unpassed_parameters):
+    if only_prints and (unused := context.state.spec.unused_parameters):
         context.warn_once(
             "ParameterNotPassed",
-            f"the trainer is never given {', '.join(unpassed)}, so the values tried mean nothing; "
-            f"put ${{params.{unpassed[0]}}} in its command, args or env",
+            f"the trainer is never given {', '.join(unused)}, so the values tried mean nothing; "
+            f"put ${{params.{unused[0]}}} in its command, args or env",
         )
     if run.order == "stop":
         _end_stopped(context, run, exited.elapsed)
     elif exited.checkpoint_missing and run.source:
-        _start_again(context, run, exited.elapsed)
+        _restart_from_scratch(context, run, exited.elapsed)
     elif exited.problem:
         fail(context, run, exited.elapsed, Reason.BAD_REPORT, exited.problem)
     elif exited.interrupted:
@@ -119,7 +119,7 @@ def _repeat_last_steps(context: Context, run: Run, seconds: float) -> None:
     _requeue_if_idle(context, run.trial, Reason.INTERRUPTED, f"it ended at {where} with its weights unsaved")
 
 
-def _start_again(context: Context, run: Run, seconds: float) -> None:
+def _restart_from_scratch(context: Context, run: Run, seconds: float) -> None:
     assert run.source is not None
     lost = f"the checkpoint {run.source.name} is gone from the volume"
     context.warn("CheckpointMissing", f"{lost}, so trial {run.trial.number} starts again from the beginning")
@@ -130,12 +130,12 @@ def _start_again(context: Context, run: Run, seconds: float) -> None:
 
 def _finish(context: Context, run: Run, seconds: float) -> None:
     state, trial = context.state, run.trial
-    known_end = state.trainer.learnt_end(state.spec)
+    known_end = state.trainer.observed_end(state.spec)
     context.emit(e.RunEnded(run.number, seconds, "finished"))
     judge(context, run)
     if not trial.has_ended:  # Another seed may be further behind, and be judged there.
         _complete_or_wait(context, trial)
-    if (end := state.trainer.learnt_end(state.spec)) not in (None, known_end):
+    if (end := state.trainer.observed_end(state.spec)) not in (None, known_end):
         # These were paused at what turns out to be the end. Once resumed, they have only to exit.
         for paused in [each for each in state.index.paused.values() if each.reached >= end]:
             context.resume(paused.number)
@@ -165,7 +165,7 @@ def crash(context: Context, run: Run, seconds: float, reason: Reason, message: s
     """The program did not exit cleanly. That fails the trial, unless its work was already done."""
     if run.order != "stop" and context.state.trainer.is_work_done(run, needs_save=needs_save):
         warn_of_unclean_exit(context, run, message)
-        _release_debris(context, run)
+        _release_partial_checkpoint(context, run)
         _finish(context, run, seconds)
     else:
         fail(context, run, seconds, reason, message)
@@ -182,7 +182,7 @@ def fail(context: Context, run: Run, seconds: float, reason: Reason, message: st
     if run.order != "stop":
         context.fail(run, reason, message)
     _end_stopped(context, run, seconds)
-    _release_debris(context, run)
+    _release_partial_checkpoint(context, run)
 
 
 def _end_stopped(context: Context, run: Run, seconds: float) -> None:
@@ -197,7 +197,7 @@ def interrupt(context: Context, run: Run, message: str, seconds: float | None = 
     """The trial is not at fault, so it goes on from its last checkpoint."""
     state, trial = context.state, run.trial
     seconds = run.seconds_at(state.now) if seconds is None else seconds
-    _release_debris(context, run)
+    _release_partial_checkpoint(context, run)
     if run.order == "stop":
         _end_stopped(context, run, seconds)
     elif state.trainer.is_work_done(run, for_certain=True):
@@ -229,7 +229,7 @@ def _requeue_if_idle(context: Context, trial: Trial, reason: Reason, message: st
         context.move(trial, PENDING, reason, message)
 
 
-def _release_debris(context: Context, run: Run) -> None:
+def _release_partial_checkpoint(context: Context, run: Run) -> None:
     """A run that ends abruptly may have been in the middle of a save."""
     if context.state.spec.checkpoints and run.started_at is not None:
         context.emit(e.CheckpointsReleased([checkpoint_name(run.number, run.saves + 1)]))

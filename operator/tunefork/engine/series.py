@@ -9,7 +9,7 @@ from tunefork_sidecar.wire import violation
 # A whole step is an int, and stays one in a snapshot.
 Step = int | float
 # Lower is better: how far a step is outside the constraints, its loss, and the step.
-Merit = tuple[float, float, float]
+StepKey = tuple[float, float, float]
 
 
 @dataclass(slots=True)
@@ -17,7 +17,7 @@ class _Summary:
     """What the result needs to know of every scored step but the newest, which may still change."""
 
     # For `score: best`, the best step among those that had the same objectives and constrained metrics.
-    leaders: dict[frozenset[str], Merit] = field(default_factory=dict)
+    leaders: dict[frozenset[str], StepKey] = field(default_factory=dict)
     has_violation: bool = False
     # For `score: mean`. Fractions add up exactly, in any order.
     sums: dict[str, Fraction] = field(default_factory=dict)
@@ -81,13 +81,13 @@ class Series:
         has_violation = self._summarised().has_violation or violation(self.spec.bounds, self.latest)
         measured = self.varying.intersection(self.spec.required_metrics if has_violation else self.spec.metrics)
 
-        def merit(step: float) -> tuple[int, Merit]:
+        def step_key(step: float) -> tuple[int, StepKey]:
             point = self.at(step)
-            return len(measured.difference(point)), self._merit(step, {**self.latest, **point})
+            return len(measured.difference(point)), self._step_key(step, {**self.latest, **point})
 
-        return min(self.contenders(), key=merit)
+        return min(self.candidate_steps(), key=step_key)
 
-    def contenders(self) -> set[float]:
+    def candidate_steps(self) -> set[float]:
         """The steps that are, or may yet become, the score's."""
         if self.newest is None:
             return set()
@@ -95,7 +95,7 @@ class Series:
             return {self.last}
         return {self.newest, *(step for _, _, step in self._summarised().leaders.values())}
 
-    def record(self) -> float | None:
+    def best_loss(self) -> float | None:
         """Under `score: best`, the loss that a step must beat: the lowest of a settled step known to be feasible."""
         leader = self._summarised().leaders.get(frozenset(self.spec.required_metrics))
         return leader[1] if leader and leader[0] == 0 else None
@@ -104,12 +104,12 @@ class Series:
         """The objectives, and then every other metric that holds for the weights of this step."""
         spec, point = self.spec, self.at(step)
         is_final = is_finished and spec.best_objective is None
-        standing = {
+        others = {
             name: value
             for name, value in self.latest.items()
             if name in point or name not in self.varying or name in spec.required_metrics or is_final
         }
-        return {**dict.fromkeys(spec.metrics, 0.0), **standing, **point}
+        return {**dict.fromkeys(spec.metrics, 0.0), **others, **point}
 
     def means(self) -> dict[str, float]:
         """The score of each objective that has `score: mean`."""
@@ -121,7 +121,7 @@ class Series:
             for name in self.spec.mean_metrics
         }
 
-    def _merit(self, step: float, point: Values) -> Merit:
+    def _step_key(self, step: float, point: Values) -> StepKey:
         objective = self.spec.best_objective
         assert objective is not None
         return violation(self.spec.bounds, point), objective.sign * point[objective.metric], step
@@ -136,8 +136,8 @@ class Series:
     def _summarise(self, summary: _Summary, step: float) -> None:
         point = self.at(step)
         if self.spec.best_objective:
-            names, merit = frozenset(point).intersection(self.spec.required_metrics), self._merit(step, point)
-            summary.leaders[names] = min(summary.leaders.get(names, merit), merit)
-            summary.has_violation |= merit[0] > 0
+            names, step_key = frozenset(point).intersection(self.spec.required_metrics), self._step_key(step, point)
+            summary.leaders[names] = min(summary.leaders.get(names, step_key), step_key)
+            summary.has_violation |= step_key[0] > 0
         for name in self.spec.mean_metrics:
             summary.sums[name] = summary.sums.get(name, 0) + Fraction(point[name])

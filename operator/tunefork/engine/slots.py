@@ -21,7 +21,7 @@ def fill(context: Context) -> None:
 def launch_next(context: Context) -> bool:
     """Launches one run, if there is any work."""
     while not _launch_waiting(context):
-        if not (_resume(context) or _create(context) or _retry(context) or _when_idle(context)):
+        if not (_resume(context) or _create(context) or _retry(context) or _run_deferred_work(context)):
             return False
     return True
 
@@ -47,7 +47,7 @@ def _resume(context: Context) -> bool:
             (each for each in candidates if each in state.index.paused and each not in state.index.at_barrier), None
         )
 
-    number = context.ask(first_candidate)
+    number = context.call_scheduler(first_candidate)
     return number is not None and context.resume(number)
 
 
@@ -56,7 +56,7 @@ def _create(context: Context) -> bool:
     if not can_sample(state):
         return False
     is_busy = state.index.active or state.index.at_barrier
-    if is_busy and context.ask(lambda: bool(context.scheduler.admits_trial(context.view))) is False:
+    if is_busy and context.call_scheduler(lambda: bool(context.scheduler.admits_trial(context.view))) is False:
         return False
     if state.sampling.queue:
         context.emit(e.TrialCreated(state.sampling.queue[0], _seeds(context), "enqueued"))
@@ -101,7 +101,7 @@ def _seeds(context: Context) -> list[int]:
     return [context.seed("replicate", index) for index in range(state.spec.seeds)]
 
 
-def _when_idle(context: Context) -> bool:
+def _run_deferred_work(context: Context) -> bool:
     """What has to wait until no trial is running."""
     searching = any(trial.confirms is None for trial in context.state.index.active.values())
     return not searching and (decide_population(context) or _confirm(context))

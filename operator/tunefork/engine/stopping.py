@@ -12,8 +12,8 @@ from tunefork.engine.trial import Run, Trial
 from tunefork.spec.model import seconds
 
 # A run that has not obeyed an order in this many seconds is given up. The sidecar acts well before then.
-PATIENCE = {"stop": 120, "halt": 420}
-TIME_TO_TIDY = 60
+ORDER_TIMEOUT_SECONDS = {"stop": 120, "halt": 420}
+FINISH_GRACE_SECONDS = 60
 
 
 def enforce_timeouts(context: Context) -> None:
@@ -35,19 +35,19 @@ def enforce_timeouts(context: Context) -> None:
             context.fail(run, Reason.TIMED_OUT, what)
 
 
-def halt_everything(context: Context, ending: e.StudyEnded | None) -> None:
+def stop_all_runs(context: Context, ending: e.StudyEnded | None) -> None:
     """Winds down for a suspension, or for `ending`. Trials that can save are paused."""
     state = context.state
     for trial in list(state.index.active.values()):
         live = [replicate.run for replicate in trial.replicates if replicate.run]
-        if ending and ending.succeeded and _is_tidying_up(state, trial, live):
+        if ending and ending.succeeded and _is_finishing(state, trial, live):
             continue
         if ending and state.spec.checkpoints is None and trial.series.scored:
             context.move(trial, PRUNED, Reason.STUDY_ENDED, ending.message)
         for run in live:
             if run.order is None:
                 context.emit(e.RunOrdered(run.number, "halt"))
-    give_up_on_runs(context)
+    end_unresponsive_runs(context)
     for trial in list(state.index.active.values()):
         if any(replicate.run for replicate in trial.replicates):
             continue
@@ -57,17 +57,17 @@ def halt_everything(context: Context, ending: e.StudyEnded | None) -> None:
             context.move(trial, PRUNED, Reason.STUDY_ENDED, ending.message)
 
 
-def _is_tidying_up(state: StudyState, trial: Trial, live: list[Run]) -> bool:
+def _is_finishing(state: StudyState, trial: Trial, live: list[Run]) -> bool:
     """It has given its last report, and may be writing its model. A program with no steps gives only one."""
     has_no_steps = state.spec.resource is None and len(trial.series.scored) == 1
     is_trained = has_no_steps or all(map(state.trainer.may_be_at_end, trial.replicates))
-    return is_trained and any(run.seconds_at(state.now) - run.seconds < TIME_TO_TIDY for run in live)
+    return is_trained and any(run.seconds_at(state.now) - run.seconds < FINISH_GRACE_SECONDS for run in live)
 
 
-def give_up_on_runs(context: Context) -> None:
+def end_unresponsive_runs(context: Context) -> None:
     """Ends ordered runs that never began, or that do not answer. A script is never waited for."""
     state = context.state
     for run in [run for run in state.live.values() if run.order]:
         assert run.order is not None
-        if run.started_at is None or state.scripted or state.now - run.ordered_at > PATIENCE[run.order]:
+        if run.started_at is None or state.scripted or state.now - run.ordered_at > ORDER_TIMEOUT_SECONDS[run.order]:
             runs.interrupt(context, run, "it did not stop when told to")

@@ -29,20 +29,22 @@ class TrainerBehaviour:
     last_end: Step | None = None
     ends: int = 0
 
-    def saw_report(self, run: Run, report: Report) -> None:
+    def observe_report(self, run: Run, report: Report) -> None:
         """Call before the report is recorded."""
         replicate = run.replicate
-        is_new_step = replicate.is_left_by(report.step, report.metrics)
+        is_new_step = replicate.ends_current_step(report.step, report.metrics)
         if is_new_step:
-            self.saw_step_pass(run)
+            self.observe_step_end(run)
         if not replicate.has_objective(report.metrics):
             return
         self.furthest = max(self.furthest, report.step)
         is_same_step = run.has_objective and not is_new_step
-        is_rewrite = is_same_step and (run.has_rewritten_step or replicate.is_rewritten_by(report.step, report.metrics))
+        is_rewrite = is_same_step and (
+            run.has_rewritten_step or replicate.rewrites_current_step(report.step, report.metrics)
+        )
         run.has_objective, run.has_rewritten_step = True, is_rewrite
 
-    def saw_step_pass(self, run: Run) -> None:
+    def observe_step_end(self, run: Run) -> None:
         """The run has moved on from the step of its latest objective, so that step has had all its reports."""
         replicate = run.replicate
         point = replicate.series.scored.get(replicate.pace.step)
@@ -54,7 +56,7 @@ class TrainerBehaviour:
         constrained = set(replicate.spec.constrained) if self.step_constraints is None else self.step_constraints
         self.step_constraints = constrained.intersection(point)
 
-    def saw_end(self, step: float) -> None:
+    def observe_run_end(self, step: float) -> None:
         self.first_end = step if self.first_end is None else min(self.first_end, step)
         self.last_end, self.ends = max(self.last_end or 0, step), self.ends + 1
 
@@ -75,17 +77,17 @@ class TrainerBehaviour:
         awaited = spec.constrained if self.step_constraints is None else self.step_constraints
         return any(name not in names for name in awaited)
 
-    def learnt_end(self, spec: StudySpec) -> float | None:
+    def observed_end(self, spec: StudySpec) -> float | None:
         """The step at which runs end by themselves, unless one has gone further."""
         if self.last_end is None or self.last_end < self.furthest:
             return None
-        return spec.last_step if _is_closing_line(spec, self.last_end) else self.last_end
+        return spec.last_step if is_summary_step(spec, self.last_end) else self.last_end
 
     def last_step(self, spec: StudySpec) -> int | None:
         """Where a full training ends. None while trials are past `resource.max` and none has ended there."""
-        if (end := self.learnt_end(spec)) is not None:
+        if (end := self.observed_end(spec)) is not None:
             return max(math.ceil(end), 1)
-        is_past = spec.last_step and self.furthest > spec.last_step and not _is_closing_line(spec, self.furthest)
+        is_past = spec.last_step and self.furthest > spec.last_step and not is_summary_step(spec, self.furthest)
         return None if is_past else spec.last_step
 
     def is_at_end(self, trial: Trial, step: int) -> bool:
@@ -99,11 +101,11 @@ class TrainerBehaviour:
 
     def may_be_at_end(self, replicate: Replicate) -> bool:
         """Whether the latest report looks like the last of a full training."""
-        pace, learnt, end = replicate.pace, self.learnt_end(replicate.spec), self.last_step(replicate.spec)
-        if replicate.said_last or end is None:
-            return replicate.said_last
-        if learnt is not None:
-            return pace.step >= learnt
+        pace, known, end = replicate.pace, self.observed_end(replicate.spec), self.last_step(replicate.spec)
+        if replicate.reported_last or end is None:
+            return replicate.reported_last
+        if known is not None:
+            return pace.step >= known
         return pace.step >= end or (len(replicate.series.scored) > 1 and pace.may_be_last(end))
 
     def is_work_done(self, run: Run, *, for_certain: bool = False, needs_save: bool = True) -> bool:
@@ -119,14 +121,14 @@ class TrainerBehaviour:
 
     def _has_trained_fully(self, run: Run, for_certain: bool) -> bool:
         replicate, spec, pace = run.replicate, run.replicate.spec, run.replicate.pace
-        if replicate.said_last:
+        if replicate.reported_last:
             return True
         end = self.last_step(spec)
         if end is None or not pace.has_all_reports(pace.step):
             return False
         if spec.mean_metrics and len(replicate.series.scored) < end:
             return False  # Folds may come in any order.
-        if spec.last_step and pace.step >= max(spec.last_step, self.learnt_end(spec) or 0):
+        if spec.last_step and pace.step >= max(spec.last_step, self.observed_end(spec) or 0):
             return True
         if for_certain or pace.step < self.furthest:
             return False
@@ -137,6 +139,6 @@ class TrainerBehaviour:
         return spec.last_step is not None and has_pace and pace.may_be_last(spec.last_step, cautiously=True)
 
 
-def _is_closing_line(spec: StudySpec, step: float) -> bool:
+def is_summary_step(spec: StudySpec, step: float) -> bool:
     """A line that repeats the result after the training is counted as one more step."""
     return spec.last_step is not None and spec.last_step < step <= spec.last_step + 1

@@ -93,7 +93,7 @@ class Replicate:
     pace: Pace = field(default_factory=Pace)
     # The step that has every objective but is not yet complete.
     pending_step: Step | None = None
-    said_last: bool = False
+    reported_last: bool = False
     # It once ended with its final weights unsaved.
     saves_every_step: bool = False
     # Since its last save: how often it was interrupted, and how often it exhausted its node.
@@ -133,8 +133,8 @@ class Replicate:
     def weights_at(self, step: float) -> Checkpoint | None:
         """The checkpoint that has the objectives which the step ended with."""
         point, end = self.series.at(step), self.spec.last_step
-        is_closing_line = end is not None and end < step <= end + 1
-        return self._saved(step, point) or (self._saved(end, point) if end and is_closing_line else None)
+        is_summary = end is not None and end < step <= end + 1
+        return self._saved(step, point) or (self._saved(end, point) if end and is_summary else None)
 
     def _saved(self, step: float, values: Values) -> Checkpoint | None:
         """An objective that was measured after the save, such as a latency, still belongs to those weights."""
@@ -152,11 +152,11 @@ class Replicate:
             return self.checkpoints.values()
         return takewhile(lambda checkpoint: checkpoint.step <= step, self.checkpoints.values())
 
-    def is_left_by(self, step: float, metrics: Container[str]) -> bool:
+    def ends_current_step(self, step: float, metrics: Container[str]) -> bool:
         """Whether a report shows that the step of the latest objective is over. Folds may come in any order."""
         return step > self.pace.step or (step < self.pace.step and self.has_objective(metrics))
 
-    def is_rewritten_by(self, step: float, metrics: Mapping[str, float | None]) -> bool:
+    def rewrites_current_step(self, step: float, metrics: Mapping[str, float | None]) -> bool:
         """Whether a report gives the step of the latest objective another value for it."""
         point = self.series.scored.get(step) if step == self.pace.step else None
         return point is not None and any(metrics.get(name, point[name]) != point[name] for name in self.spec.metrics)
@@ -170,9 +170,9 @@ class Replicate:
         self.reports.append(report)
         self.series.add(step, report.metrics)
         if self.has_objective(report.metrics):
-            self.said_last &= step == self.pace.step
+            self.reported_last &= step == self.pace.step
             self.pace = self.pace.after(step)
-        self.said_last |= report.last
+        self.reported_last |= report.last
         if step not in self.series.scored:
             return None
         if report.pending:
@@ -347,7 +347,7 @@ class Trial:
     def use_rules(self, rules: int) -> None:
         self.rules, self._values = rules, None
 
-    def cut_back(self, replicate: Replicate) -> None:
+    def roll_back(self, replicate: Replicate) -> None:
         """Forgets what the replicate reported after its checkpoint, since those weights are lost."""
         own, replicate.mid_step_save = replicate.resume_from, None
         self._replay(self.spec, {replicate: replicate.reports[: own.reports if own and own.trial is self else 0]})
@@ -372,7 +372,7 @@ class Trial:
     def _replay(self, spec: StudySpec, kept: dict[Replicate, list[Report]]) -> None:
         for each, reports in kept.items():
             each.series, each.reports, each.curve, each.fractions = Series(spec), [], {}, {}
-            each.pace, each.pending_step, each.said_last = _pace_at_start(each), None, False
+            each.pace, each.pending_step, each.reported_last = _pace_at_start(each), None, False
             for report in reports:
                 each.record(report)
         self._reset(spec)

@@ -33,33 +33,15 @@ class Hyperparameters:
 
 
 class GaussianProcess:
-    def __init__(
-        self,
-        x: Floats,
-        y: Floats,
-        hyperparameters: Hyperparameters,
-        *,
-        noise: Floats | None = None,
-        times: Floats | None = None,
-    ) -> None:
-        """The posterior under given hyperparameters. `noise` is each point's further variance, in y's units."""
+    def __init__(self, x: Floats, y: Floats, hyperparameters: Hyperparameters, *, times: Floats | None = None) -> None:
         self.hyperparameters = hyperparameters
         self._centre, self._scale = _moments(y, hyperparameters.offset)
-        extra = np.zeros(len(y)) if noise is None else noise / self._scale**2
-        self._observe(x, (y - self._centre) / self._scale, extra, times)
+        self._observe(x, (y - self._centre) / self._scale, np.zeros(len(y)), times)
 
     @classmethod
-    def fit(
-        cls,
-        x: Floats,
-        y: Floats,
-        *,
-        groups: Indices | None = None,
-        noise: Floats | None = None,
-        times: Floats | None = None,
-    ) -> Self:
+    def fit(cls, x: Floats, y: Floats, *, groups: Indices | None = None, times: Floats | None = None) -> Self:
         """The posterior under the most probable hyperparameters."""
-        return cls(x, y, fit_hyperparameters(x, y, groups=groups, noise=noise, times=times), noise=noise, times=times)
+        return cls(x, y, fit_hyperparameters(x, y, groups=groups, times=times), times=times)
 
     @property
     def noise_variance(self) -> float:
@@ -110,26 +92,15 @@ class GaussianProcess:
 
 
 def fit_hyperparameters(
-    x: Floats,
-    y: Floats,
-    *,
-    groups: Indices | None = None,
-    noise: Floats | None = None,
-    times: Floats | None = None,
-    offset: float = 0.0,
+    x: Floats, y: Floats, *, groups: Indices | None = None, times: Floats | None = None, offset: float = 0.0
 ) -> Hyperparameters:
     """The mode of their posterior. Columns of `x` with the same number in `groups` share a length scale."""
     from scipy.optimize import minimize  # It is slow to import, which validation should not pay.
 
     centre, scale = _moments(y, offset)
     rows = np.linspace(0, len(y) - 1, min(len(y), MAX_FIT_POINTS)).round().astype(int)
-    evidence = Evidence(
-        x[rows],
-        (y[rows] - centre) / scale,
-        np.arange(x.shape[1]) if groups is None else groups,
-        np.zeros(len(rows)) if noise is None else noise[rows] / scale**2,
-        None if times is None else times[rows],
-    )
+    groups = np.arange(x.shape[1]) if groups is None else groups
+    evidence = Evidence(x[rows], (y[rows] - centre) / scale, groups, None if times is None else times[rows])
     if len(y) < 2:
         return replace(evidence.unpack(evidence.start), offset=offset)
     found = minimize(
@@ -146,8 +117,8 @@ def fit_hyperparameters(
 class Evidence:
     """The negative log posterior of the logarithms of: each length, the signal, the noise and the rate of decay."""
 
-    def __init__(self, x: Floats, y: Floats, groups: Indices, extra_noise: Floats, times: Floats | None) -> None:
-        self._x, self._y, self._groups, self._extra_noise = x - 0.5, y, groups, extra_noise
+    def __init__(self, x: Floats, y: Floats, groups: Indices, times: Floats | None) -> None:
+        self._x, self._y, self._groups = x - 0.5, y, groups
         self._gaps = None if times is None else np.abs(times[:, None] - times) / 2
         count = int(groups.max(initial=-1)) + 1
         # Log-normal priors, as (median, deviation of the logarithm, lowest, highest). Distances grow with the
@@ -174,7 +145,7 @@ class Evidence:
             envelope *= np.exp(log_retention)
         slope = envelope * (1 + distances)
         covariance = slope + envelope * distances * distances / 3
-        factor = cholesky(covariance, given.noise + self._extra_noise)
+        factor = cholesky(covariance, np.full(len(self._y), given.noise))
         weights = lapack.dpotrs(factor, self._y, lower=1)[0]
         value = self._y @ weights / 2 + np.log(factor.diagonal()).sum()
 
@@ -189,8 +160,8 @@ class Evidence:
         others = np.array([covariance.sum(), given.noise * sensitivity.trace(), by_decay]) / 2
         gradient = np.concatenate([np.bincount(self._groups, by_column), others])
 
-        surprise = (logarithms - self.start) / self._deviations
-        return float(value + surprise @ surprise / 2), gradient + surprise / self._deviations
+        z_scores = (logarithms - self.start) / self._deviations
+        return float(value + z_scores @ z_scores / 2), gradient + z_scores / self._deviations
 
 
 def _moments(y: Floats, offset: float) -> tuple[float, float]:

@@ -17,30 +17,30 @@ _NUMBER, _TIER, _TIER_DETAIL, _RAN_TO_END, _VIOLATION, _STEP, _COST, _LOSSES = r
 class Table:
     """One row a trial: the priors, then the trials as they ended, then the paused ones. Do not write to it."""
 
-    def __init__(self, cube: Cube, units: Floats, facts: Floats, objectives: int, settled: int) -> None:
+    def __init__(self, cube: Cube, units: Floats, data: Floats, objectives: int, settled: int) -> None:
         self.cube = cube
         self.units = units
-        self._facts = facts
+        self._data = data
         # The rows before this one never change.
         self.settled = settled
-        self.numbers = facts[:, _NUMBER]
-        self.violations = facts[:, _VIOLATION]
-        self.steps = facts[:, _STEP]
-        self.costs = facts[:, _COST]
-        self.tiers = facts[:, _TIER : _TIER_DETAIL + 1]
+        self.numbers = data[:, _NUMBER]
+        self.violations = data[:, _VIOLATION]
+        self.steps = data[:, _STEP]
+        self.costs = data[:, _COST]
+        self.tiers = data[:, _TIER : _TIER_DETAIL + 1]
         # One column an objective, NaN for a failed trial.
-        self.losses = facts[:, _LOSSES : _LOSSES + objectives]
+        self.losses = data[:, _LOSSES : _LOSSES + objectives]
         # One column a constraint: how far outside it the trial is, negative inside, NaN if it did not say.
-        self.excesses = facts[:, _LOSSES + objectives :]
+        self.excesses = data[:, _LOSSES + objectives :]
 
     def __len__(self) -> int:
         return len(self.units)
 
     def head(self, count: int) -> Table:
-        return Table(self.cube, self.units[:count], self._facts[:count], self.losses.shape[1], min(count, self.settled))
+        return Table(self.cube, self.units[:count], self._data[:count], self.losses.shape[1], min(count, self.settled))
 
     def subset(self, rows: Indices) -> Table:
-        return Table(self.cube, self.units[rows], self._facts[rows], self.losses.shape[1], 0)
+        return Table(self.cube, self.units[rows], self._data[rows], self.losses.shape[1], 0)
 
     @cached_property
     def failed(self) -> Flags:
@@ -49,7 +49,7 @@ class Table:
     @cached_property
     def ran_to_end(self) -> Flags:
         """The rows whose losses can be taken at face value, feasible or not."""
-        return self._facts[:, _RAN_TO_END] > 0
+        return self._data[:, _RAN_TO_END] > 0
 
     @cached_property
     def feasible(self) -> Flags:
@@ -74,7 +74,7 @@ class History:
     def _reset(self, cube: Cube) -> None:
         self._cube = cube
         self._units = np.empty((0, cube.width))
-        self._facts = np.empty((0, _LOSSES + len(self._spec.objectives) + len(self._spec.constraints)))
+        self._data = np.empty((0, _LOSSES + len(self._spec.objectives) + len(self._spec.constraints)))
         self._size = self._priors_seen = self._ended_seen = 0
         self._positions: dict[int, list[float]] = {}
 
@@ -85,7 +85,7 @@ class History:
             self._size, self._priors_seen = self._write(study.priors), len(study.priors)
         self._size, self._ended_seen = self._write(study.ended[self._ended_seen :]), len(study.ended)
         size = self._write([study.paused[number] for number in sorted(study.paused)])
-        return Table(self._cube, self._units[:size], self._facts[:size], len(self._spec.objectives), self._size)
+        return Table(self._cube, self._units[:size], self._data[:size], len(self._spec.objectives), self._size)
 
     def pending(self, study: StudyView) -> Floats:
         """Where the Pending and Running trials are. Call `table` first."""
@@ -94,14 +94,14 @@ class History:
     def _write(self, trials: Sequence[TrialView]) -> int:
         """Puts the trials after the settled rows, and returns where they end."""
         # One that was stopped before its first report says nothing about its parameters.
-        telling = [trial for trial in trials if trial.curve or trial.state is TrialState.FAILED]
-        end = self._size + len(telling)
+        informative = [trial for trial in trials if trial.curve or trial.state is TrialState.FAILED]
+        end = self._size + len(informative)
         if end > len(self._units):
             self._units = np.resize(self._units, (2 * end, self._units.shape[1]))
-            self._facts = np.resize(self._facts, (2 * end, self._facts.shape[1]))
-        if telling:
-            self._units[self._size : end] = [self._position(trial) for trial in telling]
-            self._facts[self._size : end] = [self._facts_of(trial) for trial in telling]
+            self._data = np.resize(self._data, (2 * end, self._data.shape[1]))
+        if informative:
+            self._units[self._size : end] = [self._position(trial) for trial in informative]
+            self._data[self._size : end] = [self._row_of(trial) for trial in informative]
         return end
 
     def _position(self, trial: TrialView) -> list[float]:
@@ -110,14 +110,14 @@ class History:
             self._positions[trial.number] = position
         return position
 
-    def _facts_of(self, trial: TrialView) -> list[float]:
+    def _row_of(self, trial: TrialView) -> list[float]:
         losses = trial.losses
         ran_to_end = losses is not None and (trial.state is TrialState.COMPLETED or self._scores_best)
         cost = trial.values.get(self._cost_metric, math.nan) if self._cost_metric else trial.seconds
-        facts = [trial.number, *trial.tier, ran_to_end, trial.violation, trial.step, cost]
-        facts += losses or [math.nan] * len(self._spec.objectives)
+        data = [trial.number, *trial.tier, ran_to_end, trial.violation, trial.step, cost]
+        data += losses or [math.nan] * len(self._spec.objectives)
         reported = trial.values if losses else {}
-        return facts + [excess(each, reported.get(each.metric, math.nan)) for each in self._spec.constraints]
+        return data + [excess(each, reported.get(each.metric, math.nan)) for each in self._spec.constraints]
 
 
 def excess(constraint: Constraint, value: float) -> float:

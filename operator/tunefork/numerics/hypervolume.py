@@ -9,7 +9,7 @@ from tunefork.numerics.acquisition import log_expected_improvement
 MAX_BOXES = 256
 
 
-class OpenRegion:
+class NonDominatedRegion:
     """Adds mutually non-dominated points greedily, each time the one that gains most hypervolume.
 
     There is one box for each local upper bound (Lacour et al. 2017). Corners are kept as ranks, which cannot tie.

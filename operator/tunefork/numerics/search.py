@@ -14,7 +14,7 @@ Acquisition = Callable[[Floats], Floats]
 RANDOM_POINTS, LOCAL_POINTS = 512, 192
 # How many climbs start from each of those pools, and about how many steps they take.
 STARTS, MAX_EVALUATIONS = 2, 30
-NUDGE = 1e-6
+FINITE_DIFFERENCE = 1e-6
 
 
 def neighbours(cube: Cube, centres: Floats, radii: Floats, rng: Generator) -> Floats:
@@ -32,7 +32,7 @@ def maximise(acquisition: Acquisition, cube: Cube, anchors: Floats, rng: Generat
     scores = [acquisition(pool) for pool in pools]
     # Both pools give starts, or all would lie on one peak.
     starts = np.vstack([pool[np.argsort(-score)[:STARTS]] for pool, score in zip(pools, scores, strict=True)])
-    pools.append(cube.snap(_climb(acquisition, cube, starts)))
+    pools.append(cube.snap(_local_search(acquisition, cube, starts)))
     if np.isfinite(cube.sizes).any():
         pools[-1] = np.vstack([pools[-1], _scatter(cube, pools[-1], rng)])
     scores.append(acquisition(pools[-1]))
@@ -44,7 +44,7 @@ def _scatter(cube: Cube, anchors: Floats, rng: Generator) -> Floats:
     return neighbours(cube, anchors[np.arange(LOCAL_POINTS) % len(anchors)], radii, rng)
 
 
-def _climb(acquisition: Acquisition, cube: Cube, starts: Floats) -> Floats:
+def _local_search(acquisition: Acquisition, cube: Cube, starts: Floats) -> Floats:
     """L-BFGS-B on all starts at once, over the active ranges, as if they had no steps.
 
     One call scores every finite difference, which costs little more than scoring the starts alone.
@@ -58,9 +58,9 @@ def _climb(acquisition: Acquisition, cube: Cube, starts: Floats) -> Floats:
     def cost(values: Floats) -> tuple[float, Floats]:
         points[is_free] = values
         nudged = points[rows]
-        nudged[np.arange(len(rows)), columns] += NUDGE
+        nudged[np.arange(len(rows)), columns] += FINITE_DIFFERENCE
         here, there = np.split(acquisition(np.vstack([points, nudged])), [len(points)])
-        return -float(here.sum()), (here[rows] - there) / NUDGE
+        return -float(here.sum()), (here[rows] - there) / FINITE_DIFFERENCE
 
     if len(rows):
         points[is_free] = minimize(

@@ -5,7 +5,7 @@ import numpy as np
 
 from tunefork.numerics import Floats, Indices
 from tunefork.numerics.history import Table
-from tunefork.numerics.hypervolume import OpenRegion
+from tunefork.numerics.hypervolume import NonDominatedRegion
 
 # A larger front is thinned to this before hypervolumes are compared.
 MAX_FRONT = 512
@@ -40,4 +40,4 @@ def _most_valuable(front: Floats, count: int) -> Indices:
     # Halved, so that the extent of the largest floats is finite.
     gaps = front / 2 - front.min(axis=0) / 2
     scaled = gaps / np.maximum(gaps.max(axis=0), 1e-300)
-    return OpenRegion(scaled, np.full(front.shape[1], 1.1), count).chosen
+    return NonDominatedRegion(scaled, np.full(front.shape[1], 1.1), count).chosen

@@ -20,7 +20,7 @@ BEST_ROWS, NEWEST_ROWS, OTHER_ROWS = 96, 64, 96
 REFIT_SHARE, MAX_REFIT_GAP = 0.05, 16
 
 # Trials gather where losses are low, so what is unexplored is expected to be this many deviations worse than they.
-PESSIMISM = 0.7
+PRIOR_MEAN_OFFSET = 0.7
 # Failures are put down to the parameters once their model explains this share of them.
 MIN_FAILURE_SKILL = 0.3
 
@@ -43,7 +43,7 @@ class Surrogates:
         fitted_to = (table.cube, size) if size <= table.settled else None
         if fitted_to is None or fitted_to != self._fitted_to:
             self._fitted_to, self._fits = fitted_to, {}
-        self._rows = _telling_rows(table)
+        self._rows = _training_rows(table)
         self._head = None if size == len(table) else table.head(size)
         self._features = table.cube.features(self._rows.units)
         return self._rows
@@ -51,7 +51,7 @@ class Surrogates:
     def model(self, name: str, target: Target, offset: float = 0.0) -> GaussianProcess:
         values = target(self._rows)
         if name not in self._fits:
-            head = self._rows if self._head is None else _telling_rows(self._head)
+            head = self._rows if self._head is None else _training_rows(self._head)
             earlier = target(head)
             known = ~np.isnan(earlier)
             features = head.cube.features(head.units[known])
@@ -62,7 +62,7 @@ class Surrogates:
     def loss(self, objective: int, pending: Floats) -> GaussianProcess:
         """Of the warped loss. There is no more to learn where trials have failed, or are running."""
         unscored = np.vstack([self._features[self._rows.failed], self._rows.cube.features(pending[-NEWEST_ROWS:])])
-        model = self.model(f"loss {objective}", partial(_loss_target, objective=objective), PESSIMISM)
+        model = self.model(f"loss {objective}", partial(_loss_target, objective=objective), PRIOR_MEAN_OFFSET)
         return model.with_pending(unscored)
 
     def log_success(self) -> Callable[[Floats], Floats]:
@@ -81,11 +81,11 @@ class Surrogates:
         model, worked = self.model("failure", _failure_target), _failure_target(self._rows) < 0
         usual = np.median(model.predict(self._features[worked])[0]) if worked.any() else 1
         # On the target's scale, where -0.5 is one failure in four.
-        line = max(-0.5, usual + 0.2) if model.skill > MIN_FAILURE_SKILL else np.inf
+        threshold = max(-0.5, usual + 0.2) if model.skill > MIN_FAILURE_SKILL else np.inf
 
         def log_chance(features: Floats) -> Floats:
             mean, variance = model.predict(features)
-            risk = np.maximum(mean + np.sqrt(variance) / 2 - line, 0)
+            risk = np.maximum(mean + np.sqrt(variance) / 2 - threshold, 0)
             chance: Floats = log_probability_below(mean, variance + model.noise_variance, 0) - 1e4 * risk**2
             return chance
 
@@ -120,7 +120,7 @@ def _excess_target(table: Table, index: int) -> Floats:
     return target
 
 
-def _telling_rows(table: Table) -> Table:
+def _training_rows(table: Table) -> Table:
     if len(table) <= BEST_ROWS + NEWEST_ROWS + OTHER_ROWS:
         return table
     is_kept = np.zeros(len(table), dtype=bool)

@@ -63,7 +63,7 @@ def _ends_elsewhere(state: StudyState) -> str | None:
     spec, habits = state.spec, state.trainer
     if spec.last_step is None or state.trainer.last_step(state.spec) == spec.last_step:
         return None
-    end, advice = habits.learnt_end(spec), "resource.max should be the step of a full training's last report"
+    end, advice = habits.observed_end(spec), "resource.max should be the step of a full training's last report"
     if end is None:
         return f"trials have reached {spec.unit} {habits.furthest:g}, past resource.max ({spec.last_step}); {advice}"
     agree = habits.first_end == end and (habits.ends > 1 or state.outcome is not None)

@@ -54,10 +54,10 @@ class Carbs(ModelBased):
         self._options = options
         self._history = History(spec, options.cost)
         self._surrogates = Surrogates()
-        self._remark = ""
+        self._description = ""
 
     def describe(self) -> str:
-        return self._remark
+        return self._description
 
     def explore(self, study: StudyView, table: Table, rng: Generator) -> Params | None:
         if not study.spec.enqueue or len(table) >= self._options.startup_trials:
@@ -69,8 +69,10 @@ class Carbs(ModelBased):
 
     def propose(self, table: Table, pending: Floats, rng: Generator) -> tuple[Floats, Floats]:
         cube, centres = table.cube, table.units[_front(table)]
-        is_blind = self._options.cost and table.ran_to_end.any() and np.isnan(_log_costs(table)).all()
-        self._remark = f"ignoring cost, since no trial has reported a positive {self._options.cost}" if is_blind else ""
+        lacks_cost = self._options.cost and table.ran_to_end.any() and np.isnan(_log_costs(table)).all()
+        self._description = (
+            f"ignoring cost, since no trial has reported a positive {self._options.cost}" if lacks_cost else ""
+        )
         self._surrogates.read(table)
         loss = self._surrogates.loss(0, pending)
         cost = self._surrogates.model("cost", _log_costs)
@@ -82,8 +84,8 @@ class Carbs(ModelBased):
         features = cube.features(candidates)
         log_costs, cost_variances = cost.predict(features)
         reached = np.vstack([front, likely(log_success, cube.features(pending))])
-        bar = _bar(cost.predict(reached)[0], loss.predict(reached)[0], log_costs, rng)
-        scores = log_expected_improvement(*loss.predict(features), bar)
+        to_beat = _loss_to_beat(cost.predict(reached)[0], loss.predict(reached)[0], log_costs, rng)
+        scores = log_expected_improvement(*loss.predict(features), to_beat)
         scores += self._log_nearness(cube, features, front) + log_success(features)
         if self._options.max_cost:
             scores += log_probability_below(log_costs, cost_variances, np.log(self._options.max_cost))
@@ -114,10 +116,10 @@ def _front(table: Table) -> Indices:
     return evenly(front[np.argsort(losses[front])], MAX_FRONT)
 
 
-def _bar(front_costs: Floats, front_losses: Floats, costs: Floats, rng: Generator) -> Floats:
+def _loss_to_beat(front_costs: Floats, front_losses: Floats, costs: Floats, rng: Generator) -> Floats:
     """The loss to beat at each log cost. Raising it to a random threshold's keeps the search off the cheap end."""
     order = np.argsort(front_costs)
     threshold = rng.uniform(front_costs.min(), front_costs.max())
     best_so_far = np.minimum.accumulate(front_losses[order])
-    bar: Floats = np.interp(np.maximum(costs, threshold), front_costs[order], best_so_far)
-    return bar
+    to_beat: Floats = np.interp(np.maximum(costs, threshold), front_costs[order], best_so_far)
+    return to_beat

@@ -102,7 +102,8 @@ class Cmaes(Sampler):
 
     def _begin(self, study: StudyView) -> Search:
         search = Search(
-            SearchDistribution.start(self._population, np.full(len(self._ranges), 0.5), self._sigma), self._even_odds()
+            SearchDistribution.start(self._population, np.full(len(self._ranges), 0.5), self._sigma),
+            self._uniform_odds(),
         )
         if priors := best_feasible(study.priors):
             best = priors[: math.ceil(len(priors) / 10)]
@@ -113,7 +114,7 @@ class Cmaes(Sampler):
             self._shift_odds(search, best)
         return search
 
-    def _even_odds(self) -> dict[str, list[float]]:
+    def _uniform_odds(self) -> dict[str, list[float]]:
         return {each.name: [1 / each.size] * each.size for each in self._choices}
 
     def _learn(self, search: Search, study: StudyView, rng: Generator) -> None:
@@ -137,10 +138,10 @@ class Cmaes(Sampler):
             self._shift_odds(search, scored)
         else:  # Failures alone point nowhere, so look further afield.
             search.normal = msgspec.structs.replace(normal, sigma=normal.sigma * 1.5)
-        if search.normal.is_spent:
+        if search.normal.needs_restart:
             population = min(2 * normal.population, MAX_POPULATION)
             search.normal = SearchDistribution.start(population, rng.random(len(self._ranges)), self._sigma)
-            search.odds = self._even_odds()
+            search.odds = self._uniform_odds()
 
     def _step_widths(self, mean: Sequence[float]) -> Floats:
         cells = [_cell(each, each.decode(unit)) for each, unit in zip(self._ranges, mean, strict=True)]

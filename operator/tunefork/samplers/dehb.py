@@ -25,9 +25,9 @@ from tunefork.spec.space import PointKey
 
 MAX_DEFAULT_RUNGS = 5
 # The population where there is one rung, and so no bracket to take its size from.
-LONE_POPULATION = 16
+SINGLE_RUNG_POPULATION = 16
 # Children bred for a suggestion before it falls back on a random point.
-BROOD = 16
+OFFSPRING = 16
 # A space with more points than this is not counted.
 MAX_COUNTED = 10_000
 
@@ -83,7 +83,7 @@ class Dehb(Sampler):
         self._options = options
         self._cube = Cube(spec.space)
         self._space_size = spec.space.size(MAX_COUNTED)
-        self._steps = _ladder(options, spec)
+        self._steps = _rung_steps(options, spec)
         self._stages = list(_brackets(len(self._steps), options.reduction))
         self._populations = [Population() for _ in self._steps]
         self._latest: dict[PointKey, TrialView] = {}
@@ -95,7 +95,7 @@ class Dehb(Sampler):
         return f"step budgets of {', '.join(map(str, self._steps))}"
 
     def suggest(self, study: StudyView, rng: Generator) -> Suggestion | None:
-        self._hold_contests(study)
+        self._select(study)
         stage, is_first_bracket = self._stage(study.draws)
         if self._space_size and self._space_size <= (study.spec.budget.trials or 0):
             stage, is_first_bracket = self._stages[-1], study.draws < self._stages[-1].trials
@@ -125,7 +125,7 @@ class Dehb(Sampler):
     def _capacity(self, rung: int) -> int:
         return max(stage.trials for stage in self._stages if stage.rung == rung)
 
-    def _hold_contests(self, study: StudyView) -> None:
+    def _select(self, study: StudyView) -> None:
         for rung, population in enumerate(self._populations):
             members = population.members
             for number in sorted(population.challengers.keys() - study.active.keys()):
@@ -152,11 +152,11 @@ class Dehb(Sampler):
         pool = (
             own if stage.opens_bracket else sorted(self._members(study, stage.rung - 1), key=rank_key)[: stage.trials]
         )
-        everyone = [trial for rung in range(len(self._steps)) for trial in self._members(study, rung)]
-        others = [trial for trial in everyone if trial not in pool]
-        for attempt in range(BROOD if len(everyone) >= 3 else 0):
-            parents = _some(pool, 3, rng)
-            parents += _some(others, 3 - len(parents), rng)
+        all_members = [trial for rung in range(len(self._steps)) for trial in self._members(study, rung)]
+        others = [trial for trial in all_members if trial not in pool]
+        for attempt in range(OFFSPRING if len(all_members) >= 3 else 0):
+            parents = _sample_trials(pool, 3, rng)
+            parents += _sample_trials(others, 3 - len(parents), rng)
             genes = self._cube.encode(trial.params for trial in [*parents, own[place] if own[place:] else parents[0]])
             base, one, other, target = np.where(np.isnan(genes), rng.random(genes.shape), genes)
             mutant = base + self._options.mutation_factor * (one - other)
@@ -164,7 +164,7 @@ class Dehb(Sampler):
             crosses = rng.random(len(mutant)) < self._options.crossover_rate
             forced = rng.integers(len(mutant))
             crosses[forced] = True
-            if attempt >= BROOD // 4:  # Parents that agree on every step and choice breed only copies.
+            if attempt >= OFFSPRING // 4:  # Parents that agree on every step and choice breed only copies.
                 mutant[forced] = rng.random()
             yield self._cube.decode(np.where(crosses, mutant, target))
 
@@ -179,11 +179,11 @@ class Dehb(Sampler):
         return steps is None or steps > last.step
 
 
-def _some(trials: Sequence[TrialView], count: int, rng: Generator) -> list[TrialView]:
+def _sample_trials(trials: Sequence[TrialView], count: int, rng: Generator) -> list[TrialView]:
     return [trials[index] for index in rng.permutation(len(trials))[:count].tolist()]
 
 
-def _ladder(options: DehbOptions, spec: StudySpec) -> list[int]:
+def _rung_steps(options: DehbOptions, spec: StudySpec) -> list[int]:
     """Each rung's steps, ascending."""
     last, reduction, budget = spec.last_step or 1, options.reduction, spec.budget
     if options.min_steps and options.min_steps * reduction > last:
@@ -207,7 +207,7 @@ def _ladder(options: DehbOptions, spec: StudySpec) -> list[int]:
 def _brackets(rungs: int, reduction: int) -> Iterator[Stage]:
     """One round of Hyperband (Li et al. 2018), from the bracket that starts lowest."""
     if rungs == 1:
-        yield Stage(0, LONE_POPULATION, True)
+        yield Stage(0, SINGLE_RUNG_POPULATION, True)
         return
     for first in range(rungs):
         halvings = rungs - 1 - first

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from tunefork.numerics import Floats
 from tunefork.numerics.acquisition import log_expected_improvement
 from tunefork.numerics.history import Table
-from tunefork.numerics.hypervolume import OpenRegion
+from tunefork.numerics.hypervolume import NonDominatedRegion
 from tunefork.numerics.search import maximise
 from tunefork.numerics.selection import best_rows
 from tunefork.numerics.surrogate import Surrogates, likely
@@ -15,7 +15,7 @@ from tunefork.plugins import StudySpec
 from tunefork.samplers.common.model_based import ModelBased, ModelOptions
 
 # For each objective, the search looks closely round this many of the best trials.
-ANCHORS = 4
+LOCAL_SEARCH_CENTRES = 4
 
 
 class GpEi(ModelBased):
@@ -52,7 +52,7 @@ class GpEi(ModelBased):
             features = cube.features(units)
             return log_gain(*predict(features)) + log_success(features)
 
-        return maximise(acquisition, cube, table.units[best_rows(table, ANCHORS * len(models))], rng)
+        return maximise(acquisition, cube, table.units[best_rows(table, LOCAL_SEARCH_CENTRES * len(models))], rng)
 
 
 def _log_gain(reached: Floats) -> Callable[[Floats, Floats], Floats]:
@@ -65,4 +65,4 @@ def _log_gain(reached: Floats) -> Callable[[Floats, Floats], Floats]:
     front = reached[moocore.is_nondominated(reached)]
     worst = reached.max(axis=0)
     reference = worst + 0.1 * np.maximum(worst - reached.min(axis=0), 1)
-    return OpenRegion(front, reference, len(front)).log_expected_gain
+    return NonDominatedRegion(front, reference, len(front)).log_expected_gain

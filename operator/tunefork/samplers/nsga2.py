@@ -15,10 +15,10 @@ class Nsga2(Genetic):
     """
 
     def order(self, losses: Floats, fronts: Indices) -> Indices:
-        room = np.zeros(len(losses))
+        crowding = np.zeros(len(losses))
         for front in np.flatnonzero(np.bincount(fronts) > 1):
-            room[fronts == front] = crowding_distances(losses[fronts == front])
-        return np.lexsort((-room, fronts))
+            crowding[fronts == front] = crowding_distances(losses[fronts == front])
+        return np.lexsort((-crowding, fronts))
 
 
 def crowding_distances(front: Floats) -> Floats:

@@ -15,7 +15,7 @@ from tunefork.samplers.common.model_based import ModelBased, ModelOptions
 
 MAX_GOOD = 25
 # The power to which the chance of success is raised.
-CAUTION = 4
+SUCCESS_EXPONENT = 4
 # The narrowest kernel, as a share of the range, and of one step.
 MIN_BANDWIDTH, MIN_STEPS = 0.02, 0.4
 
@@ -56,7 +56,7 @@ class Tpe(ModelBased):
         promising, others = Parzen(cube, good, weights, bandwidths), Parzen(cube, rest, np.ones(len(rest)), bandwidths)
         candidates = promising.sample(rng, self._options.candidates)
         ratios = promising.log_density(candidates) - others.log_density(candidates)
-        return candidates, ratios + CAUTION * _log_success(table, candidates, bandwidths)
+        return candidates, ratios + SUCCESS_EXPONENT * _log_success(table, candidates, bandwidths)
 
 
 def _log_success(table: Table, candidates: Floats, bandwidths: Floats) -> Floats | float:
@@ -64,14 +64,14 @@ def _log_success(table: Table, candidates: Floats, bandwidths: Floats) -> Floats
 
     The ratio alone is drawn to the far side of a cliff, since fewer trials have been there than beside the good.
     """
-    is_lost = table.failed | (table.ran_to_end & ~table.feasible)
-    if is_lost.all() or not is_lost.any():
+    is_bad = table.failed | (table.ran_to_end & ~table.feasible)
+    if is_bad.all() or not is_bad.any():
         return 0.0
-    lost, kept = (
+    bad, kept = (
         Parzen(table.cube, points, np.ones(len(points)), bandwidths).log_density(candidates) + math.log(len(points))
-        for points in (table.units[is_lost], table.units[~is_lost])
+        for points in (table.units[is_bad], table.units[~is_bad])
     )
-    share: Floats = kept - np.logaddexp(kept, lost)
+    share: Floats = kept - np.logaddexp(kept, bad)
     return share
 
 

@@ -16,20 +16,20 @@ from tunefork.plugins import (
     TrialView,
     Values,
 )
-from tunefork.schedulers.common.comparing import merits, violation_at
-from tunefork.schedulers.common.endgame import Endgame, require_last_step
-from tunefork.schedulers.common.ladder import (
-    LadderOptions,
+from tunefork.schedulers.common.comparing import rank_keys, violation_at
+from tunefork.schedulers.common.reserve import BudgetReserve, require_last_step
+from tunefork.schedulers.common.rungs import (
+    RungOptions,
     crossed,
-    is_plain,
+    explain_rank,
     rank_among,
     rank_for_pruning,
+    ranks_by_loss_alone,
     rungs_for,
-    verdict,
 )
 
 
-class AshaOptions(LadderOptions):
+class AshaOptions(RungOptions):
     promote: bool = False
     """Pause a trial that misses the cut instead of pruning it, and resume it if later trials lift it into the top."""
 
@@ -62,55 +62,55 @@ class Asha(Scheduler):
         for rung in rungs:
             rank, count = rank_for_pruning(study, rung, trial, step)
             if rank > (quota := ceil(count / self._reduction)):
-                return Prune(verdict(study, trial, step, rank, count, quota))
+                return Prune(explain_rank(study, trial, step, rank, count, quota))
         return Continue()
 
     def resume_candidates(self, study: StudyView) -> Iterator[int]:
         if not self._promotes:
             return
-        endgame = self._endgame(study)
-        if endgame.urgent:
-            yield endgame.urgent.number
+        reserve = self._reserve(study)
+        if reserve.must_finish:
+            yield reserve.must_finish.number
         for rung in reversed(self._rungs):
-            for number in self._top(study, rung, self._places(study, rung)):
+            for number in self._top(study, rung, self._quota(study, rung)):
                 trial = study.paused.get(number)
-                if trial and self._rung_of(trial) == rung and endgame.allows(trial):
+                if trial and self._rung_of(trial) == rung and reserve.allows(trial):
                     yield number
 
     def admits_trial(self, study: StudyView) -> bool:
-        return not self._promotes or self._endgame(study).allows(None)
+        return not self._promotes or self._reserve(study).allows(None)
 
     def _promote_or_pause(self, study: StudyView, trial: TrialView, step: int, rung: int) -> Decision:
-        endgame, places = self._endgame(study, trial), self._places(study, rung)
-        if trial is endgame.urgent:
+        reserve, places = self._reserve(study, trial), self._quota(study, rung)
+        if trial is reserve.must_finish:
             return Continue()
         if trial.number in self._top(study, rung, places):
-            return Continue() if endgame.allows(trial) else Pause(endgame.why())
+            return Continue() if reserve.allows(trial) else Pause(reserve.why())
         rows = study.standing(rung)
         rank = max(rank_among(study, rows, rung, trial, step), places + 1)  # Among equals, the earlier goes on.
-        return Pause(verdict(study, trial, step, rank, len(rows), places))
+        return Pause(explain_rank(study, trial, step, rank, len(rows), places))
 
-    def _places(self, study: StudyView, rung: int) -> int:
+    def _quota(self, study: StudyView, rung: int) -> int:
         """Rounded down while more trials may come. Then it is rounded up, so that the best reaches the end."""
         share = len(study.standing(rung)) / self._reduction
         return int(share) if study.can_sample else ceil(share)
 
     def _top(self, study: StudyView, rung: int, count: int) -> list[int]:
         rows = study.standing(rung)
-        if is_plain(self.spec):
+        if ranks_by_loss_alone(self.spec):
             return [number for _, number in rows[:count]]
         if len(self.spec.objectives) == 1:
             feasible = (number for _, number in rows if not violation_at(study, study.trials[number], rung))
             if len(top := list(islice(feasible, count))) == count:
                 return top
-        return list(islice(merits(study, rows, rung), count))
+        return list(islice(rank_keys(study, rows, rung), count))
 
     def _rung_of(self, trial: TrialView) -> int:
         reached = bisect_right(self._rungs, trial.step)
         return self._rungs[reached - 1] if reached else 0
 
-    def _endgame(self, study: StudyView, deciding: TrialView | None = None) -> Endgame:
-        def contenders() -> Iterator[TrialView]:
+    def _reserve(self, study: StudyView, deciding: TrialView | None = None) -> BudgetReserve:
+        def candidates() -> Iterator[TrialView]:
             """The unfinished trials that no other has beaten at their last rung, furthest first."""
             for rung in reversed(self._rungs):
                 for number in self._top(study, rung, 1):
@@ -118,4 +118,4 @@ class Asha(Scheduler):
                     if trial and self._rung_of(trial) == rung:
                         yield trial
 
-        return Endgame(study, self, contenders, deciding)
+        return BudgetReserve(study, self, candidates, deciding)

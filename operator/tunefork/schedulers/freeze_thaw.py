@@ -22,15 +22,15 @@ from tunefork.plugins import (
     Values,
 )
 from tunefork.schedulers.common.comparing import report_step, violation_at
-from tunefork.schedulers.common.endgame import Endgame, require_last_step
 from tunefork.schedulers.common.forecast import MIN_POINTS, Forecast, forecast
+from tunefork.schedulers.common.reserve import BudgetReserve, require_last_step
 from tunefork.spec.model import Count
 
 STATE = "freezeThaw", 1
 # How many finished trials' forecast errors are kept for each check.
 ERRORS_KEPT = 9
 # A paused trial needs this many times the odds of a running one, since waking it costs a Pod's start.
-WAKING_ODDS = 1.5
+RESUME_ODDS = 1.5
 
 
 class FreezeThawOptions(Options):
@@ -78,15 +78,15 @@ class FreezeThaw(Scheduler):
     def on_report(self, study: StudyView, trial: TrialView, step: int, values: Values) -> Decision:
         if self._check_of(step) == self._check_of(trial.previous_step):
             return Continue()
-        endgame = self._endgame(study, trial)
-        if trial is endgame.urgent:
+        reserve = self._reserve(study, trial)
+        if trial is reserve.must_finish:
             return Continue()
         chance = self._chances(study, [trial])[trial.number]
         if chance >= self._options.min_chance or trial in self._finalists(study):
-            return Continue() if endgame.allows(trial) else Pause(endgame.why())
+            return Continue() if reserve.allows(trial) else Pause(reserve.why())
         return Pause(
             f"{values[self._objective.metric]:.4g} at {self.spec.unit} {step} is heading for "
-            f"{self._objective.sign * self._outlook(trial):.4g} at {self._last_step}, with a {chance:.0%} chance of "
+            f"{self._objective.sign * self._final_loss(trial):.4g} at {self._last_step}, with a {chance:.0%} chance of "
             f"ending best{' within the constraints' if self.spec.constraints else ''}, "
             f"and {self._options.min_chance:.0%} is needed"
         )
@@ -100,64 +100,65 @@ class FreezeThaw(Scheduler):
         return ()
 
     def resume_candidates(self, study: StudyView) -> Iterator[int]:
-        endgame = self._endgame(study)
-        if endgame.urgent:
-            yield endgame.urgent.number
+        reserve = self._reserve(study)
+        if reserve.must_finish:
+            yield reserve.must_finish.number
         chances = self._chances(study, [trial for trial in study.paused.values() if trial.step >= self._checks[0]])
-        odds = WAKING_ODDS * self._options.min_chance / (1 - self._options.min_chance)
-        hopeful = [study.trials[number] for number, chance in chances.items() if chance >= odds * (1 - chance)]
-        hopeful.sort(key=lambda trial: (-chances[trial.number], trial.number))
-        yield from (trial.number for trial in (*hopeful, *self._finalists(study)) if endgame.allows(trial))
+        odds = RESUME_ODDS * self._options.min_chance / (1 - self._options.min_chance)
+        promising = [study.trials[number] for number, chance in chances.items() if chance >= odds * (1 - chance)]
+        promising.sort(key=lambda trial: (-chances[trial.number], trial.number))
+        yield from (trial.number for trial in (*promising, *self._finalists(study)) if reserve.allows(trial))
 
     def admits_trial(self, study: StudyView) -> bool:
-        return self._endgame(study).allows(None)
+        return self._reserve(study).allows(None)
 
     def _chances(self, study: StudyView, trials: Iterable[TrialView]) -> dict[int, float]:
         """Each trial's chance of ending best, as it looked at its latest check."""
-        bars: dict[int, tuple[float, float]] = {}
+        thresholds: dict[int, tuple[float, float]] = {}
         chances = {}
         for trial in trials:
             index = self._check_of(trial.step)
-            if index not in bars:
-                bars[index] = self._bar(study, index)
-            (bar, spread), fit = bars[index], self._fit(trial, index)
-            deviation = min(math.hypot(fit.deviation, self._scatter(index)), spread)
-            if _is_infeasible(study, trial, self._checks[index]) and bar < math.inf:
+            if index not in thresholds:
+                thresholds[index] = self._threshold(study, index)
+            (threshold, spread), fit = thresholds[index], self._fit(trial, index)
+            deviation = min(math.hypot(fit.deviation, self._error_deviation(index)), spread)
+            if _is_infeasible(study, trial, self._checks[index]) and threshold < math.inf:
                 chances[trial.number] = 0.0
             elif 0 < deviation < math.inf:
-                chances[trial.number] = NormalDist().cdf((bar - fit.mean) / deviation)
+                chances[trial.number] = NormalDist().cdf((threshold - fit.mean) / deviation)
             else:
-                chances[trial.number] = float(fit.mean <= bar)
+                chances[trial.number] = float(fit.mean <= threshold)
         return chances
 
-    def _bar(self, study: StudyView, index: int) -> tuple[float, float]:
+    def _threshold(self, study: StudyView, index: int) -> tuple[float, float]:
         """The forecast to beat at a check, and how widely trials differ there, which bounds the uncertainty."""
         check = self._checks[index]
         rows = study.standing(check)
         peers = [trial for _, number in rows if not _is_infeasible(study, trial := study.trials[number], check)]
-        bar = min((self._fit(trial, index).mean for trial in peers), default=math.inf)
+        threshold = min((self._fit(trial, index).mean for trial in peers), default=math.inf)
         finals = [self._loss(trial, trial.step) for trial in peers if trial.state is TrialState.COMPLETED]
         if finals:  # One wild forecast must not freeze the trials that can beat the best real result.
-            bar = max(bar, min(finals) - self._bias(index))
-        return bar, (rows[len(rows) * 3 // 4][0][0] - rows[len(rows) // 4][0][0]) / 2
+            threshold = max(threshold, min(finals) - self._bias(index))
+        return threshold, (rows[len(rows) * 3 // 4][0][0] - rows[len(rows) // 4][0][0]) / 2
 
     def _best_first(self, study: StudyView) -> list[TrialView]:
         checked = (study.trials[number] for _, number in study.standing(self._checks[0]))
-        hopeful = (trial for trial in checked if trial.state is not TrialState.PRUNED)
+        promising = (trial for trial in checked if trial.state is not TrialState.PRUNED)
         return sorted(
-            hopeful, key=lambda each: (_is_infeasible(study, each, int(each.step)), self._outlook(each), each.number)
+            promising,
+            key=lambda each: (_is_infeasible(study, each, int(each.step)), self._final_loss(each), each.number),
         )
 
     def _finalists(self, study: StudyView) -> list[TrialView]:
         return [] if study.can_sample else self._best_first(study)[: self._options.finalists]
 
-    def _endgame(self, study: StudyView, deciding: TrialView | None = None) -> Endgame:
-        def contenders() -> list[TrialView]:
+    def _reserve(self, study: StudyView, deciding: TrialView | None = None) -> BudgetReserve:
+        def candidates() -> list[TrialView]:
             return [trial for trial in self._best_first(study) if trial.state is not TrialState.COMPLETED]
 
-        return Endgame(study, self, contenders, deciding)
+        return BudgetReserve(study, self, candidates, deciding)
 
-    def _outlook(self, trial: TrialView) -> float:
+    def _final_loss(self, trial: TrialView) -> float:
         if trial.state is TrialState.COMPLETED:
             return self._loss(trial, trial.step)
         index = self._check_of(trial.step)
@@ -167,7 +168,7 @@ class FreezeThaw(Scheduler):
         """Drawn toward zero, so that one trial that disappoints is not taken for the rule."""
         return median([0.0, *self._errors[index]])
 
-    def _scatter(self, index: int) -> float:
+    def _error_deviation(self, index: int) -> float:
         """The errors' standard deviation, from their median absolute deviation."""
         bias = self._bias(index)
         return 1.48 * median([abs(error - bias) for error in self._errors[index]] or [0.0])

@@ -19,8 +19,8 @@ from tunefork.plugins import (
     TrialView,
     Values,
 )
-from tunefork.schedulers.common.comparing import shown
-from tunefork.schedulers.common.summaries import Records, Summaries
+from tunefork.schedulers.common.comparing import format_objectives
+from tunefork.schedulers.common.summaries import BestLosses, Summaries
 from tunefork.spec.model import Count
 
 
@@ -45,7 +45,7 @@ class Median(Scheduler):
     def __init__(self, options: MedianOptions, spec: StudySpec) -> None:
         super().__init__(options, spec)
         self._options = options
-        self._records = Summaries(lambda: Records(spec))
+        self._best_losses = Summaries(lambda: BestLosses(spec))
 
     def on_report(self, study: StudyView, trial: TrialView, step: int, values: Values) -> Decision:
         if step < self._options.min_steps:
@@ -55,17 +55,21 @@ class Median(Scheduler):
         peers = bisect_left(rows, True, key=lambda row: row[0][0] > 0)
         if peers < self._options.min_trials:
             return Continue()
-        bars = [_median(rows, peers, index) for index in range(len(self.spec.objectives))]
-        if any(loss <= bar for loss, bar in zip(self._records.of(trial).losses, bars, strict=True)):
+        thresholds = [_median(rows, peers, index) for index in range(len(self.spec.objectives))]
+        if any(
+            loss <= threshold for loss, threshold in zip(self._best_losses.of(trial).losses, thresholds, strict=True)
+        ):
             return Continue()
-        medians = ", ".join(f"{each.sign * bar:.4g}" for each, bar in zip(self.spec.objectives, bars, strict=True))
+        medians = ", ".join(
+            f"{each.sign * threshold:.4g}" for each, threshold in zip(self.spec.objectives, thresholds, strict=True)
+        )
         return Prune(
-            f"{shown(study, trial, step)} at {self.spec.unit} {step}, and it has never reached "
+            f"{format_objectives(study, trial, step)} at {self.spec.unit} {step}, and it has never reached "
             f"{medians}, the median of {peers} completed trials"
         )
 
     def on_trial_end(self, study: StudyView, trial: TrialView) -> Iterable[Resume]:
-        self._records.forget(trial)
+        self._best_losses.forget(trial)
         return ()
 
 

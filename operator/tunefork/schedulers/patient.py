@@ -18,7 +18,7 @@ from tunefork.plugins import (
     Values,
 )
 from tunefork.plugins.registry import build
-from tunefork.schedulers.common.summaries import Records, Summaries
+from tunefork.schedulers.common.summaries import BestLosses, Summaries
 from tunefork.spec.model import Count
 from tunefork.spec.study import one_algorithm
 
@@ -68,33 +68,35 @@ class Patient(Scheduler):
         if not inner.decision_steps:  # Otherwise every step, since patience may run out at any.
             self.decision_steps = inner.decision_steps
         # Why each reprieved trial was to be pruned. The keys are trial numbers, as JSON has them.
-        self._held: dict[str, str] = {}
-        self._records = Summaries(lambda: Records(spec, options.min_delta))
+        self._deferred: dict[str, str] = {}
+        self._best_losses = Summaries(lambda: BestLosses(spec, options.min_delta))
 
     def describe(self) -> str:
         return ": ".join(filter(None, [f"wraps {next(iter(self._options.scheduler))}", self._inner.describe()]))
 
     def state(self) -> AlgorithmState:
         inner = self._inner.state()
-        return AlgorithmState(*STATE, {"held": self._held, "inner": inner and [inner.kind, inner.version, inner.data]})
+        return AlgorithmState(
+            *STATE, {"held": self._deferred, "inner": inner and [inner.kind, inner.version, inner.data]}
+        )
 
     def restore_state(self, state: AlgorithmState) -> None:
         data = state.expect(*STATE)
-        self._held = data["held"]
+        self._deferred = data["held"]
         if data["inner"]:
             self._inner.restore_state(AlgorithmState(*data["inner"]))
 
     def on_report(self, study: StudyView, trial: TrialView, step: int, values: Values) -> Decision:
         decision = self._inner.on_report(study, trial, step, values)
-        return self._softened(trial, decision, self._inner.decision_steps.crossed(trial.previous_step, step))
+        return self._defer_prune(trial, decision, self._inner.decision_steps.crossed(trial.previous_step, step))
 
     def on_population_report(self, study: StudyView, members: Sequence[TrialView], step: int) -> Sequence[Decision]:
         decisions = self._inner.on_population_report(study, members, step)
-        return [self._softened(*each, is_judged=True) for each in zip(members, decisions, strict=True)]
+        return [self._defer_prune(*each, is_judged=True) for each in zip(members, decisions, strict=True)]
 
     def on_trial_end(self, study: StudyView, trial: TrialView) -> Iterable[Resume]:
-        self._held.pop(str(trial.number), None)
-        self._records.forget(trial)
+        self._deferred.pop(str(trial.number), None)
+        self._best_losses.forget(trial)
         return self._inner.on_trial_end(study, trial)
 
     def resume_candidates(self, study: StudyView) -> Iterable[int]:
@@ -106,18 +108,18 @@ class Patient(Scheduler):
     def fork_sources(self, study: StudyView) -> Iterable[tuple[int, int]]:
         return self._inner.fork_sources(study)
 
-    def _softened(self, trial: TrialView, decision: Decision, is_judged: bool) -> Decision:
+    def _defer_prune(self, trial: TrialView, decision: Decision, is_judged: bool) -> Decision:
         key = str(trial.number)
         if isinstance(decision, Prune):
             why = decision.why
             # The first reason is kept, so that the state is not logged again at every report.
-            self._held.setdefault(key, why)
-        elif is_judged or key not in self._held or not isinstance(decision, Continue):
-            self._held.pop(key, None)
+            self._deferred.setdefault(key, why)
+        elif is_judged or key not in self._deferred or not isinstance(decision, Continue):
+            self._deferred.pop(key, None)
             return decision
         else:
-            why = self._held[key]
-        stale = self._records.of(trial).stale
+            why = self._deferred[key]
+        stale = self._best_losses.of(trial).stale
         if stale < self._options.patience:
             return Continue()
         return Prune("; ".join(filter(None, [why, f"it has not improved in its last {stale} reports"])))

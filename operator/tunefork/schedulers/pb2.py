@@ -55,8 +55,8 @@ class Pb2(Pbt):
         members = [*study.active.values(), *study.paused.values()]
         model = model.with_pending(*now([*(each.params for each in members), *siblings]))
         mean, variance = model.predict(*now(options))
-        optimism = math.sqrt(0.2 + max(math.log(0.4 * len(intervals)), 0))
-        return options[int(np.argmax(mean + optimism * np.sqrt(variance)))]
+        exploration = math.sqrt(0.2 + max(math.log(0.4 * len(intervals)), 0))
+        return options[int(np.argmax(mean + exploration * np.sqrt(variance)))]
 
     def _intervals(self, study: StudyView) -> Iterator[tuple[Params, float, float, float]]:
         """(parameters, time, loss before, loss after) for each interval trained, the latest trials first.
@@ -69,8 +69,8 @@ class Pb2(Pbt):
             losses = [study.losses(inherited)[0] if inherited else math.nan]
             losses += [study.losses(trial.curve[step])[0] for step in steps]
             losses += [math.inf] * (trial.state is TrialState.FAILED)
-            legs = zip([trial.first_step, *steps], pairwise(losses), strict=False)
-            for step, (before, after) in reversed(list(legs)):
+            segments = zip([trial.first_step, *steps], pairwise(losses), strict=False)
+            for step, (before, after) in reversed(list(segments)):
                 yield trial.params, float(step // self._interval), before, after
 
 

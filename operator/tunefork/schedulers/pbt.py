@@ -22,10 +22,10 @@ from tunefork.plugins import (
     TrialView,
     Values,
 )
-from tunefork.schedulers.common.comparing import shown
-from tunefork.schedulers.common.endgame import Endgame, require_last_step
+from tunefork.schedulers.common.comparing import format_objectives
 from tunefork.schedulers.common.mutation import mutable_ranges, perturb
-from tunefork.schedulers.common.population import Contest, Population
+from tunefork.schedulers.common.population import Comparison, Population
+from tunefork.schedulers.common.reserve import BudgetReserve, require_last_step
 from tunefork.spec.model import Count
 
 
@@ -86,93 +86,100 @@ class Pbt(Scheduler):
         if self.synchronous:
             return Continue()
         at_boundary = self._is_at_boundary(trial)
-        population, endgame = self._survey(study, trial if at_boundary else None)
-        if trial is endgame.urgent:
+        population, reserve = self._assess(study, trial if at_boundary else None)
+        if trial is reserve.must_finish:
             return Continue()
-        if not endgame.allows(trial):
-            return Pause(endgame.why()) if at_boundary else Continue()
-        endgame.commit(trial)
+        if not reserve.allows(trial):
+            return Pause(reserve.why()) if at_boundary else Continue()
+        reserve.commit(trial)
         # A child that replaces nobody may wait for as long as its parent trains.
         awaited = [each for each in population.live if self._options.replace or not _is_waiting_child(each)]
-        settled = population.settled_step(trial, awaited) if endgame.allows(None) else None
-        if settled and (fork := self._fork(study, population, population.contest(settled), trial, ())):
+        settled = population.settled_step(trial, awaited) if reserve.allows(None) else None
+        if settled and (fork := self._fork(study, population, population.compare(settled), trial, ())):
             return fork
         if at_boundary and (waiting := self._waiting(study, population, step)):
             where = f"{self.spec.unit} {step}"
-            return Pause(f"it takes turns: {waiting} of {population.strength} members wait to reach {where}")
+            return Pause(f"it takes turns: {waiting} of {population.expected_size} members wait to reach {where}")
         return Continue()
 
     def on_population_report(self, study: StudyView, members: Sequence[TrialView], step: int) -> Sequence[Decision]:
-        population, endgame = self._survey(study)
-        contest, forks = population.contest(step), list[Fork]()
+        population, reserve = self._assess(study)
+        comparison, forks = population.compare(step), list[Fork]()
         decisions: dict[int, Decision] = {}
         for member in sorted(members, key=population.best_first().index):
-            if not endgame.allows(member):
-                decisions[member.number] = Pause(endgame.why())
+            if not reserve.allows(member):
+                decisions[member.number] = Pause(reserve.why())
                 continue
-            endgame.commit(member)
-            may_fork = member is not endgame.urgent and endgame.allows(None)
-            if may_fork and (fork := self._fork(study, population, contest, member, forks)):
+            reserve.commit(member)
+            may_fork = member is not reserve.must_finish and reserve.allows(None)
+            if may_fork and (fork := self._fork(study, population, comparison, member, forks)):
                 decisions[member.number] = fork
                 forks.append(fork)
-                endgame.commit(None)
+                reserve.commit(None)
         return [decisions.get(member.number, Continue()) for member in members]
 
     def resume_candidates(self, study: StudyView) -> Iterator[int]:
-        population, endgame = self._survey(study)
-        if endgame.urgent:
-            yield endgame.urgent.number
-        if not (population.founders_to_come and endgame.allows(None)):
+        population, reserve = self._assess(study)
+        if reserve.must_finish:
+            yield reserve.must_finish.number
+        if not (population.unsampled and reserve.allows(None)):
             behind_first = sorted(population.best_first(), key=lambda trial: trial.step)
-            yield from (trial.number for trial in behind_first if endgame.allows(trial))
+            yield from (trial.number for trial in behind_first if reserve.allows(trial))
 
     def admits_trial(self, study: StudyView) -> bool:
-        population, endgame = self._survey(study)
-        return population.founders_to_come > 0 and endgame.allows(None)
+        population, reserve = self._assess(study)
+        return population.unsampled > 0 and reserve.allows(None)
 
     def fork_sources(self, study: StudyView) -> Iterator[tuple[int, int]]:
         if self.synchronous:
             return  # The members are paused at the step that they are forked from.
-        population, _ = self._survey(study)
+        population, _ = self._assess(study)
         # Nobody is judged again at a boundary once all have passed the next.
         oldest = min((next(population.boundaries(each), each.first_step + 1) for each in population.live), default=0)
         recent = (takewhile(lambda step: step >= oldest, population.boundaries(trial)) for trial in population.trials)
         for step in set(chain.from_iterable(recent)):
-            yield from ((winner.number, step) for winner in population.contest(step).winners)
+            yield from ((winner.number, step) for winner in population.compare(step).winners)
 
-    def _survey(self, study: StudyView, deciding: TrialView | None = None) -> tuple[Population, Endgame]:
+    def _assess(self, study: StudyView, deciding: TrialView | None = None) -> tuple[Population, BudgetReserve]:
         population = Population(study, self._size, self._interval, self._options.fraction)
-        return population, Endgame(study, self, population.best_first, deciding)
+        return population, BudgetReserve(study, self, population.best_first, deciding)
 
     def _is_at_boundary(self, trial: TrialView) -> bool:
         return self.checkpoint_steps.crossed(trial.previous_step, trial.step)
 
     def _fork(
-        self, study: StudyView, population: Population, contest: Contest, trial: TrialView, planned: Sequence[Fork]
+        self,
+        study: StudyView,
+        population: Population,
+        comparison: Comparison,
+        trial: TrialView,
+        planned: Sequence[Fork],
     ) -> Fork | None:
         """The fork that this member's report calls for. `planned` are decided, but not yet in the view."""
-        step, unit, replace = contest.step, self.spec.unit, self._options.replace
-        if not (contest.winners and self._may_spend_trial(study, population, step, len(planned))):
+        step, unit, replace = comparison.step, self.spec.unit, self._options.replace
+        if not (comparison.winners and self._may_spend_trial(study, population, step, len(planned))):
             return None
-        born = sum(child.first_step == step for child in population.children) + len(planned)
+        forked = sum(child.first_step == step for child in population.children) + len(planned)
         size = self._options.population or max(study.spec.parallelism, 2)
-        strength = population.strength + sum(not fork.replace for fork in planned)
-        if trial in contest.losers and (replace or born < population.quota(size)):
-            rank = f"{contest.ranked.index(trial) + 1} of {len(contest.ranked)}"
-            cause = f"trial {trial.number} had {shown(study, trial, step)} at {unit} {step} and ranked {rank}"
-        elif strength < size:
-            cause, replace = f"the population had {strength} of {size} members at {unit} {step}", False
+        expected_size = population.expected_size + sum(not fork.replace for fork in planned)
+        if trial in comparison.losers and (replace or forked < population.quota(size)):
+            rank = f"{comparison.ranked.index(trial) + 1} of {len(comparison.ranked)}"
+            cause = (
+                f"trial {trial.number} had {format_objectives(study, trial, step)} at {unit} {step} and ranked {rank}"
+            )
+        elif expected_size < size:
+            cause, replace = f"the population had {expected_size} of {size} members at {unit} {step}", False
         else:
             return None
-        parents = [winner for winner in contest.winners if winner.has_checkpoint(step)]
+        parents = [winner for winner in comparison.winners if winner.has_checkpoint(step)]
         if not parents and self._is_at_boundary(trial) and not trial.has_checkpoint(trial.step):
-            parents = contest.winners  # The trainer does not save. The engine refuses the fork, and tells the user.
+            parents = comparison.winners  # The trainer does not save. The engine refuses the fork, and tells the user.
         if not parents:
             return None
         rng = np.random.default_rng([self.spec.seed, len(study.trials), trial.number, step])
         parent = parents[rng.integers(len(parents))]
-        why = f"{cause}; trial {parent.number} had {shown(study, parent, step)}"
-        why += f" and ranked {contest.ranked.index(parent) + 1}"
+        why = f"{cause}; trial {parent.number} had {format_objectives(study, parent, step)}"
+        why += f" and ranked {comparison.ranked.index(parent) + 1}"
         siblings = [{**study.trials[fork.parent].params, **fork.mutation} for fork in planned]
         return Fork(parent.number, step, self.explore(study, parent, step, siblings, rng), replace, why)
 
@@ -186,7 +193,7 @@ class Pbt(Scheduler):
 
     def _waiting(self, study: StudyView, population: Population, step: int) -> int:
         """How many members are behind this step and have no slot coming."""
-        behind = population.founders_to_come + sum(trial.step < step for trial in study.paused.values())
+        behind = population.unsampled + sum(trial.step < step for trial in study.paused.values())
         free = study.spec.parallelism - len(study.active)
         return max(behind - (free if self._options.replace else max(free, 0)), 0)
 

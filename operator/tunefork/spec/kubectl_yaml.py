@@ -62,8 +62,8 @@ class _KubectlDumper(yaml.SafeDumper):
         return True
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        is_doubtful = re.match(r"[-+]?[._]*[0-9]|[yYnN]$", data) or not data.isprintable()
-        return self.represent_scalar(_TAG + "str", data, '"' if is_doubtful else None)
+        is_ambiguous = re.match(r"[-+]?[._]*[0-9]|[yYnN]$", data) or not data.isprintable()
+        return self.represent_scalar(_TAG + "str", data, '"' if is_ambiguous else None)
 
 
 _KubectlDumper.add_representer(str, _KubectlDumper.represent_str)

@@ -90,7 +90,7 @@ def rules(*pairs: tuple[str, str]) -> dict[str, Any]:
     return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in pairs]}
 
 
-def _not_a_flag(value: Any) -> Any:
+def _not_a_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"should be a number, but is {str(value).lower()}")
     return value
@@ -99,7 +99,7 @@ def _not_a_flag(value: Any) -> Any:
 def _whole(value: Any) -> Any:
     if isinstance(value, str) and re.fullmatch(r"[-+]?[\d.]+[eE]\+?\d{1,2}", value):
         return float(value)
-    return _not_a_flag(value)
+    return _not_a_boolean(value)
 
 
 _DURATION = r"^([0-9]+(\.[0-9]+)?[dhms])+$"
@@ -132,7 +132,7 @@ def _scalar(value: Any) -> Any:
 
 
 # Untyped in the CRD, so that a bound may be quoted: some YAML writers quote 1e-4.
-Number = Annotated[float, BeforeValidator(_not_a_flag), WithJsonSchema(UNTYPED)]
+Number = Annotated[float, BeforeValidator(_not_a_boolean), WithJsonSchema(UNTYPED)]
 Whole = Annotated[
     int,
     Field(ge=-(2**53), le=2**53),

@@ -270,9 +270,9 @@ class StudySpec(Model):
         return any(given.open for each in self.parameters if (given := each.float or each.int))
 
     @cached_property
-    def unpassed_parameters(self) -> list[str]:
+    def unused_parameters(self) -> list[str]:
         """Those that only a trainer that uses the client can see."""
-        return templates.unpassed(self.trainer_container, self.space) if self.template else []
+        return templates.unused_parameters(self.trainer_container, self.space) if self.template else []
 
     @property
     def unit(self) -> str:

@@ -66,7 +66,7 @@ def check_study_placeholders(container: Container, path: str) -> None:
             raise FieldError(field, f"unknown placeholder {unknown[0]:.80}; the study has only ${{study.name}}")
 
 
-def unpassed(container: Container, space: Space) -> list[str]:
+def unused_parameters(container: Container, space: Space) -> list[str]:
     """The parameters that change nothing in the command or its variables."""
     used = {name for _, text in _texts(container, "") for name in _PLACEHOLDER.findall(str(text))}
     switches = {name for each in space.dimensions for name in each.when}

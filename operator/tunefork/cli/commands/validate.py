@@ -25,7 +25,7 @@ def main(
 ) -> None:
     manifest = read_runnable(file)
     terminal.echo(_first_pod(manifest).rstrip() if show_pod else f"{file}: the Study {manifest.name} is valid")
-    if names := ", ".join(manifest.spec.unpassed_parameters):
+    if names := ", ".join(manifest.spec.unused_parameters):
         terminal.echo_error(f"note: no placeholder passes {names}, so the trainer must use the tunefork_trial client")
 
 

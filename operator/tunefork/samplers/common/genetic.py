@@ -15,7 +15,7 @@ from tunefork.numerics.cube import Cube
 from tunefork.plugins import AlgorithmState, Options, Sampler, StudySpec, StudyView, Suggestion, TrialView
 
 # Children bred for each suggestion, of which the first untried one is used.
-BROOD = 16
+OFFSPRING = 16
 # The distribution indices of the two operators. Higher keeps a child nearer to its parents.
 CROSSOVER_INDEX, MUTATION_INDEX = 10, 10
 
@@ -55,7 +55,7 @@ class Genetic(Sampler):
         if len(parents) < self._size // 2 or len(study.trials) + len(study.priors) < self._size:
             params = self._cube.any_untried(study, rng)
         else:
-            params = self._cube.best_untried(study, self._breed(parents, rng), np.zeros(BROOD), rng)
+            params = self._cube.best_untried(study, self._breed(parents, rng), np.zeros(OFFSPRING), rng)
         return None if params is None else Suggestion(params)
 
     def state(self) -> AlgorithmState:
@@ -68,16 +68,16 @@ class Genetic(Sampler):
     def _parents(self, study: StudyView) -> list[TrialView]:
         members = [study.trials[number] for number in self._members]
         for trial in study.ended[self._seen :]:
-            members = self._fittest([*members, trial])
+            members = self._select_best([*members, trial])
         self._members, self._seen = [trial.number for trial in members], len(study.ended)
 
         # An earlier study's values may be out of this one's reach, so its trials only fill empty places.
         if vacant := self._size - len(members):
-            self._best_priors = self._best_priors or self._fittest(study.priors)
-        guests = [*self._best_priors[:vacant], *(study.paused[number] for number in sorted(study.paused))]
-        return self._fittest([*members, *guests]) if guests else members
+            self._best_priors = self._best_priors or self._select_best(study.priors)
+        extras = [*self._best_priors[:vacant], *(study.paused[number] for number in sorted(study.paused))]
+        return self._select_best([*members, *extras]) if extras else members
 
-    def _fittest(self, trials: Sequence[TrialView]) -> list[TrialView]:
+    def _select_best(self, trials: Sequence[TrialView]) -> list[TrialView]:
         scored = [(trial.tier, losses, trial) for trial in trials if (losses := trial.losses)]
         ranked: list[TrialView] = []
         for _, rows in groupby(sorted(scored, key=lambda row: row[0]), key=lambda row: row[0]):
@@ -91,20 +91,20 @@ class Genetic(Sampler):
     def _breed(self, parents: Sequence[TrialView], rng: Generator) -> Floats:
         genes = self._cube.encode(trial.params for trial in parents)
         # Binary tournaments: the parents are in order, so the lower index wins.
-        mothers, fathers = genes[rng.integers(len(parents), size=(2, BROOD, 2)).min(axis=2)]
+        first, second = genes[rng.integers(len(parents), size=(2, OFFSPRING, 2)).min(axis=2)]
         # A parameter that a parent does not have comes from the other, or else by chance.
-        mothers = np.where(np.isnan(mothers), fathers, mothers)
-        mothers = np.where(np.isnan(mothers), rng.random(mothers.shape), mothers)
-        fathers = np.where(np.isnan(fathers), mothers, fathers)
-        return self._mutate(self._cross(mothers, fathers, rng), rng).clip(0, 1)
+        first = np.where(np.isnan(first), second, first)
+        first = np.where(np.isnan(first), rng.random(first.shape), first)
+        second = np.where(np.isnan(second), first, second)
+        return self._mutate(self._cross(first, second, rng), rng).clip(0, 1)
 
-    def _cross(self, mothers: Floats, fathers: Floats, rng: Generator) -> Floats:
+    def _cross(self, first: Floats, second: Floats, rng: Generator) -> Floats:
         """Simulated binary crossover (Deb and Agrawal 1995). A choice is taken whole from either parent."""
-        chance = rng.random(mothers.shape)
+        chance = rng.random(first.shape)
         spread = np.where(chance < 0.5, 2 * chance, 0.5 / (1 - chance)) ** (1 / (CROSSOVER_INDEX + 1))
-        blended = (mothers + fathers) / 2 + spread * (fathers - mothers) / 2
-        crosses = (rng.random((BROOD, 1)) < self._crossover_rate) & (rng.random(mothers.shape) < 0.5)
-        return np.where(crosses, np.where(self._cube.is_choice, fathers, blended), mothers)
+        blended = (first + second) / 2 + spread * (second - first) / 2
+        crosses = (rng.random((OFFSPRING, 1)) < self._crossover_rate) & (rng.random(first.shape) < 0.5)
+        return np.where(crosses, np.where(self._cube.is_choice, second, blended), first)
 
     def _mutate(self, children: Floats, rng: Generator) -> Floats:
         """Polynomial mutation (Deb and Goyal 1996), by one step at least. A choice is drawn afresh."""

@@ -20,7 +20,7 @@ class Predetermined(Sampler):
         super().__init__(options, spec)
         self._space: Space | None = None
         self._points: Iterator[Params] = iter(())
-        self._walked: list[Params] = []
+        self._generated: list[Params] = []
         self._tried: set[PointKey] = set()
         self._seen = 0
 
@@ -34,7 +34,7 @@ class Predetermined(Sampler):
         self._tried.update(study.space.key(trial.params) for trial in fresh)
         self._seen = len(study.trials)
         if study.space is not self._space:
-            self._space, self._points, self._walked = study.space, self.sequence(study.space), []
+            self._space, self._points, self._generated = study.space, self.sequence(study.space), []
         # The sequence of a space that has grown may repeat tried points, so its start is preferred.
         has_grown = study.space.dimensions != study.spec.space.dimensions
         points = chain(islice(self._from(study.draws), 1 if has_grown else None), self._from(0))
@@ -43,10 +43,10 @@ class Predetermined(Sampler):
 
     def _from(self, start: int) -> Iterator[Params]:
         for position in count(start):
-            self._walked += islice(self._points, max(position + 1 - len(self._walked), 0))
-            if position >= len(self._walked):
+            self._generated += islice(self._points, max(position + 1 - len(self._generated), 0))
+            if position >= len(self._generated):
                 return
-            yield self._walked[position]
+            yield self._generated[position]
 
 
 def distinct(space: Space, positions: Iterable[Iterable[float]]) -> Iterator[Params]:

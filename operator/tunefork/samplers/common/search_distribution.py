@@ -12,7 +12,7 @@ from tunefork.numerics import Floats
 # Above this many dimensions only variances are learnt, since a full matrix is slow to learn and large to log.
 MAX_FULL_COVARIANCE = 32
 # Standard deviations beyond which the search has converged, or lost its way.
-NARROWEST, WIDEST = 1e-7, 10
+MIN_DEVIATION, MAX_DEVIATION = 1e-7, 10
 
 
 class SearchDistribution(Struct, frozen=True):
@@ -37,9 +37,9 @@ class SearchDistribution(Struct, frozen=True):
         return covariance if covariance.ndim == 2 else np.diag(covariance)
 
     @property
-    def is_spent(self) -> bool:
+    def needs_restart(self) -> bool:
         variances = self.sigma**2 * np.linalg.eigvalsh(self.matrix)
-        return not NARROWEST**2 < variances[0] <= variances[-1] < WIDEST**2
+        return not MIN_DEVIATION**2 < variances[0] <= variances[-1] < MAX_DEVIATION**2
 
     def sample(self, rng: Generator, count: int) -> Floats:
         """Points inside the cube."""
@@ -49,7 +49,7 @@ class SearchDistribution(Struct, frozen=True):
     def updated(self, ranked: Floats, least_deviations: Floats) -> SearchDistribution:
         """After a generation, given best first. No coordinate's deviation falls below `least_deviations`."""
         optimizer = self._optimizer(seed=0)
-        optimizer.tell([(point, float(rank)) for rank, point in enumerate(self._within_reach(ranked))])
+        optimizer.tell([(point, float(rank)) for rank, point in enumerate(self._clip_outliers(ranked))])
         covariance, sigma = optimizer._C, float(optimizer._sigma)
         variances = np.diag(covariance) if covariance.ndim == 2 else covariance
         lacking = np.maximum((least_deviations / sigma) ** 2 - variances, 0)
@@ -63,7 +63,7 @@ class SearchDistribution(Struct, frozen=True):
             self.generation + 1,
         )
 
-    def _within_reach(self, points: Floats) -> Floats:
+    def _clip_outliers(self, points: Floats) -> Floats:
         """Pulls in points that this distribution is unlikely to have drawn, as Hansen (2011) does to inject them."""
         width, offsets = len(self.mean), points - self.mean
         lengths = np.sqrt((offsets * np.linalg.solve(self.matrix, offsets.T).T).sum(axis=1)) / self.sigma

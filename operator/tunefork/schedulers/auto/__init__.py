@@ -22,8 +22,8 @@ from tunefork.plugins import (
 )
 from tunefork.schedulers.auto.budget import Plan
 from tunefork.schedulers.auto.race import Entry, Race
-from tunefork.schedulers.common.comparing import shown
-from tunefork.schedulers.common.ladder import crossed
+from tunefork.schedulers.common.comparing import format_objectives
+from tunefork.schedulers.common.rungs import crossed
 
 # The share of the trials that reach a rung that go on from it, and the most of those that the model reads.
 SHARE, MAX_SHARE = 0.5, 0.8
@@ -92,7 +92,7 @@ class Auto(Scheduler):
         if goes_on:
             return Continue(f"it {why}")
         stop = Pause if can_pause and not entry.is_hopeless else Prune
-        return stop(f"{shown(study, trial, step)} at {self.spec.unit} {step} {why}")
+        return stop(f"{format_objectives(study, trial, step)} at {self.spec.unit} {step} {why}")
 
     def resume_candidates(self, study: StudyView) -> Iterator[int]:
         if not study.paused:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tunefork.numerics.curves.lengths import Lengths
 from tunefork.plugins import StudyView, TrialState, TrialView
-from tunefork.schedulers.common.endgame import TIME_MARGIN, WorkLeft
+from tunefork.schedulers.common.reserve import TIME_MARGIN, WorkLeft
 
 # A fresh trial starts only if the budget can finish it and this many of the most promising.
 FINALISTS = 2

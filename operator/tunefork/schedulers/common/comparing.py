@@ -6,7 +6,7 @@ from tunefork.plugins import StudyView, TrialState, TrialView
 from tunefork.plugins.views import Row
 
 # Lower is better: how far outside the constraints, then the loss or, with several objectives, the front.
-Merit = tuple[float, float]
+StepRank = tuple[float, float]
 
 
 def report_step(trial: TrialView, step: int) -> int | None:
@@ -37,12 +37,12 @@ def rows_at(study: StudyView, trials: Iterable[TrialView], step: int) -> list[Ro
     return sorted((study.losses(trial.curve[step]), trial.number) for trial in scored)
 
 
-def merits(study: StudyView, rows: Sequence[Row], step: int) -> dict[int, Merit]:
+def rank_keys(study: StudyView, rows: Sequence[Row], step: int) -> dict[int, StepRank]:
     """Each row's merit by trial number, best first. Constraints are read at `step`, as the losses were."""
     violations = [violation_at(study, study.trials[number], step) for _, number in rows]
     grades = [losses[0] for losses, _ in rows] if len(study.spec.objectives) == 1 else _fronts(rows, violations)
     ranked = sorted(zip(zip(violations, grades, strict=True), rows, strict=True))
-    return {number: merit for merit, (_, number) in ranked}
+    return {number: key for key, (_, number) in ranked}
 
 
 def violation_at(study: StudyView, trial: TrialView, step: int) -> float:
@@ -63,6 +63,6 @@ def _fronts(rows: Sequence[Row], violations: Sequence[float]) -> list[float]:
     return fronts
 
 
-def shown(study: StudyView, trial: TrialView, step: int) -> str:
+def format_objectives(study: StudyView, trial: TrialView, step: int) -> str:
     """The trial's objectives at a step, for a decision's `why`."""
     return ", ".join(f"{trial.curve[step][metric]:.4g}" for metric in study.spec.metrics)

@@ -43,12 +43,12 @@ def extrapolate(steps: Sequence[float], losses: Sequence[float], horizon: int) -
     seen, ahead = centred[:, :-1], centred[:, -1]
     level, spread = observed @ weights, seen**2 @ weights + 1e-300
     slopes = seen @ (weights * (observed - level)) / spread
-    misfit = (observed - level - slopes[:, None] * seen) ** 2 @ weights + 1e-24
+    residual = (observed - level - slopes[:, None] * seen) ** 2 @ weights + 1e-24
     means = level + slopes * ahead
     freedom = len(steps) - 2
-    variances = misfit / freedom * (1 + ahead**2 / spread)
+    variances = residual / freedom * (1 + ahead**2 / spread)
 
-    belief = (misfit.min() / misfit) ** (freedom / 2)
-    belief /= belief.sum()
-    mean = belief @ means
-    return Forecast(float(mean) * scale, float(np.sqrt(belief @ (variances + (means - mean) ** 2))) * scale)
+    posterior = (residual.min() / residual) ** (freedom / 2)
+    posterior /= posterior.sum()
+    mean = posterior @ means
+    return Forecast(float(mean) * scale, float(np.sqrt(posterior @ (variances + (means - mean) ** 2))) * scale)

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 SHRINK, GROW = 0.8, 1.2
 # As shares of a linear range: what counts as zero, which no factor moves, and how far it is moved instead.
-NEAR_ZERO, NUDGE = 0.001, 0.1
+NEAR_ZERO, STEP_FROM_ZERO = 0.001, 0.1
 
 
 def mutable_ranges(space: Space) -> list[Range]:
@@ -28,7 +28,7 @@ def perturb(space: Space, params: Params, rng: Generator) -> dict[str, float]:
 def _scaled(dimension: Range, value: float, grows: bool) -> float:
     width, direction = dimension.high - dimension.low, 1 if grows == (value >= 0) else -1
     if not dimension.log and dimension.step is None and abs(value) < NEAR_ZERO * width:
-        return dimension.snap(value + direction * NUDGE * width)
+        return dimension.snap(value + direction * STEP_FROM_ZERO * width)
     scaled = dimension.snap(value * (GROW if grows else SHRINK))
     if scaled == value and dimension.step:  # It was rounded back.
         return dimension.snap(value + direction * dimension.step)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tunefork.plugins import StudyView, TrialState, TrialView
-from tunefork.schedulers.common.comparing import boundary_reports, merits, rows_at
+from tunefork.schedulers.common.comparing import boundary_reports, rank_keys, rows_at
 
 
 @dataclass(frozen=True)
-class Contest:
+class Comparison:
     """The members that reported one step, best first."""
 
     step: int
@@ -23,27 +23,27 @@ class Population:
     def __init__(self, study: StudyView, size: int, interval: int, fraction: float) -> None:
         self._study, self._interval, self._fraction = study, interval, fraction
         fresh = [trial.number for trial in study.trials if trial.parent is None]
-        founders = (len(fresh) - 1) % size + 1 if fresh else 0
-        self.trials = study.trials[fresh[-founders] :] if fresh else []
+        sampled = (len(fresh) - 1) % size + 1 if fresh else 0
+        self.trials = study.trials[fresh[-sampled] :] if fresh else []
         self.children = [trial for trial in self.trials if trial.parent is not None]
         self.live = sorted([*study.active.values(), *study.paused.values()], key=lambda trial: trial.number)
-        self.founders_to_come = min(size - founders, study.trials_left or size) if study.can_sample else 0
+        self.unsampled = min(size - sampled, study.trials_left or size) if study.can_sample else 0
         completed = sum(trial.state is TrialState.COMPLETED for trial in self.trials)
-        self.strength = len(self.live) + completed + self.founders_to_come
+        self.expected_size = len(self.live) + completed + self.unsampled
 
     def quota(self, count: int) -> int:
         """How many of `count` members are winners, and how many losers."""
         return max(min(round(self._fraction * count), count // 2), 1)
 
-    def contest(self, step: int) -> Contest:
+    def compare(self, step: int) -> Comparison:
         rows = rows_at(self._study, self.trials, step)
-        ranked = [self._study.trials[number] for number in merits(self._study, rows, step)]
+        ranked = [self._study.trials[number] for number in rank_keys(self._study, rows, step)]
         quota = self.quota(len(ranked))
         losers = ranked[max(len(ranked) - quota, 1) :]
         winners = [
             trial for trial in ranked if not trial.violation and trial not in losers and trial.violation_at(step) == 0
         ][:quota]
-        return Contest(step, ranked, winners, losers)
+        return Comparison(step, ranked, winners, losers)
 
     def boundaries(self, trial: TrialView) -> Iterator[int]:
         return boundary_reports(trial, self._interval)
@@ -53,7 +53,7 @@ class Population:
 
         That takes every awaited member's report, or half of them once the trial is a whole interval further on.
         """
-        if self.founders_to_come:
+        if self.unsampled:
             return None
         for step in self.boundaries(trial):
             late = sum(each.step < step for each in awaited)
@@ -67,6 +67,6 @@ class Population:
     def best_first(self) -> list[TrialView]:
         """The live members, by the latest boundary that half of them have reported."""
         steps = sorted((next(self.boundaries(trial), 0) for trial in self.live), reverse=True)
-        ranked = self.contest(steps[len(steps) // 2]).ranked if steps else []
+        ranked = self.compare(steps[len(steps) // 2]).ranked if steps else []
         places = {trial.number: place for place, trial in enumerate(ranked)}
         return sorted(self.live, key=lambda trial: (places.get(trial.number, len(places)), -trial.step))

@@ -33,7 +33,7 @@ class Summaries[S: Summary]:
         self._known.pop(trial.number, None)
 
 
-class Records:
+class BestLosses:
     """Each objective's lowest loss so far, and how many steps ago one last fell by more than `min_gain`."""
 
     def __init__(self, spec: StudySpec, min_gain: float = 0) -> None:

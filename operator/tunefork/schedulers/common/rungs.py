@@ -8,19 +8,19 @@ from pydantic import Field
 
 from tunefork.plugins import Options, StudySpec, StudyView, TrialView
 from tunefork.plugins.views import Row
-from tunefork.schedulers.common.comparing import merits, report_step, shown
+from tunefork.schedulers.common.comparing import format_objectives, rank_keys, report_step
 from tunefork.spec.model import Count
 from tunefork_sidecar.wire import MAX_STEP
 
 
-class LadderOptions(Options):
+class RungOptions(Options):
     reduction: Annotated[int, Field(ge=2, le=100)] = 3
     """One trial in this many goes on from each rung, and each rung is this many times further than the last."""
     min_steps: Count | None = None
     """The first rung. Unset, it is 1, or as much more as leaves at most five rungs below `resource.max`."""
 
 
-def rungs_for(options: LadderOptions, spec: StudySpec) -> tuple[int, ...]:
+def rungs_for(options: RungOptions, spec: StudySpec) -> tuple[int, ...]:
     rung = options.min_steps or max((spec.last_step or 0) // options.reduction**4, 1)
     if options.min_steps and spec.last_step and rung >= spec.last_step:
         raise ValueError(f"minSteps ({rung}) leaves no rung below resource.max ({spec.last_step}); lower it")
@@ -36,16 +36,16 @@ def crossed(rungs: tuple[int, ...], trial: TrialView, step: int) -> tuple[int, .
     return rungs[bisect_right(rungs, trial.previous_step) : bisect_right(rungs, step)]
 
 
-def is_plain(spec: StudySpec) -> bool:
+def ranks_by_loss_alone(spec: StudySpec) -> bool:
     """Whether the order of a rung's rows is already their rank."""
     return len(spec.objectives) == 1 and not spec.constraints
 
 
 def rank_among(study: StudyView, rows: Sequence[Row], rung: int, trial: TrialView, step: int) -> int:
     """From 1, for the trial's report at `step`. Equals share the better rank."""
-    if is_plain(study.spec):
+    if ranks_by_loss_alone(study.spec):
         return bisect_left(rows, (study.losses(trial.curve[step]),)) + 1
-    ranked = merits(study, rows, rung)
+    ranked = rank_keys(study, rows, rung)
     return bisect_left(list(ranked.values()), ranked[trial.number]) + 1
 
 
@@ -70,9 +70,9 @@ def _is_known(trial: TrialView, rung: int) -> bool:
     return trial.violation_at(report_step(trial, rung) or rung) is not None
 
 
-def verdict(study: StudyView, trial: TrialView, step: int, rank: int, count: int, quota: int) -> str:
+def explain_rank(study: StudyView, trial: TrialView, step: int, rank: int, count: int, quota: int) -> str:
     by = "" if len(study.spec.objectives) == 1 else " by non-dominated sorting"
     by += ", feasible trials first" if study.spec.constraints else ""
     where = f"{study.spec.unit} {step}"
     cut = f"the top {quota} go on" if quota else "too few have got this far to choose among"
-    return f"{shown(study, trial, step)} at {where} ranked {rank} of {count}{by}, and {cut}"
+    return f"{format_objectives(study, trial, step)} at {where} ranked {rank} of {count}{by}, and {cut}"

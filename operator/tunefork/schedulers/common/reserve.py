@@ -38,7 +38,7 @@ class WorkLeft:
         return max(pace, min(study.step_seconds or 0.0, trained / steps))
 
 
-class Endgame:
+class BudgetReserve:
     """What the budget allows at one moment. A leg is the training up to a trial's next checkpoint step.
 
     `contenders` gives the unfinished trials that are worth finishing, best first. `deciding` is the trial
@@ -49,14 +49,14 @@ class Endgame:
         self,
         study: StudyView,
         scheduler: Scheduler,
-        contenders: Callable[[], Iterable[TrialView]],
+        candidates: Callable[[], Iterable[TrialView]],
         deciding: TrialView | None = None,
     ) -> None:
         self._study = study
         self._scheduler = scheduler
-        self._contenders = contenders
+        self._candidates = candidates
         self._last_step = study.last_step or require_last_step(study.spec)
-        self._under_way = {number: trial for number, trial in study.active.items() if trial is not deciding}
+        self._training = {number: trial for number, trial in study.active.items() if trial is not deciding}
         self._children = 0
         self._left = WorkLeft(study)
 
@@ -65,19 +65,19 @@ class Endgame:
         """The best contender that can still be finished."""
         if self._study.work_left is None:
             return None
-        study, contenders = self._study, list(self._contenders())
+        study, candidates = self._study, list(self._candidates())
         if not study.standing(self._last_step):  # Any finished model is better than none.
             unfinished = [*study.active.values(), *study.paused.values()]
-            contenders += sorted(unfinished, key=lambda each: (-each.step, each.number))
-        safe = next((each for each in contenders if self._fits(each, None, 0)), None)
-        return safe or max(filter(self._may_make_it, contenders), key=lambda each: each.step, default=None)
+            candidates += sorted(unfinished, key=lambda each: (-each.step, each.number))
+        safe = next((each for each in candidates if self._fits(each, None, 0)), None)
+        return safe or max(filter(self._may_finish, candidates), key=lambda each: each.step, default=None)
 
     @property
-    def urgent(self) -> TrialView | None:
+    def must_finish(self) -> TrialView | None:
         """The leader, once it can wait no longer."""
         stops = self._scheduler.checkpoint_steps
-        longest = max(map(self._leg, (0, *stops.at)))
-        if self.leader is None or self._fits(self.leader, None, longest, gives_way=True):
+        longest = max(map(self._segment, (0, *stops.at)))
+        if self.leader is None or self._fits(self.leader, None, longest, leader_waits=True):
             return None
         return self.leader
 
@@ -85,14 +85,14 @@ class Endgame:
         """Whether the leader can be finished after one more leg of this trial, or of a fresh one."""
         if self.leader is None or trial is self.leader:
             return True
-        return self._fits(self.leader, trial, self._leg(trial.step if trial else 0))
+        return self._fits(self.leader, trial, self._segment(trial.step if trial else 0))
 
     def commit(self, trial: TrialView | None) -> None:
         """Counts the next leg of a trial that is about to go on, or the first of a child."""
         if trial is None:
             self._children += 1
         else:
-            self._under_way[trial.number] = trial
+            self._training[trial.number] = trial
 
     def why(self) -> str:
         assert self.leader is not None
@@ -101,27 +101,29 @@ class Endgame:
             f"from {self._study.spec.unit} {self.leader.step:g} to {self._last_step}"
         )
 
-    def _fits(self, leader: TrialView, extra: TrialView | None, leg: float, gives_way: bool = False) -> bool:
-        others: list[tuple[TrialView | None, float]] = [(None, self._leg(0))] * self._children
-        others += [(each, self._leg(each.step)) for each in self._under_way.values() if each not in (leader, extra)]
+    def _fits(self, leader: TrialView, extra: TrialView | None, segment: float, leader_waits: bool = False) -> bool:
+        others: list[tuple[TrialView | None, float]] = [(None, self._segment(0))] * self._children
+        others += [(each, self._segment(each.step)) for each in self._training.values() if each not in (leader, extra)]
         rest = self._last_step - leader.step
-        if rest + leg + sum(steps for _, steps in others) > self._left.steps:
+        if rest + segment + sum(steps for _, steps in others) > self._left.steps:
             return False
-        finish, detour = self._seconds(leader, rest), self._seconds(extra, leg)
+        finish, extra_seconds = self._seconds(leader, rest), self._seconds(extra, segment)
         busy = sum(self._seconds(each, steps) for each, steps in others)
-        if TIME_MARGIN * (finish + detour + busy) > self._left.pod_seconds:
+        if TIME_MARGIN * (finish + extra_seconds + busy) > self._left.pod_seconds:
             return False
-        if gives_way or self._scheduler.synchronous or leader.state is not TrialState.RUNNING:
-            return TIME_MARGIN * (finish + detour + busy / self._study.spec.parallelism) <= self._left.clock
-        return leg > 0 or TIME_MARGIN * finish <= self._left.clock  # Training beside the leader takes none of its time.
+        if leader_waits or self._scheduler.synchronous or leader.state is not TrialState.RUNNING:
+            return TIME_MARGIN * (finish + extra_seconds + busy / self._study.spec.parallelism) <= self._left.clock
+        return (
+            segment > 0 or TIME_MARGIN * finish <= self._left.clock
+        )  # Training beside the leader takes none of its time.
 
-    def _may_make_it(self, trial: TrialView) -> bool:
+    def _may_finish(self, trial: TrialView) -> bool:
         rest = self._last_step - trial.step
         return rest <= self._left.steps and self._seconds(trial, rest) <= TIME_MARGIN * min(
             self._left.clock, self._left.pod_seconds
         )
 
-    def _leg(self, step: float) -> float:
+    def _segment(self, step: float) -> float:
         stops = self._scheduler.checkpoint_steps
         ahead = [self._last_step, *(each for each in stops.at if each > step)]
         if stops.every:
@@ -131,5 +133,5 @@ class Endgame:
     def _seconds(self, trial: TrialView | None, steps: float) -> float:
         if steps <= 0:
             return 0.0
-        starts = math.ceil(steps / self._leg(0)) if self._scheduler.synchronous else 1
+        starts = math.ceil(steps / self._segment(0)) if self._scheduler.synchronous else 1
         return steps * self._left.pace(trial) + starts * (self._study.switch_seconds or 0.0)

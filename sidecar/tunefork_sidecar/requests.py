@@ -17,29 +17,33 @@ class _Request(Struct, tag_field="op", tag=str.lower, rename="camel", forbid_unk
 
 
 class Hello(_Request):
+    """The first request. The answer describes the trial."""
+
     version: Literal[1]
 
 
-class Note(_Request):
-    """A report that wants no answer."""
+class StepMetrics(_Request):
+    """The fields that a Note and a Report share."""
 
     step: Step
     metrics: Metrics
-    # It only rises, so that a line that is repeated after our restart is recorded once.
+    # It only rises, so that a line that is sent again after the sidecar restarts is recorded once.
     serial: int | None = None
-    complete: bool = False
-
-
-class Report(_Request):
-    step: Step
-    metrics: Metrics
-    serial: int | None = None
-    can_save: bool = False
-    last: bool = False
     # No other report will come for this step.
     complete: bool = False
+
+
+class Note(StepMetrics):
+    """A report that needs no answer."""
+
+
+class Report(StepMetrics):
+    """A report that waits for an answer: continue, save or stop."""
+
+    can_save: bool = False
+    last: bool = False
     terminating: bool = False
-    # On the repeat that follows a "save" answer: the folder that is now whole, or why it is not.
+    # On the repeat that follows a "save" answer: the folder that was written, or why that failed.
     saved: str | None = None
     save_error: str | None = None
 
@@ -52,7 +56,7 @@ class Next(_Request):
 
 
 class Meet(_Request):
-    """One of several ranks waits, for so many seconds, until all are at the same place."""
+    """One of several ranks waits at the barrier `at`, for at most `seconds`, to exchange the value `say`."""
 
     rank: Annotated[int, Meta(ge=0)]
     ranks: Annotated[int, Meta(ge=1)]

@@ -1,6 +1,7 @@
 """Serves the line protocol to the training program, on a Unix socket."""
 
 import asyncio
+import contextlib
 import socket
 from collections.abc import Callable
 from pathlib import Path
@@ -8,12 +9,12 @@ from pathlib import Path
 import msgspec
 
 from tunefork_sidecar import requests, wire
-from tunefork_sidecar.meetings import Meetings
+from tunefork_sidecar.barrier import Barrier
 from tunefork_sidecar.worker import Worker
 
 
 def listening_socket(path: Path) -> socket.socket:
-    """A program can connect from now on, and is answered once the socket is served."""
+    """Creates the socket. A program can connect at once, and gets its answers when `serve` has been called."""
     path.unlink(missing_ok=True)  # A restarted sidecar finds its old one.
     listener = socket.create_server(str(path), family=socket.AF_UNIX)
     path.chmod(0o666)  # In a Pod the trainer may be any user. Locally, the folder is private.
@@ -21,19 +22,16 @@ def listening_socket(path: Path) -> socket.socket:
 
 
 class ClientServer:
-    """`settle` is called after each batch of requests, and must call `send_answers` once they are safe to send."""
+    """Passes requests to the worker, then calls `on_requests`. Answers are kept until `send_answers` is called."""
 
-    def __init__(self, worker: Worker, settle: Callable[[], None]) -> None:
+    def __init__(self, worker: Worker, on_requests: Callable[[], None]) -> None:
         self._worker = worker
-        self._settle = settle
+        self._on_requests = on_requests
         self._server: asyncio.Server | None = None
         self._connections: set[_Connection] = set()
         self._reporter: asyncio.Transport | None = None
-        self._meetings = Meetings()
+        self._barrier = Barrier()
         self._answers: list[tuple[asyncio.Transport, bytes]] = []
-
-    async def listen(self, path: Path) -> None:
-        await self.serve(listening_socket(path))
 
     async def serve(self, listener: socket.socket) -> None:
         self._server = await asyncio.get_running_loop().create_unix_server(lambda: _Connection(self), sock=listener)
@@ -50,20 +48,21 @@ class ClientServer:
             if not transport.is_closing():
                 transport.write(line)
         for connection in self._connections:
-            (connection.transport.pause_reading if self._worker.is_backed_up else connection.transport.resume_reading)()
+            (
+                connection.transport.pause_reading
+                if self._worker.is_backlog_full
+                else connection.transport.resume_reading
+            )()
 
     def drain(self) -> None:
-        """Takes in what a program wrote just before it exited, and makes way for the next."""
+        """Reads what a program sent just before it exited, and resets for the next program."""
         for connection in list(self._connections):
-            with connection.transport.get_extra_info("socket").dup() as duplicate:
-                try:
-                    while data := duplicate.recv(requests.MAX_LINE):
-                        connection.data_received(data)
-                except OSError:
-                    continue
-        self._reporter, self._meetings = None, Meetings()
+            with connection.transport.get_extra_info("socket").dup() as duplicate, contextlib.suppress(OSError):
+                while data := duplicate.recv(requests.MAX_LINE):
+                    connection.data_received(data)
+        self._reporter, self._barrier = None, Barrier()
 
-    def _take(self, lines: list[bytes], transport: asyncio.Transport) -> None:
+    def _handle(self, lines: list[bytes], transport: asyncio.Transport) -> None:
         def respond(answer: requests.Answer) -> None:
             self._answers.append((transport, wire.encode(answer) + b"\n"))
 
@@ -71,18 +70,18 @@ class ClientServer:
             try:
                 request = requests.decode(line)
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-                self._worker.refuse(f"it sent a line that is not in the protocol: {error}, in {line[:200]!r}", respond)
+                self._worker.reject(f"it sent a line that is not in the protocol: {error}, in {line[:200]!r}", respond)
                 continue
             if isinstance(request, requests.Meet):
-                self._meetings.arrive(transport, request)
+                self._barrier.arrive(transport, request)
             elif isinstance(request, requests.Hello) or self._may_report(transport):
                 self._worker.on_request(request, respond)
             else:
-                self._worker.refuse("two processes reported at once; report from one alone, such as rank 0", respond)
-        self._settle()
+                self._worker.reject("two processes reported at once; report from only one, such as rank 0", respond)
+        self._on_requests()
 
     def _may_report(self, transport: asyncio.Transport) -> bool:
-        """Two reporters would be sent to save in the same folder."""
+        """Only one connection may report, since two would be told to save to the same folder."""
         if self._reporter is None or self._reporter.is_closing():
             self._reporter = transport
         return self._reporter is transport
@@ -100,10 +99,10 @@ class _Connection(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._server._connections.discard(self)
-        self._server._meetings.leave(self.transport)
+        self._server._barrier.leave(self.transport)
 
     def data_received(self, data: bytes) -> None:
         *lines, self._partial = (self._partial + data).split(b"\n")
         if len(self._partial) > requests.MAX_LINE:
             lines, self._partial = [*lines, self._partial], b""
-        self._server._take(lines, self.transport)
+        self._server._handle(lines, self.transport)

@@ -1,6 +1,6 @@
-"""Steps as trainers really report them: several times, at fractions, from 0, and ending short of `resource.max`.
+"""Rules for the steps that trainers report: they may repeat, be fractions, start at 0 or end before `resource.max`.
 
-The sidecar and the engine both use these rules, so that the steps that are saved are the steps that are judged.
+The sidecar and the engine both use these rules, so that checkpoints are saved at the steps where decisions are made.
 """
 
 from bisect import bisect_right
@@ -37,36 +37,36 @@ class Steps(Struct, frozen=True, omit_defaults=True):
 
 
 class Pace(Struct, frozen=True, omit_defaults=True):
-    """How a trainer has been giving its objectives, from which its next report can be foreseen."""
+    """The steps at which a trainer has reported its objectives. It is used to predict the next report."""
 
     # The last two steps that had an objective.
     step: float = 0
     previous: float = 0
     counts_from_zero: bool = False
-    # How many reports of an objective the last step has had, and how many the step before leads us to expect.
+    # How many reports of an objective the last step has had, and how many the step before it had.
     reports: int = 0
     expected_reports: int = 0
 
     def after(self, step: float) -> Self:
-        """The pace once an objective has come at `step`."""
+        """The pace after an objective is reported at `step`."""
         from_zero = self.counts_from_zero or step == 0
         if step == self.step:
             return type(self)(step, self.previous, from_zero, self.reports + 1, self.expected_reports)
-        # Step 0 may be one evaluation before training, whatever the later steps have.
+        # Step 0 may be one evaluation before training, so it does not predict later steps' reports.
         expected = self.reports if self.step and self.reports else max(self.reports, self.expected_reports)
         return type(self)(step, self.step, from_zero, 1, expected)
 
     def has_all_reports(self, step: float) -> bool:
-        """Whether the trainer seems to be through with this step, so that it could resume after it."""
+        """Whether the trainer seems to have finished this step, so that it could resume after it."""
         if step == self.step:
             return self.reports >= self.expected_reports
         return step != 2 * self.step - self.previous  # An objective is due there.
 
     def last_report_from(self, end: float, *, cautiously: bool = False) -> float:
-        """The step from which a report may be the last, in a training that ends at `end`.
+        """The lowest step at which a report may be the last one, if training ends at `end`.
 
-        A trainer that counts from 0 ends a step short, so it may leave out a whole gap's report. `cautiously` takes
-        that to be so only if it reports at every step.
+        A trainer that counts from 0 ends one step before `end`, so its last report may come a whole gap earlier.
+        `cautiously` allows for at most one step of that gap.
         """
         gap = max(self.step - self.previous, 0) if self.step else 1
         shortfall = (min(gap, 1) if cautiously else gap) if self.counts_from_zero else 0

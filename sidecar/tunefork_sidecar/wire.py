@@ -1,14 +1,14 @@
-"""What the sidecar and the engine say to each other, as JSON.
+"""The wire protocol: the JSON messages between a sidecar and the engine. Field names and tags are part of the format.
 
-A run is one execution of the trainer. Its number is never reused, so it identifies the trial, the
-replicate and the attempt. A worker is a Pod, or its local stand-in, and has the number of its first run.
+A run is one execution of the trainer. Its number is never reused, so it also identifies the trial and the replicate.
+A worker is a Pod or a local process, and has the number of its first run.
 The sidecar numbers each run's messages from 1 and repeats them until a reply acknowledges them.
-A reply states the whole of what is wanted, so only the newest one matters.
+A reply states the whole desired state of a worker, so only the newest reply matters.
 """
 
 import math
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Annotated, Literal, SupportsFloat
 
 import msgspec
@@ -30,7 +30,7 @@ Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 MetricName = Annotated[str, Meta(max_length=128)]
 # None stands for NaN and the infinities, which JSON cannot carry.
 Metrics = Annotated[dict[MetricName, float | None], Meta(max_length=MAX_METRICS)]
-# "stop" ends a run now. "halt" lets it save first, since its trial may go on later.
+# "stop" ends a run now. "halt" lets it save first, since its trial may be resumed later.
 Order = Literal["stop", "halt"]
 
 
@@ -43,7 +43,7 @@ class Bound(Struct, frozen=True, omit_defaults=True):
 
 
 def violation(bounds: Iterable[Bound], metrics: Mapping[str, float | None]) -> float:
-    """How far the metrics are outside their bounds. One that is absent counts as 0, and NaN as infinitely far."""
+    """How far the metrics are outside their bounds. A missing metric counts as 0, and NaN as infinity."""
     total = 0.0
     for bound in bounds:
         if bound.metric not in metrics:
@@ -59,19 +59,18 @@ def violation(bounds: Iterable[Bound], metrics: Mapping[str, float | None]) -> f
 
 
 def finite(metrics: Mapping[str, SupportsFloat]) -> Metrics:
-    """The metrics as JSON can carry them."""
+    """The metrics, with None in place of NaN and the infinities."""
     return {name: float(value) if math.isfinite(value) else None for name, value in metrics.items()}
 
 
-def split_variables(text: str) -> list[str]:
-    """Reads Kubernetes' syntax, in which `$$` is a dollar sign: literal text alternates with `$(NAME)`'s names."""
-    pieces = [""]
-    for index, part in enumerate(re.split(r"(\$\$|\$\([^)]*\))", text)):
-        if index % 2 and part != "$$":
-            pieces += [part[2:-1], ""]
-        else:
-            pieces[-1] += "$" if index % 2 else part
-    return pieces
+def expand_variables(text: str, value_of: Callable[[str], str | None], quote: Callable[[str], str] = str) -> str:
+    """Expands `text` as the kubelet does: `$$` is a dollar sign, and a `$(NAME)` that has no value stays as it is."""
+
+    def expand(piece: re.Match[str]) -> str:
+        value = None if piece[1] is None else value_of(piece[1])
+        return quote("$" if piece[0] == "$$" else piece[0]) if value is None else value
+
+    return re.sub(r"(?s)\$\$|\$\(([^)]*)\)|.[^$]*", expand, text)
 
 
 class Saving(Struct, omit_defaults=True):
@@ -80,11 +79,11 @@ class Saving(Struct, omit_defaults=True):
     steps: Steps
     interval: float
     # The objective that chooses the step under `score: best`: its sign (1 to minimise), and its lowest signed value
-    # at a step that keeps the bounds.
+    # at a step that is within the bounds.
     signs: dict[str, int]
     records: dict[str, float]
     bounds: list[Bound] = []
-    # Where the study's trials have been ending, if that is before `last_step`.
+    # The step at which the study's trials have ended so far, if that is before `last_step`.
     end: float | None = None
     every_step: bool = False
 
@@ -111,7 +110,7 @@ class Assignment(Struct, frozen=True):
     env: dict[str, str] = {}
     # What the checkpoint was trained with, where a fork has changed that.
     forked_from: dict[str, Value] = {}
-    # Where metrics are read, if not in the output, and the user's own patterns. Unset, they are not sent.
+    # Where metrics are read, if not in the output, and the user's own patterns. Unset fields are not sent.
     metrics_file: str | UnsetType = UNSET
     patterns: list[str] | UnsetType = UNSET
     pace: Pace | UnsetType = UNSET
@@ -123,19 +122,23 @@ class Assignment(Struct, frozen=True):
 
 
 class Message(Struct, tag=True, omit_defaults=True):
+    """What a sidecar sends. `elapsed` is the time since the run began."""
+
     run: int
     seq: int
     elapsed: Seconds
 
 
 class Started(Message):
-    pass
+    """The first message of a run."""
 
 
 class Report(Message):
+    """The metrics at one step."""
+
     step: Step
     metrics: Metrics
-    # The folder is `checkpoint_name(run, saved)`, so a run can name no folder but its own.
+    # The folder is `checkpoint_name(run, saved)`, so a run can name only its own folders.
     saved: Annotated[int, Meta(ge=1, le=10**9)] | None = None
     save_error: Text | None = None
     # No further report will come for this step.
@@ -147,17 +150,19 @@ class Report(Message):
 
 
 class Exited(Message):
+    """The last numbered message of a run."""
+
     code: int
     tail: Text = ""
     interrupted: bool = False
     problem: Text | None = None
     names_seen: Annotated[list[MetricName], Meta(max_length=MAX_METRICS)] = []
-    # For each metric that the output never gave, what the reader saw that came closest.
+    # For each metric that was never read, the most similar line of the output and how to read it.
     advice: Annotated[dict[MetricName, Text], Meta(max_length=MAX_METRICS)] = {}
     used_client: bool = False
     # The worker will wait for another run.
     reusable: bool = False
-    # How often the trainer went on because no decision came in time.
+    # How often the trainer continued because no decision came in time.
     unanswered: Annotated[int, Meta(ge=0, le=MAX_STEP)] = 0
     # Why a metrics file or the user's patterns gave nothing.
     unread: Text | None = None
@@ -168,7 +173,7 @@ class Exited(Message):
 
 
 class Output(Message):
-    """The end of a run's output, when Exited could not carry it. It is sent once, and has no place in the order."""
+    """The end of a run's output, when Exited could not carry it. It has seq 0, and is sent only once."""
 
     tail: Text
 
@@ -177,12 +182,14 @@ AnyMessage = Started | Report | Exited | Output
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):
+    """What the engine sends to a worker. It acknowledges the messages of `run` up to number `ack`."""
+
     run: int
     ack: int
     order: Order | None = None
     # Checkpoint folders to delete.
     discard: tuple[str, ...] = ()
-    # Given until the run has started.
+    # Sent until the run has started.
     assignment: Assignment | None = None
     # The worker has no run, and will get none.
     dismissed: bool = False

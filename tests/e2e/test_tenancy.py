@@ -114,6 +114,6 @@ def test_a_trial_gets_no_token_and_reaches_neither_the_keys_nor_the_folder_of_an
     sidecar = ("exec", owner.pods("curious")[0]["metadata"]["name"], "-c", "tunefork", "--")
     assert owner.kubectl(*sidecar, "python", "-c", ASK_REDIS, *commands).split() == ["allowed", *["refused"] * 3]
 
-    assert "should be the folder that it was told" in owner.ended("astray", "Failed")["message"]
+    assert "must be the folder from the `save` answer" in owner.ended("astray", "Failed")["message"]
     assert owner.ended("asks")["bestValue"] == 1
     assert owner.on_claim("shared", f"ls {model}").split() == ["x"]

@@ -75,7 +75,7 @@ class Pod:
     def count_files(self, path):
         return 1 if path.removeprefix("/volume/") in self.world.volume else None
 
-    def discard(self, name):
+    def delete_checkpoint(self, name):
         self.world.volume.pop(name, None)
 
     def restart_sidecar(self):

@@ -161,4 +161,4 @@ def test_ctrl_c_saves_a_trainer_that_also_reports_batches_even_if_the_pipe_has_c
 def test_two_processes_that_report_at_once_fail_the_trial_and_are_told_why(laptop):
     rank = "from tunefork_trial import current_trial; current_trial().report(1, {'loss': 1}, save=print)"
     laptop.write(f"import subprocess, sys\n{rank}\nsubprocess.run([sys.executable, '-c', {rank!r}])", **SAVING)
-    assert "report from one alone" in laptop.run(code=1)
+    assert "report from only one" in laptop.run(code=1)

@@ -19,7 +19,7 @@ from tunefork.plugins import AlgorithmState
 from tunefork.plugins.registry import build_sampler, build_scheduler
 from tunefork.testing import simulate
 from tunefork_sidecar import wire
-from tunefork_sidecar.saving import Saver
+from tunefork_sidecar.saving import SavePolicy
 
 LAST = 32
 FIELDS = {
@@ -67,7 +67,7 @@ def test_without_checkpoints_it_only_prunes():
 
 
 def test_a_trainer_that_never_saves_is_pruned_as_if_there_were_no_volume(monkeypatch):
-    monkeypatch.setattr(Saver, "wants", lambda *_: False)
+    monkeypatch.setattr(SavePolicy, "should_save", lambda *_: False)
     assert [(each.state, each.step) for each in run().trials] == [
         (each.state, each.step) for each in run(checkpoints=None).trials
     ]

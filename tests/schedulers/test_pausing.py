@@ -12,7 +12,7 @@ from tunefork.plugins import AlgorithmState
 from tunefork.plugins.registry import build_scheduler
 from tunefork.schedulers.common.forecast import extrapolate, forecast
 from tunefork.testing import simulate
-from tunefork_sidecar.saving import Saver
+from tunefork_sidecar.saving import SavePolicy
 
 PROMOTE, FREEZE_THAW = {"asha": {"promote": True}}, {"freezeThaw": {}}
 PAUSERS = [
@@ -82,7 +82,7 @@ def test_no_trial_is_paused_only_to_be_resumed_at_once(scheduler):
 
 @pytest.mark.parametrize("scheduler", [*PAUSERS, {"pbt": {}}], ids=str)
 def test_a_trainer_that_never_saves_runs_to_the_end_and_is_told_why(scheduler, monkeypatch):
-    monkeypatch.setattr(Saver, "wants", lambda *_: False)
+    monkeypatch.setattr(SavePolicy, "should_save", lambda *_: False)
     result = run(scheduler, falling_curve(27), parallelism=4)
     assert {(trial.state, trial.parent) for trial in result.trials} == {("Completed", None)}
     assert list(result.state.warnings) == ["NoCheckpoint"]

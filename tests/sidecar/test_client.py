@@ -12,7 +12,7 @@ import pytest
 import tunefork_trial
 from tests.engine.driver import ManualDriver
 from tunefork_sidecar import wire
-from tunefork_sidecar.server import ClientServer
+from tunefork_sidecar.server import ClientServer, listening_socket
 from tunefork_sidecar.worker import DECISION_TIMEOUT, Worker
 
 
@@ -50,7 +50,7 @@ class Sidecar:
         return [each.step for each in self.sent if isinstance(each, wire.Report)]
 
     async def start(self, socket, script):
-        await self.server.listen(socket)
+        await self.server.serve(listening_socket(socket))
         return await start_program(socket, script)
 
     async def until(self, step):
@@ -125,7 +125,7 @@ def test_reports_that_are_sent_again_after_the_sidecar_restarts_are_logged_once(
         await sidecar.until(3)
         sidecar.server.close()
         sidecar.server = ClientServer(sidecar.worker, sidecar.settle)
-        await sidecar.server.listen(socket)
+        await sidecar.server.serve(listening_socket(socket))
         sidecar.worker.on_reply(wire.Reply(0, ack=4, order="stop"))
         assert await program.wait() == 0
         assert sidecar.steps == [1, 2, 3]
@@ -137,7 +137,7 @@ def test_reports_that_are_sent_again_after_the_sidecar_restarts_are_logged_once(
 def test_a_line_outside_the_protocol_is_answered_and_fails_the_trial(socket):
     async def scenario():
         sidecar = Sidecar()
-        await sidecar.server.listen(socket)
+        await sidecar.server.serve(listening_socket(socket))
         reader, writer = await asyncio.open_unix_connection(socket)
         writer.write(b'{"op": "report", "step": 1, "metrics": {"loss": "low"}}\n')
         assert b"$.metrics" in await reader.readline()
@@ -156,12 +156,12 @@ def test_two_ranks_make_one_report_a_step_even_if_the_sidecar_restarts_while_one
 
     async def scenario():
         sidecar = Sidecar()
-        await sidecar.server.listen(socket)
+        await sidecar.server.serve(listening_socket(socket))
         ranks = [await start_program(socket, script, rank) for rank in (0, 1)]
         with await asyncio.to_thread(gate.open, "w"):
             sidecar.server.close()
             sidecar.server = ClientServer(sidecar.worker, sidecar.settle)
-            await sidecar.server.listen(socket)
+            await sidecar.server.serve(listening_socket(socket))
         assert [await rank.wait() for rank in ranks] == [0, 0]
         await sidecar.until(2)
         assert sidecar.steps == [1, 2]
@@ -180,7 +180,7 @@ def test_two_ranks_make_one_report_a_step_even_if_the_sidecar_restarts_while_one
 def test_a_rank_that_would_wait_for_good_is_told_why(socket, script, error):
     async def scenario():
         sidecar = Sidecar()
-        await sidecar.server.listen(socket)
+        await sidecar.server.serve(listening_socket(socket))
         ranks = [await start_program(socket, f"trial.report(0, {{}}, all_ranks=True)\n{script}", r) for r in (0, 1)]
         _, (_, stderr) = [await rank.communicate() for rank in ranks]
         assert error in stderr
@@ -192,10 +192,10 @@ def test_a_rank_that_would_wait_for_good_is_told_why(socket, script, error):
 def test_a_rank_that_comes_after_rank_0_has_gone_on_alone_is_told_what_to_pass(socket):
     async def scenario():
         sidecar, script = Sidecar(), "ranks.FIRST_WAIT = 0.01\ntrial.report(1, {'loss': 1})"
-        await sidecar.server.listen(socket)
+        await sidecar.server.serve(listening_socket(socket))
         assert await (await start_program(socket, script, 0)).wait() == 0
         _, stderr = await (await start_program(socket, script, 1)).communicate()
-        assert b"gone on without it" in stderr
+        assert b"already continued without it" in stderr
         assert b"all_ranks=True" in stderr
         sidecar.server.close()
 

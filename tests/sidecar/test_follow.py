@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tunefork_sidecar.pod.launcher import FOLLOW_SCRIPT
+from tunefork_sidecar.host import FOLLOW_SCRIPT
 
 LONG = b"x" * 1_500_000 + b"\n"
 

@@ -2,7 +2,6 @@
 
 from tests.engine.driver import ManualDriver
 from tunefork_sidecar import wire
-from tunefork_sidecar.teardown import Teardown
 from tunefork_sidecar.worker import Worker
 
 
@@ -15,15 +14,13 @@ class Exited:
         driver = ManualDriver()
         job = driver.engine.assignment(driver.state.runs[0])
         self.now, self.first_signals, self.sent = 0.0, {}, []
-        self.teardown = Teardown(self, job, lambda: self.now)
         self.worker = Worker(self, lambda: self.now, job, self.sent.append)
+        self.teardown = self.worker.teardown
 
     def __getattr__(self, name):
         return lambda *args: None
 
     def signal(self, name, *, spare_filters=False):
-        if not spare_filters:
-            self.teardown.on_signal(name)
         self.first_signals.setdefault(name if spare_filters else f"{name} all", self.now)
 
     def wait(self, seconds, *, reports=None, is_output_closed=False):
@@ -34,7 +31,7 @@ class Exited:
             self.now += 1
 
     def problem(self):
-        self.teardown.finish(self.worker, 0)
+        self.worker.on_exit(0)
         return self.sent[-1].problem
 
 
@@ -63,7 +60,7 @@ def test_a_run_that_is_cut_off_while_it_reports_fails():
 
 def test_a_pruned_trials_processes_keep_their_time_to_exit():
     host = Exited()
-    host.signal("TERM")
+    host.teardown.signal_all("TERM")
     host.wait(10, is_output_closed=True)
     assert host.first_signals == {"TERM all": 0}
 

@@ -1,4 +1,4 @@
-"""Running a trainer as local processes. It is used inside a supervisor, whose other descendants are all the trial's."""
+"""Runs a trainer as local processes. This is used in a supervisor, so all descendants belong to the trial."""
 
 import asyncio
 import contextlib
@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +14,7 @@ from typing import Any
 from tunefork.local import descendants, output_name
 from tunefork.storage.files import FolderStore
 from tunefork_sidecar import wire
-from tunefork_sidecar.attempt import FILE_STREAM, Signal
-from tunefork_sidecar.pod.launcher import FOLLOW_SCRIPT
+from tunefork_sidecar.host import FILE_STREAM, FOLLOW_SCRIPT, Signal
 from tunefork_sidecar.teardown import Teardown
 
 CHUNK = 1024 * 1024
@@ -36,8 +34,6 @@ class Workspace:
 
 class Processes:
     """A `Host` on this machine."""
-
-    teardown: Teardown
 
     def __init__(self, workspace: Workspace, socket: Path) -> None:
         self.checkpoints = str(workspace.checkpoints)
@@ -63,13 +59,12 @@ class Processes:
     def start(self, assignment: wire.Assignment) -> None:
         workdir, env = self._workspace.workdir, {**self._workspace.env, "TUNEFORK_SOCKET": str(self._socket)}
         for name, value in assignment.env.items():
-            env[name] = _expanded(value, env)
-        argv = [_expanded(argument, env) for argument in assignment.argv]
+            env[name] = wire.expand_variables(value, env.get)
+        argv = [wire.expand_variables(argument, env.get) for argument in assignment.argv]
         client = str(self._workspace.scratch / "python")
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [client, env.get("PYTHONPATH")]))
-        # Last, so that it only stands in where the user has no `python` of their own.
+        # Our own `python` comes last, so that it is used only if the user has none.
         env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(Path(sys.executable).parent)])
-        self.teardown = Teardown(self, assignment, time.monotonic)
         self._command = self._follower = self._code = None
         out, err = self._pipe(1), self._pipe(2)
         try:
@@ -108,15 +103,12 @@ class Processes:
     def _processes(self) -> list[int]:
         return descendants.descendants([self._follower.pid] if self._follower else [])
 
-    def exit_code(self) -> int | None:
-        """The command's exit code, once all the run's processes have gone and all their output has been passed on."""
-        if self._code is None:
+    def exit_code(self, teardown: Teardown) -> int | None:
+        """The command's exit code, once the run's processes have all exited and their output has been passed on."""
+        if self._code is None or self._is_paused:
             return None
-        if self._is_paused:
-            self.teardown.postpone()
-            return None
-        if self._has_leftovers and not self.teardown.has_given_up():
-            self.teardown.advance(is_output_closed=not self._pipes.keys() & {1, 2})
+        if self._has_leftovers and not teardown.has_given_up():
+            teardown.advance(is_output_closed=not self._pipes.keys() & {1, 2})
             return None
         if self._follower and self._follower.stdin:
             self._follower.stdin.close()  # It prints the file's last lines, and exits.
@@ -129,8 +121,6 @@ class Processes:
         return code
 
     def signal(self, name: Signal, *, spare_filters: bool = False) -> None:
-        if not spare_filters:
-            self.teardown.on_signal(name)
         pids = [pid for pid in self._processes() if not (spare_filters and descendants.reads_a_pipe(pid))]
         descendants.signal_all(pids, signal.Signals[f"SIG{name}"])
 
@@ -151,7 +141,7 @@ class Processes:
             self._loop.add_reader(self._pipes[stream], read)
 
     def pause_reading(self, is_paused: bool) -> None:
-        """While the output is not read, a trainer that prints is made to wait."""
+        """While the output is not read, a trainer that prints has to wait."""
         if is_paused != self._is_paused:
             self._is_paused = is_paused
             for stream in self._pipes:
@@ -170,7 +160,7 @@ class Processes:
             self._close(stream)
             return
         if stream != FILE_STREAM:
-            self._keep(data)
+            self._write_output(data)
         self.on_output(stream, data)
 
     def _close(self, stream: int) -> None:
@@ -178,22 +168,15 @@ class Processes:
         self._loop.remove_reader(pipe)
         os.close(pipe)
 
-    def say(self, line: str) -> None:
-        self._keep(f"{line}\n".encode())
+    def log(self, line: str) -> None:
+        self._write_output(f"{line}\n".encode())
 
-    def _keep(self, data: bytes) -> None:
-        # Losing the copy of the output, to a full disk say, must not cost the trial.
+    def _write_output(self, data: bytes) -> None:
+        # The trial continues even if its output cannot be saved, as on a full disk.
         with contextlib.suppress(OSError):
             self._output_path.parent.mkdir(exist_ok=True)
             with self._output_path.open("ab") as output:
                 output.write(data)
 
-    def discard(self, name: str) -> None:
+    def delete_checkpoint(self, name: str) -> None:
         FolderStore(self._workspace.checkpoints).delete(name)
-
-
-def _expanded(text: str, variables: Mapping[str, str]) -> str:
-    """What the kubelet would make of `text`."""
-    pieces = wire.split_variables(text)
-    pieces[1::2] = [variables.get(name, f"$({name})") for name in pieces[1::2]]
-    return "".join(pieces)

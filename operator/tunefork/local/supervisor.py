@@ -49,7 +49,7 @@ class _Supervisor:
         path = start.workspace.scratch / str(start.assignment.run)
         self._listener = listening_socket(path)  # Before the trainer starts.
         self._host = Processes(start.workspace, path)
-        self._worker = Worker(self._host, time.monotonic, start.assignment, self._keep)
+        self._worker = Worker(self._host, time.monotonic, start.assignment, self._unsent.append)
         self._server = ClientServer(self._worker, self._changed.set)
         self._host.on_output, self._host.on_change = self._worker.on_output, self._changed.set
 
@@ -59,7 +59,7 @@ class _Supervisor:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._obey())
             while not self._is_disconnected:
-                self._settle()
+                self._apply_changes()
                 await self._next_change()
         # The driver closes the channel when the worker is done, so a process is only left if the driver has died.
         if self._worker.state.process:
@@ -70,34 +70,30 @@ class _Supervisor:
             if isinstance(command, wire.Reply):
                 self._worker.on_reply(command)
             elif self._worker.state.process:
-                self._host.signal("KILL")
+                self._worker.teardown.signal_all("KILL")
             self._changed.set()
         self._is_disconnected = True
         self._changed.set()
 
-    def _settle(self) -> None:
+    def _apply_changes(self) -> None:
         worker, host = self._worker, self._host
-        if (code := host.exit_code()) is not None:
+        if (code := host.exit_code(worker.teardown)) is not None:
             self._server.drain()
-            host.teardown.finish(worker, code)
+            worker.on_exit(code)
             self._changed.set()  # The next process may have failed to start.
         worker.tick()
-        host.pause_reading(worker.is_backed_up)
-        messages, self._unsent = self._unsent, []
-        if messages or worker.is_done:
-            self._channel.send(Update(messages, worker.is_waiting, worker.is_done))
+        host.pause_reading(worker.is_backlog_full)
+        if self._unsent or worker.is_done:
+            self._channel.send(Update(self._unsent, worker.is_waiting, worker.is_done))
+            self._unsent.clear()
         self._server.send_answers()
 
-    def _keep(self, message: wire.AnyMessage) -> None:
-        self._unsent.append(message)
-        if isinstance(message, wire.Report):
-            self._host.teardown.on_report(message)
-
     async def _stop_trainer(self) -> None:
+        teardown = self._worker.teardown
         self._host.pause_reading(False)
-        self._host.signal("TERM")
-        asyncio.get_running_loop().call_later(ORPHAN_SECONDS, self._host.signal, "KILL")
-        while self._host.exit_code() is None:
+        teardown.signal_all("TERM")
+        asyncio.get_running_loop().call_later(ORPHAN_SECONDS, teardown.signal_all, "KILL")
+        while self._host.exit_code(teardown) is None:
             await self._next_change()
 
     async def _next_change(self) -> None:

@@ -15,7 +15,7 @@ from tunefork.results.trials import TrialResult, trial_result
 from tunefork.spec.manifest import parse_manifest
 from tunefork_sidecar import wire
 from tunefork_sidecar.checkpoints import checkpoint_name
-from tunefork_sidecar.saving import Saver
+from tunefork_sidecar.saving import SavePolicy
 
 Params = dict[str, Any]
 Metrics = Mapping[str, float]
@@ -171,7 +171,7 @@ class _Simulator:
 
     def _program(self, job: wire.Assignment) -> Iterator[float | wire.AnyMessage]:
         """One trainer and its sidecar. It yields seconds to let pass, and messages to send."""
-        seq, began, saver, step = count(1), self._now, Saver.of(job), int(job.step)
+        seq, began, save_policy, step = count(1), self._now, SavePolicy.for_run(job), int(job.step)
         if job.run not in self._engine.state.live:
             return
         weights = self._weights[job.checkpoint] if job.checkpoint else None
@@ -187,25 +187,27 @@ class _Simulator:
                 step, elapsed, saved = step + 1, self._now - began, None
                 finite = wire.finite(metrics)
                 halting = self._engine.state.runs[job.run].order == "halt"
-                is_wanted = halting or saver.wants(job, step, finite, elapsed)
-                saver.note(job, step, finite)
+                is_wanted = halting or save_policy.should_save(job, step, finite, elapsed)
+                save_policy.on_report(job, step, finite)
                 if is_wanted:
-                    saved = yield from self._save(job, saver, began, reached)
+                    saved = yield from self._save(job, save_policy, began, reached)
                 self._result.reports.append(SimulatedReport(self._now, job.number, step, metrics))
                 yield wire.Report(job.run, next(seq), self._now - began, step, finite, saved, complete=True)
                 if interrupted := self._engine.state.runs[job.run].order == "stop" or halting:
                     break
-            if job.saving and step > job.step and not (interrupted or saver.is_point_saved):
+            if job.saving and step > job.step and not (interrupted or save_policy.is_step_saved):
                 # It ended before `resource.max`, where a trainer passes `last=True`.
-                saved = yield from self._save(job, saver, began, reached)
+                saved = yield from self._save(job, save_policy, began, reached)
                 yield wire.Report(job.run, next(seq), self._now - began, step, {}, saved, complete=True, last=True)
         except Exception as error:
             code, tail = 1, f"{type(error).__name__}: {error}"
         yield wire.Exited(job.run, next(seq), self._now - began, code, tail, interrupted, used_client=True)
 
-    def _save(self, job: wire.Assignment, saver: Saver, began: float, weights: Any) -> Generator[float, None, int]:
+    def _save(
+        self, job: wire.Assignment, save_policy: SavePolicy, began: float, weights: Any
+    ) -> Generator[float, None, int]:
         if self._save_seconds:
             yield self._save_seconds
-        number = saver.saved(self._now - began)
+        number = save_policy.on_saved(self._now - began)
         self._weights[checkpoint_name(job.run, number)] = weights
         return number

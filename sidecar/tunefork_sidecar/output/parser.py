@@ -63,7 +63,7 @@ class OutputParser:
         return list(self._advisor().names) if self._missing() else []
 
     def advice(self) -> dict[str, str]:
-        """For each watched metric that was never read, the nearest line and the patterns that would read it."""
+        """For each watched metric that was never read, the most similar line and patterns that read it."""
         if not (missing := self._missing()):
             return {}
         advisor = self._advisor()

@@ -1,3 +1,5 @@
+"""The sidecar container's command. With the argument `install`, it only installs the launcher."""
+
 import sys
 from pathlib import Path
 

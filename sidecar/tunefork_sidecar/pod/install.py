@@ -23,7 +23,7 @@ def install(home: Path, busybox: Path) -> None:
     shutil.rmtree(run, ignore_errors=True)
     run.mkdir()
     run.chmod(0o777)
-    for name in ("commands", "doorbell"):
+    for name in ("commands", "wakeup"):
         os.mkfifo(run / name)
     for name in ("output-1", "output-2"):
         (run / name).touch()

@@ -1,5 +1,5 @@
-# The trainer container's first process, run by the static busybox beside it. It starts, signals and tees the
-# user's program as the sidecar commands. What happens is left in files, so that a restarted sidecar finds it.
+# The first process of the trainer's container, run by a static busybox. It starts and signals the user's program on
+# the sidecar's commands. Output and exit codes are written to files, so that a restarted sidecar finds them.
 # Names begin with tf_ so that they cannot clash with the user's variables.
 tf_home=${0%/*}
 tf_run=$tf_home/run
@@ -10,7 +10,7 @@ tf_checkpoints=$1
 set --
 while IFS= read -r -d '' tf_variable; do set -- "$@" "$tf_variable"; done </proc/$$/environ
 
-exec 3<>"$tf_run/commands" 4<>"$tf_run/doorbell"
+exec 3<>"$tf_run/commands" 4<>"$tf_run/wakeup"
 trap ': >"$tf_run/terminated"; echo >&4' TERM INT
 : >"$tf_run/launched"
 
@@ -60,7 +60,7 @@ tf_job() {
   echo $? >"$tf_run/code-$tf_current"
 }
 
-# Returns when every process of the run has gone. The sidecar sends the signals that bring that about.
+# Returns when every process of the run has exited. The sidecar sends any signals that this needs.
 tf_train() {
   { tf_job "$@" 2>&5 | "$tf_bb" tee -a "$tf_run/output-1" >&6 5>&-; } 5>&1 | "$tf_bb" tee -a "$tf_run/output-2" >&2
   : >"$tf_run/drained-$tf_current"

@@ -1,4 +1,4 @@
-"""Carries messages to the study's inbox in Redis, and replies back. It never gives up."""
+"""Sends messages to the study's inbox in Redis, and receives the replies. It retries for ever."""
 
 import asyncio
 import contextlib
@@ -15,8 +15,8 @@ from tunefork_sidecar.outbox import Outbox
 
 RETRY_SECONDS = 0.5
 BLOCK_SECONDS = 10
-# A restarted Redis has its users back sooner than this.
-DISOWNED_SECONDS = 3
+# After Redis restarts, its users are restored within this time, so a longer refusal is final.
+UNAUTHORIZED_SECONDS = 3
 
 
 def connect(url: str, username: str | None, password: str, ca: str = "", **options: Any) -> Redis:
@@ -36,6 +36,8 @@ def connect(url: str, username: str | None, password: str, ca: str = "", **optio
 
 
 class Link:
+    """One worker's connection to Redis. Run `send_forever` and `receive_forever` as two tasks."""
+
     def __init__(self, redis: Redis, uid: str, worker: int, outbox: Outbox) -> None:
         self._redis = redis
         self._inbox_key = wire.inbox_key(uid)
@@ -53,14 +55,15 @@ class Link:
         return not (self._is_sending or self._outbox.has_unsent)
 
     @property
-    def is_disowned(self) -> bool:
+    def is_unauthorized(self) -> bool:
         """Redis no longer knows this study's user, as when the Study has been deleted."""
-        return self._refused_since is not None and time.monotonic() - self._refused_since > DISOWNED_SECONDS
+        return self._refused_since is not None and time.monotonic() - self._refused_since > UNAUTHORIZED_SECONDS
 
     def wake(self, delay: float) -> None:
+        """Sends the outbox's new messages within `delay` seconds."""
         if delay == 0:
             self._has_work.set()
-        elif self._timer is None and self._outbox.kept:
+        elif self._timer is None and self._outbox.unacked:
             self._timer = asyncio.get_running_loop().call_later(delay, self._has_work.set)
 
     async def send_forever(self, on_flushed: Callable[[], None]) -> None:
@@ -99,7 +102,10 @@ class Link:
     async def _back_off(self, error: Exception) -> None:
         if str(error) != self._last_error:
             self._last_error = str(error)
-            print(f"tunefork: training goes on, but Redis is away: {error}", file=sys.stderr)
+            print(
+                f"tunefork: cannot use Redis, so reports are delayed. Training continues. Cause: {error}",
+                file=sys.stderr,
+            )
         await asyncio.sleep(RETRY_SECONDS)
 
     async def close(self) -> None:

@@ -49,6 +49,4 @@ def _first_pod(manifest: Manifest) -> str:
 
 
 def _quoted(text: str) -> str:
-    pieces = wire.split_variables(text)
-    pieces[1::2] = [f"$({name})" for name in pieces[1::2]]
-    return shlex.quote("".join(pieces))
+    return shlex.quote(wire.expand_variables(text, {}.get))

@@ -1,6 +1,6 @@
-# Follows a trainer's metrics file, in its container or on a laptop. $BUSYBOX is empty where there are real tools.
+# Follows a trainer's metrics file, in its container or on a laptop. On a laptop, $BUSYBOX is empty.
 #
-#   follow.sh clear FILE RUN      Before the trainer starts: makes the folder, and sets an earlier file aside.
+#   follow.sh clear FILE RUN      Before the trainer starts: makes the folder, and renames an earlier file.
 #   follow.sh print FILE SCRATCH  Prints what the file gains, until stdin closes.
 #
 # `tail -F` would miss a file that is rewritten at the same size, and repeat one that is rewritten whole each epoch.
@@ -8,11 +8,11 @@ file=$2
 case $file in /*) ;; *) file=./$file ;; esac
 
 if [ "$1" = clear ]; then
-  # The trainer may be about to make the folder itself, and otherwise reports the fault better.
+  # An error is ignored: the trainer may make the folder itself, or else it will give a better message.
   $BUSYBOX mkdir -p "${file%/*}/" 2>/dev/null
   [ ! -e "$file" ] && exit 0
   [ -f "$file" ] && $BUSYBOX mv -f "$file" "$file.before-run-$3" && exit 0
-  echo "tunefork: metricsFrom.file is $2, which exists and cannot be set aside" >&2
+  echo "tunefork: metricsFrom.file is $2, which already exists and cannot be renamed. Remove it, or use another path." >&2
   exit 1
 fi
 

@@ -1,0 +1,33 @@
+"""The interface between a worker and the place where its trainer runs: another container, or local processes."""
+
+from pathlib import Path
+from typing import Literal, Protocol
+
+from tunefork_sidecar.wire import Assignment
+
+Signal = Literal["TERM", "KILL"]
+# Streams 1 and 2 are stdout and stderr. Stream 3 is what FOLLOW_SCRIPT reads from the metrics file.
+FILE_STREAM = 3
+FOLLOW_SCRIPT = Path(__file__).with_name("follow.sh")
+
+
+class Host(Protocol):
+    """Starts and signals a trainer's processes. Its owner passes their output and exit code to the worker."""
+
+    # The folder of checkpoints, as the trainer sees it.
+    checkpoints: str
+
+    def begin(self, assignment: Assignment) -> None:
+        """Output belongs to this run from now on, whether or not a new process is started for it."""
+
+    def start(self, assignment: Assignment) -> None: ...
+
+    def drain(self) -> object:
+        """Passes the output that is waiting to the worker."""
+
+    def signal(self, name: Signal, *, spare_filters: bool = False) -> None: ...
+
+    def log(self, line: str) -> None:
+        """Adds a line to the trial's output."""
+
+    def delete_checkpoint(self, name: str) -> None: ...

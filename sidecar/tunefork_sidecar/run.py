@@ -1,0 +1,235 @@
+"""One execution of the trainer, as its sidecar sees it. There is no I/O here."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from tunefork_sidecar import requests, wire
+from tunefork_sidecar.checkpoints import checkpoint_name
+from tunefork_sidecar.host import FILE_STREAM, Signal
+from tunefork_sidecar.output import AmbiguousLine, OutputParser, PrintedReport
+from tunefork_sidecar.requests import Answer
+from tunefork_sidecar.saving import SavePolicy
+
+# In seconds: how long a trainer gets to reach its next report, where it is told to save, or only to stop.
+SAVE_GRACE, STOP_GRACE = 300, 2
+# In seconds: how long it then gets to exit before SIGTERM, and the time from SIGTERM to SIGKILL.
+EXIT_GRACE, TERM_GRACE = 30, 10
+# A client may report for this long without waiting for an answer, which bounds how late it learns of a stop.
+QUIET_SECONDS = 0.5
+
+
+class RunState(Struct):
+    """What a restarted sidecar needs in order to continue the run."""
+
+    assignment: wire.Assignment
+    started_at: float
+    save_policy: SavePolicy
+    seq: int = 0
+    last_serial: int | None = None
+    parser: dict[str, Any] | None = None
+    uses_client: bool = False
+    can_save: bool = False
+    # Its latest objective came with no way to save, or the save failed.
+    declined_save: bool = False
+    order: wire.Order | None = None
+    # When the trainer will get SIGTERM, and whether it has been interrupted, by a signal or by the answer "stop".
+    term_at: float | None = None
+    interrupted: bool = False
+    problem: str | None = None
+    unanswered: int = 0
+    checkpoint_missing: bool = False
+    ended: bool = False
+
+
+class Run:
+    """Turns a trainer's reports into messages, and the engine's orders into answers and signals."""
+
+    def __init__(self, state: RunState, clock: Callable[[], float], send: Callable[[wire.AnyMessage], None]) -> None:
+        self.state = state
+        self.assignment = assignment = state.assignment
+        self._clock = clock
+        self._send = send
+        self._signalled: Signal | None = None
+        self._parser = OutputParser(
+            assignment.objectives, assignment.constrained, assignment.unit, assignment.patterns or ()
+        )
+        # With a metrics file, stdout and stderr are not parsed. Only their tail is kept.
+        self._output = OutputParser([], [], None) if assignment.metrics_file else self._parser
+        if state.parser:
+            self._parser.restore(state.parser)
+        if state.seq == 0:
+            send(wire.Started(*self._header()))
+
+    def snapshot(self) -> RunState:
+        self.state.parser = None if self.state.uses_client else self._parser.snapshot()
+        return self.state
+
+    @property
+    def elapsed(self) -> float:
+        return self._clock() - self.state.started_at
+
+    def _header(self) -> tuple[int, int, float]:
+        self.state.seq += 1
+        return self.assignment.run, self.state.seq, round(self.elapsed, 6)
+
+    def on_output(self, stream: int, data: bytes) -> None:
+        if stream != FILE_STREAM:
+            self._on_printed(self._output.feed(stream, data))
+        elif self.assignment.metrics_file:
+            self._on_printed(self._parser.feed(1, data))
+
+    def _on_printed(self, found: list[PrintedReport | AmbiguousLine]) -> None:
+        state = self.state
+        for item in () if state.uses_client or state.ended else found:
+            if state.problem or state.order == "stop":
+                return
+            if isinstance(item, AmbiguousLine):
+                self.fail(str(item))
+            elif not 0 <= item.step <= wire.MAX_STEP:
+                self.fail(f"it printed {self.assignment.unit} {item.step:g}, but steps must be 0 to {wire.MAX_STEP:g}")
+            else:
+                self._send(self._new_report(item.step, wire.finite(item.metrics), complete=False, counted=item.counted))
+
+    def fail(self, problem: str) -> None:
+        """Fails the run because of something that the trainer printed or sent."""
+        self.state.problem = self.state.problem or problem
+        self._terminate_in(0)
+
+    def _new_report(self, step: float, metrics: wire.Metrics, *, complete: bool, counted: bool = False) -> wire.Report:
+        self.state.save_policy.on_report(self.assignment, step, metrics)
+        return wire.Report(*self._header(), step, metrics, complete=complete, counted=counted)
+
+    def on_note(self, note: requests.Note) -> None:
+        if not (self.state.ended or self._is_repeat(note)):
+            self.state.last_serial = note.serial
+            self._send(self._new_report(note.step, note.metrics, complete=note.complete))
+
+    def _is_repeat(self, line: requests.StepMetrics) -> bool:
+        last = self.state.last_serial
+        return line.serial is not None and last is not None and line.serial <= last
+
+    def should_save(self, report: requests.Report) -> bool:
+        state = self.state
+        has_tried = report.saved or report.save_error or self._is_repeat(report)
+        if has_tried or state.order == "stop" or not (state.can_save and report.can_save):
+            return False
+        if any(name in report.metrics and report.metrics[name] is None for name in self.assignment.objectives):
+            return False  # Diverged weights are of no use.
+        is_due = state.save_policy.should_save(self.assignment, report.step, report.metrics, self.elapsed)
+        is_halting = state.order == "halt" and state.save_policy.ends_step(self.assignment, report.step, report.metrics)
+        return is_due or report.last or is_halting
+
+    @property
+    def next_checkpoint(self) -> str:
+        return checkpoint_name(self.assignment.run, self.state.save_policy.count + 1)
+
+    def on_report(self, report: requests.Report) -> bool:
+        """Forwards the report, and returns whether the trainer should wait for a decision."""
+        state = self.state
+        waits = self._needs_decision(report)
+        # A report that names any checkpoint but the next one is also a repeat.
+        if not self._is_repeat(report) and (report.saved is None or report.saved.endswith(f"/{self.next_checkpoint}")):
+            state.last_serial = report.serial
+            if self.assignment.has_objective(report.metrics) and report.step >= state.save_policy.pace.step:
+                state.declined_save = not report.can_save or bool(report.save_error)
+            message = self._new_report(report.step, report.metrics, complete=report.complete)
+            message.saved = None if report.saved is None else state.save_policy.on_saved(self.elapsed)
+            message.save_error, message.last = report.save_error and report.save_error[:1000], report.last
+            self._send(message)
+        return waits and state.order != "stop"
+
+    def _needs_decision(self, report: requests.Report) -> bool:
+        assignment, before = self.assignment, self.state.save_policy.pace
+        if self._is_last(report) or not assignment.has_objective(report.metrics):
+            return False
+        paces = [before.after(report.step), *([before] if assignment.decides_late and not report.complete else [])]
+        return any(assignment.decision_steps.crossed(pace.previous, pace.step) for pace in paces)
+
+    def _is_last(self, report: requests.Report) -> bool:
+        return report.last or report.step == self.assignment.last_step
+
+    def answer(self, report: requests.Report) -> Answer:
+        state = self.state
+        # A halt that came during the wait has no checkpoint yet, so it takes effect at the end of a later step.
+        has_saved = state.save_policy.has_saved_whole_step or report.save_error or not state.can_save
+        if state.order == "stop" or (state.order == "halt" and has_saved and not self._is_last(report)):
+            if not state.interrupted:
+                state.interrupted, state.term_at = True, self._clock() + EXIT_GRACE
+            return {"do": "stop"}
+        return {"do": "continue", **self.quiet_period()}
+
+    def quiet_period(self) -> Answer:
+        """Tells the client which reports need no answer: those below a step, for a limited time."""
+        assignment, save_policy = self.assignment, self.state.save_policy
+        decided = save_policy.pace.previous if assignment.decides_late else save_policy.pace.step
+        until = min(assignment.decision_steps.first_after(decided), save_policy.first_step_to_save(assignment))
+        return {"quietBelow": 0 if self.state.order else until, "quietSeconds": QUIET_SECONDS}
+
+    def on_order(self, order: wire.Order) -> None:
+        state = self.state
+        if state.order in (order, "stop"):
+            return
+        state.order = order
+        if state.ended or state.interrupted:
+            self._terminate_in(EXIT_GRACE)
+        elif order == "stop":
+            self._terminate_in(STOP_GRACE if state.uses_client else 0)
+        else:
+            self._terminate_in(SAVE_GRACE if state.can_save else 0)
+
+    def _terminate_in(self, seconds: float) -> None:
+        due = self._clock() + seconds
+        self.state.term_at = due if self.state.term_at is None else min(self.state.term_at, due)
+
+    def signal_due(self) -> Signal | None:
+        state = self.state
+        if state.term_at is None or self._clock() < state.term_at:
+            return None
+        signal: Signal = "KILL" if self._clock() >= state.term_at + TERM_GRACE else "TERM"
+        if signal == self._signalled:
+            return None
+        self._signalled, state.interrupted = signal, True
+        return signal
+
+    def end(self, code: int, *, reusable: bool, tail: str | None = None) -> None:
+        """Sends Exited. Give `tail` if the process is still running, so that its output has not ended."""
+        state = self.state
+        if tail is None:
+            self._on_printed(self._parser.close())
+            tail = self._output.tail()
+        state.ended = True
+        skip_advice = state.uses_client or code != 0
+        names_seen = [] if skip_advice else self._parser.names_seen()
+        read_nothing = state.seq == 1 and not (skip_advice or names_seen or state.order)
+        exited = wire.Exited(
+            *self._header(),
+            code=code,
+            tail=tail[-wire.MAX_TEXT :],
+            interrupted=state.interrupted or (state.order == "halt" and code != 0),
+            problem=state.problem and state.problem[: wire.MAX_TEXT],
+            names_seen=names_seen,
+            advice={} if skip_advice else self._parser.advice(),
+            used_client=state.uses_client,
+            reusable=reusable,
+            unanswered=state.unanswered,
+            unread=self._why_nothing_was_read() if read_nothing else None,
+            can_save=state.can_save and not state.declined_save,
+            checkpoint_missing=state.checkpoint_missing,
+        )
+        self._send(exited)
+
+    def _why_nothing_was_read(self) -> str | None:
+        file, patterns = self.assignment.metrics_file, self.assignment.patterns
+        source = file or "its output"
+        last_lines = "\n".join(self._parser.tail().strip().splitlines()[-6:])[-800:]
+        if (file or patterns) and not last_lines:
+            return f"it wrote nothing to {source}. Check that metricsFrom matches where the trainer writes its metrics"
+        if patterns:
+            return f"metricsFrom.patterns found no number in {source}; last lines:\n{last_lines}"
+        return None  # The engine says what to print.
+
+    def send_output(self) -> None:
+        if tail := self._output.tail():
+            self._send(wire.Output(self.assignment.run, 0, 0, tail[-wire.MAX_TEXT :]))

@@ -7,7 +7,7 @@ from collections import Counter
 
 import numpy as np
 
-from tunefork.analysis.checks import bounds, early_steps, failures, idle_parameters, seed_noise, worsening
+from tunefork.analysis.checks import bounds, early_steps, failures, seed_noise, unimportant_parameters, worsening
 from tunefork.analysis.diagnose import diagnose
 from tunefork.testing.simulation import simulate_training
 
@@ -15,7 +15,7 @@ STEPS = 27
 # Each problem's check, and the parameter that it must name.
 PLANTED = {
     "bound": (bounds.NAME, "lr"),
-    "idle": (idle_parameters.NAME, "decay"),
+    "idle": (unimportant_parameters.NAME, "decay"),
     "failures": (failures.NAME, "lr"),
     "early": (early_steps.NAME, None),
     "worsening": (worsening.NAME, None),

@@ -61,7 +61,7 @@ def test_a_choice_that_always_fails_is_named_with_its_error():
     parameters = [{"name": "size", "choice": ["small", "large", "huge"]}, {"name": "x", "float": {"low": 0, "high": 1}}]
     finding = diagnosis(train, parameters=parameters, budget={"trials": 30, "failures": 30}).findings[0]
     assert finding.title == "Trials fail where size = huge"
-    assert "against 0 of the other" in finding.evidence
+    assert "compared with 0 of the other" in finding.evidence
     assert "CUDA out of memory" in finding.evidence
     assert finding.change.startswith("take huge out of the `choice` of size")
 
@@ -107,4 +107,4 @@ def test_a_choice_that_the_trainer_ignores_is_found_where_there_is_no_noise():
     result = diagnosis(
         lambda params: [(1, {"loss": (params["x"] - 0.6) ** 2})], parameters=parameters, budget={"trials": 60}
     )
-    assert [each.title for each in result.findings] == ["tag makes next to no difference"]
+    assert [each.title for each in result.findings] == ["tag makes almost no difference"]

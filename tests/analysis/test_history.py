@@ -67,8 +67,8 @@ def test_a_rung_is_told_with_the_rank_of_that_moment():
     assert told(driver, 1) == [
         "created by the random sampler, after 1 trial had ended",
         "started",
-        "went on at epoch 1: 0.71 ranked 1 of the 2 that had got this far",
-        "went on at epoch 3: 0.5 was the first to get this far",
+        "continued at epoch 1: 0.71 ranked 1 of the 2 that had reached this step",
+        "continued at epoch 3: 0.5 was the first to reach this step",
         "completed at epoch 3: loss=0.5",
     ]
     assert told(driver, 3)[2:] == ["pruned at epoch 1: 0.8 ranked 3 of 4, and the top 2 go on"]
@@ -88,11 +88,11 @@ def test_an_eviction_a_suspension_and_a_crash_are_told_apart():
     assert told(driver, 0) == [
         "created from a point in spec.enqueue",
         "started",
-        "interrupted at epoch 2 (evicted), which is no failure: it has a checkpoint of epoch 1",
+        "interrupted at epoch 2 (evicted), which is not a failure: it has a checkpoint of epoch 1",
         "started from its checkpoint of epoch 1, after waiting 1m30s for a worker",
-        "interrupted at epoch 2 (it was told to stop), which is no failure: it has a checkpoint of epoch 2",
+        "interrupted at epoch 2 (it was told to stop), which is not a failure: it has a checkpoint of epoch 2",
         "paused at epoch 2: the study was suspended",
-        "resumed at epoch 2: the study went on",
+        "resumed at epoch 2: the study resumed",
         "started from its checkpoint of epoch 2",
         "failed after epoch 2: exit code 1; last lines:\nCUDA out of memory",
     ]

@@ -73,7 +73,7 @@ def test_settings_are_converted_or_named(imported):
     spec, notes = imported(experiment(algorithm=search, earlyStopping=algorithm("medianstop", min_trials_required=2)))
     assert (spec["sampler"], spec["seed"]) == ({"tpe": {"startupTrials": 4}}, 7)
     assert spec["scheduler"] == {"median": {"minTrials": 2, "minSteps": 4}}
-    assert "prior_weight=2 has no counterpart" in notes
+    assert "prior_weight=2 is not supported" in notes
 
 
 def test_hyperbands_budget_leaves_the_search_and_is_passed_in_full(imported):
@@ -130,7 +130,7 @@ def test_a_script_runs_whole_however_its_shell_is_spelt(imported, words):
 def test_a_programs_own_c_flag_is_no_script(imported, text):
     spec, notes = imported(experiment(job(*text.split())))
     assert trainer_of(spec)["command"] == ["sh", "-c", text]
-    assert "runs whole" not in notes
+    assert "stays one argument" not in notes
 
 
 def test_facts_about_the_trial_are_filled_in(imported):

@@ -68,7 +68,7 @@ def test_the_table_sorts_and_a_row_opens_the_trials_decisions(show):
     pruned = next(trial for trial in simulation.trials if trial.state == "Pruned")
     page.get_by_role("searchbox").fill(str(pruned.number))
     page.locator("tr.opens").press("Enter")
-    expect(page.locator(".story li").last).to_contain_text(f"pruned at epoch {pruned.step}")
+    expect(page.locator(".history li").last).to_contain_text(f"pruned at epoch {pruned.step}")
     expect(page.get_by_role("dialog")).to_contain_text(repr(pruned.params["x"]))
 
 
@@ -101,7 +101,7 @@ def test_forks_bring_the_tree_and_the_schedule_that_won(show):
     stages = panel(page, "Winning schedule").get_by_role("button")
     assert stages.all_text_contents()[-2:] == [str(simulation.best.parent), str(simulation.best.number)]
     stages.last.click()
-    expect(page.locator(".story li").first).to_contain_text(f"forked from trial {simulation.best.parent}")
+    expect(page.locator(".history li").first).to_contain_text(f"forked from trial {simulation.best.parent}")
 
 
 def test_two_objectives_bring_the_front_and_a_choice_of_objective(show):

@@ -44,11 +44,11 @@ def test_the_list_leads_to_a_study_that_keeps_up_with_its_log(store, address, pa
     expect(page.locator("header .badge")).to_have_text("Stopped")
     page.get_by_role("searchbox").fill("0")
     page.locator("tr.opens").click()
-    expect(page.locator(".story li").last).to_contain_text("started")
+    expect(page.locator(".history li").last).to_contain_text("started")
 
     store(simulation.log[30:])
     expect(page.locator("header .badge")).to_have_text("Succeeded")
-    expect(page.locator(".story li").last).to_contain_text("completed at epoch 9")
+    expect(page.locator(".history li").last).to_contain_text("completed at epoch 9")
     expect(page.locator("tr.opens")).to_have_count(1)
 
     shutil.rmtree(tmp_path / ".tunefork/study")

@@ -1,1 +1,1 @@
-"""What a study's log says about it: each trial's story, which parameters matter, and what to change."""
+"""Explains a study from its log: each trial's history, which parameters matter, and what to change."""

@@ -1,4 +1,4 @@
-"""What to change in a Study, from its trials so far."""
+"""Runs the checks that suggest changes to a Study."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,15 +7,17 @@ import numpy as np
 from msgspec import Struct
 from threadpoolctl import threadpool_limits
 
-from tunefork.analysis.checks import bounds, early_steps, failures, idle_parameters, seed_noise, worsening
+from tunefork.analysis.checks import bounds, early_steps, failures, seed_noise, unimportant_parameters, worsening
 from tunefork.analysis.finding import Finding, Inconclusive, ObjectiveView
-from tunefork.analysis.importance import Importance, weigh
+from tunefork.analysis.importance import Importance, importances
 from tunefork.engine.state import StudyState
 
 
 class Diagnosis(Struct, frozen=True):
+    """The result of all checks. A check that does not apply to the study is not listed."""
+
     findings: list[Finding]
-    # The checks that found nothing, and those that could not tell, with why. Any other does not apply.
+    # The checks that found nothing, and the inconclusive ones with the reason for each.
     clear: list[str]
     unknown: dict[str, str]
     importance: list[Importance]
@@ -29,19 +31,19 @@ def diagnose(state: StudyState) -> Diagnosis:
         for name, check in _checks(state, views).items():
             try:
                 found = check()
-            except Inconclusive as lack:
-                diagnosis.unknown[name] = str(lack)
+            except Inconclusive as reason:
+                diagnosis.unknown[name] = str(reason)
             else:
                 diagnosis.findings.extend(found or ())
                 diagnosis.clear.extend([name] if found == [] else ())
-        diagnosis.importance.extend(weigh(views))
+        diagnosis.importance.extend(importances(views))
     return diagnosis
 
 
 def _checks(state: StudyState, views: list[ObjectiveView]) -> dict[str, Callable[[], list[Finding] | None]]:
-    """In the order in which their findings should be acted on."""
+    """The checks, with the most urgent first."""
     checks: dict[str, Callable[[], list[Finding] | None]] = {failures.NAME: partial(failures.check, state)}
     for module in (worsening, early_steps, seed_noise, bounds):
         for view in views:
             checks[module.NAME + (f" ({view.metric})" if views[1:] else "")] = partial(module.check, view)
-    return checks | {idle_parameters.NAME: partial(idle_parameters.check, views)}
+    return checks | {unimportant_parameters.NAME: partial(unimportant_parameters.check, views)}

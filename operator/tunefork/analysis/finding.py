@@ -1,4 +1,4 @@
-"""What a check is given, and what it answers."""
+"""The input and the output of a check."""
 
 from functools import cached_property
 
@@ -16,6 +16,8 @@ MAX_INPUTS = 500
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):
+    """A problem that a check found."""
+
     check: str
     title: str
     evidence: str
@@ -26,16 +28,16 @@ class Finding(Struct, frozen=True, omit_defaults=True):
 
 
 class Inconclusive(Exception):
-    """The message says what is lacking."""
+    """A check has too little evidence to decide. The message says what is missing."""
 
 
 def require(count: int, needed: int, what: str) -> None:
     if count < needed:
-        raise Inconclusive(f"too few trials: {count} {what}, and it takes {needed}")
+        raise Inconclusive(f"too few trials: {count} {what}, and the check needs {needed}")
 
 
 class ObjectiveView:
-    """A study, seen through one of its objectives."""
+    """A study's trials, ranked by one of its objectives."""
 
     def __init__(self, state: StudyState, objective: Objective) -> None:
         self.state, self.spec, self.objective = state, state.spec, objective
@@ -43,20 +45,20 @@ class ObjectiveView:
         self.trials = rankable_trials(state)
         self.ranks = ranks(self.trials, objective)
         self.best_first = [self.trials[index] for index in self.ranks.argsort(kind="stable")]
-        # Set by a check which finds that the ranks cannot be trusted, for the checks that follow it.
-        self.doubt = ""
+        # Why the ranks cannot be trusted. One check sets it for the checks that follow.
+        self.why_unreliable = ""
 
     @cached_property
     def surrogate(self) -> Surrogate:
-        require(len(self.trials), MIN_TRIALS, "got a score, forks aside")
+        require(len(self.trials), MIN_TRIALS, "have a score (forks do not count)")
         if len(Cube(self.state.space).groups) > MAX_INPUTS:
-            raise Inconclusive(f"the parameters and their choices number more than {MAX_INPUTS}")
+            raise Inconclusive(f"there are more than {MAX_INPUTS} numeric parameters and choice values")
         return Surrogate(self.state.space, self.trials, self.ranks)
 
-    def explained(self, share: float) -> Surrogate:
-        """The surrogate, if the parameters explain this share of the ranks."""
-        if self.doubt:
-            raise Inconclusive(self.doubt)
+    def trusted_surrogate(self, share: float) -> Surrogate:
+        """Returns the surrogate if it explains this share of the variance of the ranks."""
+        if self.why_unreliable:
+            raise Inconclusive(self.why_unreliable)
         if (explained := self.surrogate.explained) < share:
             raise Inconclusive(f"too few trials, or too noisy: the parameters explain {explained:.0%} of {self.metric}")
         return self.surrogate

@@ -1,4 +1,4 @@
-"""What happened to each trial and why, in words, from one pass over the log."""
+"""Describes what happened to each trial and why, in one pass over the log."""
 
 import re
 from collections import defaultdict
@@ -30,7 +30,7 @@ Kind = Literal[
 ]  # fmt: skip
 
 _CAUSES = {
-    Reason.BARRIER: "it waits for the rest of its population, to be compared with them",
+    Reason.BARRIER: "it waits until its whole population can be compared",
     Reason.SUSPENDED: "the study was suspended",
     Reason.STUDY_ENDED: "the study ended",
     Reason.SCHEDULER: "the scheduler gave no reason",
@@ -38,7 +38,7 @@ _CAUSES = {
 
 
 class HistoryEntry(Struct, frozen=True):
-    """`forked` is the birth of a child, and `copied` is the same moment in its parent's story."""
+    """One thing that happened to a trial. A fork is `forked` in the child's history, and `copied` in the parent's."""
 
     at: float
     kind: Kind
@@ -47,29 +47,29 @@ class HistoryEntry(Struct, frozen=True):
 
 
 class TrialHistory:
-    """Follows a log from its start. `state` is the study as of the last entry that it has seen."""
+    """The history of every trial in a log. `state` is the study after the last log entry that was read."""
 
     state: StudyState
 
     def __init__(self, entries: Iterable[e.Entry] = ()) -> None:
-        self._forget("")
+        self._reset("")
         self._add(entries)
 
     def catch_up(self, source: Source) -> TrialHistory:
         """Reads the entries that are new since the last call."""
         if (identity := source.identity()) != self._identity:
-            self._forget(identity)
+            self._reset(identity)
         self._add(map(e.decode, source.entries(self.length)))
         if not self.length:
-            source.read()  # It says why the log is empty.
+            source.read()  # Raises an error that says why the log is empty.
         return self
 
     def of(self, trial: int) -> list[HistoryEntry]:
-        return self._moments.get(trial, [])
+        return self._entries.get(trial, [])
 
-    def _forget(self, identity: str) -> None:
+    def _reset(self, identity: str) -> None:
         self._identity, self.length = identity, 0
-        self._moments: defaultdict[int, list[HistoryEntry]] = defaultdict(list)
+        self._entries: defaultdict[int, list[HistoryEntry]] = defaultdict(list)
         self._rungs = Steps()
         # When and how each run ended, which the state does not keep.
         self.run_ends: dict[int, tuple[float, str]] = {}
@@ -81,42 +81,35 @@ class TrialHistory:
                     self.state = StudyState.open(event, entry.at)
                     self._rungs = _rungs(self.state.spec)
                 self.state.now = entry.at
-                self._follow(event)
+                self._apply(event)
             self.length += 1
 
-    def _follow(self, event: e.Event) -> None:
+    def _apply(self, event: e.Event) -> None:
+        """The first events are described from the state before them, and the others from the state after."""
         state = self.state
         match event:
-            case e.Reported():
-                trial = state.runs[event.run].trial
-                apply(state, event)
-                if trial.just_completed and trial.just_completed[1]:
-                    self._reported(trial, trial.just_completed[0], event.why)
             case e.TrialMoved():
                 self._moved(state.trials[event.trial], event)
-                apply(state, event)
             case e.RunEnded():
                 self.run_ends[event.run] = state.now, event.how
                 if event.how == "interrupted":
                     self._interrupted(state.runs[event.run], event)
-                apply(state, event)
+        apply(state, event)
+        match event:
+            case e.Reported():
+                trial = state.runs[event.run].trial
+                if trial.just_completed and trial.just_completed[1]:
+                    self._reported(trial, trial.just_completed[0], event.why)
             case e.TrialCreated():
-                origin = _origin(state, event)
-                apply(state, event)
-                self._tell(state.trials[-1], "created", f"created {origin}")
+                self._record(state.trials[-1], "created", f"created {_origin(state, event)}")
             case e.TrialForked():
-                apply(state, event)
                 self._forked(state.trials[-1], event)
             case e.RunStarted():
-                apply(state, event)
                 self._started(state.runs[event.run])
-            case _:
-                apply(state, event)
 
-    def _tell(self, trial: Trial, kind: Kind, text: str, step: float | None = None) -> None:
-        self._moments[trial.number].append(
-            HistoryEntry(self.state.now, kind, trial.reached if step is None else step, text)
-        )
+    def _record(self, trial: Trial, kind: Kind, text: str, step: float | None = None) -> None:
+        step = trial.reached if step is None else step
+        self._entries[trial.number].append(HistoryEntry(self.state.now, kind, step, text))
 
     def _at(self, step: float) -> str:
         return f"{self.state.spec.unit} {format_value(step)}"
@@ -129,43 +122,45 @@ class TrialHistory:
             text += f" from {owner} checkpoint of {self._at(source.step)}"
         if (waited := self.state.now - run.launched_at) >= 1:
             text += f", after waiting {format_duration(waited)} for a worker"
-        self._tell(trial, "started", text, run.step)
+        self._record(trial, "started", text, run.step)
 
     def _reported(self, trial: Trial, step: int, why: str) -> None:
-        """A rung is told as passed, until a decision at the same step takes that back."""
+        """Records that the trial passed a rung. A decision to stop it at the same step removes that entry."""
         is_last = self.state.trainer.is_at_end(trial, step)
         if is_last or trial.confirms is not None or not (why or self._rungs.crossed(trial.previous_step, step)):
             return
-        text = f"went on at {self._at(step)}: {format_objectives(AlgorithmView(self.state), trial, step)}"
+        text = f"continued at {self._at(step)}: {format_objectives(AlgorithmView(self.state), trial, step)}"
         text = " ".join(filter(None, [text, self._rank(trial, step)]))
-        self._tell(trial, "passed", "; ".join(filter(None, [text, why])), step)
+        self._record(trial, "passed", "; ".join(filter(None, [text, why])), step)
 
     def _rank(self, trial: Trial, step: int) -> str:
-        """Empty where it would take more than a bisection."""
+        """Empty where the rank cannot be found cheaply, by a binary search."""
         if not (ranks_by_loss_alone(self.state.spec) and step in self._rungs.at and step in trial.curve):
             return ""
         rows = self.state.standings.at(step)
         if len(rows) < 2:
-            return "was the first to get this far"
+            return "was the first to reach this step"
         rank = rank_among(AlgorithmView(self.state), rows, step, trial, step)
-        return f"ranked {rank} of the {len(rows)} that had got this far"
+        return f"ranked {rank} of the {len(rows)} that had reached this step"
 
-    def _take_back_pass(self, trial: Trial) -> None:
-        moments = self._moments[trial.number]
-        for index in range(len(moments) - 1, -1, -1):
-            if moments[index].at != self.state.now or moments[index].step != trial.step:
+    def _remove_pass(self, trial: Trial) -> None:
+        entries = self._entries[trial.number]
+        for index in range(len(entries) - 1, -1, -1):
+            if entries[index].at != self.state.now or entries[index].step != trial.step:
                 return
-            if moments[index].kind == "passed":
-                del moments[index]
+            if entries[index].kind == "passed":
+                del entries[index]
 
     def _interrupted(self, run: Run, event: e.RunEnded) -> None:
         saved = None if event.cause == "missing checkpoint" else run.replicate.resume_from
         if run.started_at is None:
             text = f"lost its worker{_on_seed(run)} before it started"
         else:
-            text = f"interrupted{_on_seed(run)} at {self._at(run.step)}, which is no failure: "
-            text += f"it has a checkpoint of {self._at(saved.step)}" if saved else "with no checkpoint, it starts again"
-        self._tell(run.trial, "interrupted", text, run.step)
+            text = f"interrupted{_on_seed(run)} at {self._at(run.step)}, which is not a failure: "
+            text += (
+                f"it has a checkpoint of {self._at(saved.step)}" if saved else "it has no checkpoint, so it restarts"
+            )
+        self._record(run.trial, "interrupted", text, run.step)
 
     def _moved(self, trial: Trial, event: e.TrialMoved) -> None:
         where, cause = self._at(trial.reached), event.message or _CAUSES.get(event.reason, "")
@@ -173,26 +168,26 @@ class TrialHistory:
             cause = f"the study ended, because {event.message}"
         match event.state:
             case TrialState.COMPLETED:
-                self._tell(trial, "completed", f"completed at {where}: {format_scores(trial)}")
+                self._record(trial, "completed", f"completed at {where}: {format_scores(trial)}")
             case TrialState.FAILED:
                 when = f"after {where}" if trial.reached else "before any step"
-                self._tell(trial, "failed", f"failed {when}: {cause}")
+                self._record(trial, "failed", f"failed {when}: {cause}")
             case TrialState.PRUNED | TrialState.PAUSED:
-                self._take_back_pass(trial)
+                self._remove_pass(trial)
                 cause = re.sub(rf"(?<=\d) at {re.escape(where)}(?=[ ,])", "", cause, count=1)
                 kind: Kind = "pruned" if event.state is TrialState.PRUNED else "paused"
-                self._tell(trial, kind, f"{kind} at {where}: {cause}")
+                self._record(trial, kind, f"{kind} at {where}: {cause}")
             case TrialState.PENDING if trial.state is TrialState.PAUSED:
-                self._tell(trial, "resumed", f"resumed at {where}: {self._why_resumed(trial)}")
+                self._record(trial, "resumed", f"resumed at {where}: {self._why_resumed(trial)}")
             case TrialState.PENDING if event.reason is Reason.INTERRUPTED:
-                last = self._moments[trial.number].pop()
-                self._tell(trial, last.kind, last.text.replace(", which", f" ({cause}), which", 1), last.step)
+                last = self._entries[trial.number].pop()
+                self._record(trial, last.kind, last.text.replace(", which", f" ({cause}), which", 1), last.step)
 
     def _why_resumed(self, trial: Trial) -> str:
         if trial.reason is Reason.BARRIER:
             return "its population was compared"
         if trial.reason is not Reason.SCHEDULER:
-            return "the study went on"
+            return "the study resumed"
         rank = self._rank(trial, int(trial.step))
         return "the scheduler gave it a free worker" + (f"; by then it {rank}" if rank else "")
 
@@ -201,13 +196,13 @@ class TrialHistory:
         parent, where = self.state.trials[child.parent], self._at(child.first_step)
         why = f": {event.why}" if event.why else ""
         text = f"forked from trial {parent.number} at {where}, {describe_changes(self.state, child)}{why}"
-        self._tell(child, "forked", text)
-        self._tell(parent, "copied", f"copied at {where} by trial {child.number}{why}", child.first_step)
+        self._record(child, "forked", text)
+        self._record(parent, "copied", f"copied at {where} by trial {child.number}{why}", child.first_step)
         if event.replace:
-            loser = self.state.trials[event.reporter]
-            self._take_back_pass(loser)
-            self._tell(
-                loser, "pruned", f"pruned at {self._at(loser.reached)}, and replaced by trial {child.number}{why}"
+            replaced = self.state.trials[event.reporter]
+            self._remove_pass(replaced)
+            self._record(
+                replaced, "pruned", f"pruned at {self._at(replaced.reached)}, and replaced by trial {child.number}{why}"
             )
 
 
@@ -219,13 +214,13 @@ def _origin(state: StudyState, event: e.TrialCreated) -> str:
     if event.confirms is not None:
         return f"to run trial {event.confirms} again on fresh seeds, as confirmTop asks"
     if event.retries is not None:
-        return f"to try again the point of trial {event.retries}, which had failed"
+        return f"to retry the parameters of trial {event.retries}, which had failed"
     if event.origin == "enqueued":
         if event.params in map(state.spec.space.check, state.spec.enqueue):
             return "from a point in spec.enqueue"
         if any(event.params == prior.params for prior in state.priors):
             return "from one of the best points of the warmStart study"
-        return "to try again a point that had failed"
+        return "to retry parameters that had failed"
     text = (
         f"by the {next(iter(state.spec.sampler))} sampler, after {pluralize(len(state.index.ended), 'trial')} had ended"
     )
@@ -233,9 +228,9 @@ def _origin(state: StudyState, event: e.TrialCreated) -> str:
 
 
 def _rungs(spec: StudySpec) -> Steps:
-    """The steps that are worth telling of, which is none for a scheduler that judges every one."""
+    """The steps at which to record that a trial continued. A scheduler that decides at every step has none."""
     try:
         scheduler = build_scheduler(spec)
     except SpecError:
-        return Steps()  # A plug-in that the reader has not installed.
+        return Steps()  # The scheduler is a plug-in that is not installed here.
     return scheduler.decision_steps if scheduler.decision_steps.at else scheduler.checkpoint_steps

@@ -1,4 +1,4 @@
-"""What each fork changed, and the parameters that a trial's weights were trained with."""
+"""Lists what each fork changed, and the parameters that a trial's weights were trained with."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ def changes(state: StudyState, child: Trial) -> dict[str, dict[str, Any]]:
 
 
 def schedule(state: StudyState, trial: Trial) -> list[dict[str, Any]]:
-    """The stretches of steps that the trial's weights went through, from its first ancestor on."""
+    """The parameters for each range of steps, from the trial's first ancestor to the trial itself."""
     stages, until = [], trial.reached
     while True:
         stages.append({"trial": trial.number, "from": trial.first_step + 1, "to": until, "params": dict(trial.params)})

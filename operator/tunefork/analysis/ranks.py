@@ -1,8 +1,8 @@
-"""Trials that stopped at different steps, on one scale.
+"""Ranks trials that stopped at different steps on one scale.
 
-A pruned trial's last value is not comparable with a finished one's, and dropping it would keep only the winners.
-So all trials are ranked at the first step where any stopped, and at each later one those that got there trade ranks
-among themselves. Each objective is ranked alone, whatever the scheduler stopped a trial for.
+A pruned trial's last value is not comparable with a completed trial's, and dropping it would keep only the best.
+So all trials are ranked at the first step where any stopped. At each later one, the trials that reached it are
+reordered among themselves. Each objective is ranked alone, whichever one a trial was pruned for.
 """
 
 from collections.abc import Sequence
@@ -16,22 +16,24 @@ from tunefork.plugins import TrialState
 from tunefork.spec.study import Objective
 
 MAX_LEVELS = 16
-_JUDGED = (TrialState.COMPLETED, TrialState.PRUNED, TrialState.PAUSED)
+_RANKED_STATES = (TrialState.COMPLETED, TrialState.PRUNED, TrialState.PAUSED)
 
 
 def is_independent(trial: Trial) -> bool:
-    """Its parameters alone made its result: it inherited no weights, and repeats no other trial."""
+    """Whether the trial started from scratch, and does not repeat another trial."""
     return trial.parent is None and trial.confirms is None
 
 
 def rankable_trials(state: StudyState) -> list[Trial]:
     return [
-        each for each in state.trials if each.state in _JUDGED and each.curve and each.step > 0 and is_independent(each)
+        each
+        for each in state.trials
+        if each.state in _RANKED_STATES and each.curve and each.step > 0 and is_independent(each)
     ]
 
 
 def ranks(trials: Sequence[Trial], objective: Objective) -> Floats:
-    """Each trial's place, from near 0 for the best to near 1 for the worst. Equals share theirs."""
+    """Each trial's rank, from near 0 for the best to near 1 for the worst. Tied trials get their mean rank."""
     stops = np.unique([each.step for each in trials if each.state is not TrialState.COMPLETED])
     if len(stops) > MAX_LEVELS:
         stops = stops[np.unique(np.geomspace(1, len(stops), MAX_LEVELS).round().astype(int) - 1)]
@@ -43,14 +45,14 @@ def ranks(trials: Sequence[Trial], objective: Objective) -> Floats:
         rows = np.flatnonzero(~np.isnan(column))
         rows = rows[np.lexsort((slots[rows], column[rows]))]
         slots[rows] = np.sort(slots[rows])
-        _, equals, counts = np.unique(column[rows], return_inverse=True, return_counts=True)
-        shared[rows] = (np.bincount(equals, slots[rows]) / counts)[equals]
+        _, ties, counts = np.unique(column[rows], return_inverse=True, return_counts=True)
+        shared[rows] = (np.bincount(ties, slots[rows]) / counts)[ties]
     shares: Floats = (shared + 0.5) / max(len(trials), 1)
     return shares
 
 
 def _losses_at(trial: Trial, objective: Objective, levels: Floats) -> Floats:
-    """The score that it had at each level, or NaN at those that it was stopped before."""
+    """The trial's score at each level, or NaN at a level that it did not reach."""
     steps = sorted(trial.curve)
     losses = np.array([objective.sign * trial.curve[step][objective.metric] for step in steps])
     if objective.score == "best":

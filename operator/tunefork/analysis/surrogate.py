@@ -1,6 +1,6 @@
-"""A Gaussian process over the trials' ranks, to ask what changing one parameter does while the others stay.
+"""Models the trials' ranks with a Gaussian process, to estimate the effect of changing one parameter alone.
 
-Comparing trials directly would mislead, because a sampler that learns moves all parameters together.
+Comparing trials directly would mislead, because an adaptive sampler moves all parameters together.
 """
 
 from collections.abc import Sequence
@@ -15,13 +15,13 @@ from tunefork.numerics.cube import Cube
 from tunefork.numerics.gp import GaussianProcess
 from tunefork.plugins import Space
 
-# It is fitted to the best trials, the first, which explored the most, and a sample of all: this many of each.
+# The model is fitted to this many each of the best trials, the earliest (which explore most) and a random sample.
 MAX_EACH = 80
 FOLDS = 5
 
 
 class Surrogate:
-    """Its unit is one standard deviation of the ranks, taken as normal scores. Lower is better."""
+    """Predicts a point's rank as a normal score, so its unit is one standard deviation. Lower is better."""
 
     def __init__(self, space: Space, trials: Sequence[Trial], ranks: Floats) -> None:
         self.cube = Cube(space)
@@ -38,19 +38,19 @@ class Surrogate:
 
     @cached_property
     def explained(self) -> float:
-        """The share of the variance of unseen trials that it predicts, with each fold fitted afresh."""
+        """The cross-validated R², or 0 if that is negative."""
         folds, errors = np.arange(len(self.units)) % FOLDS, np.zeros(len(self.units))
-        for unseen in (folds == fold for fold in range(FOLDS)):
-            errors[unseen] = self._fit(~unseen).predict(self._features[unseen])[0] - self._scores[unseen]
+        for held_out in (folds == fold for fold in range(FOLDS)):
+            errors[held_out] = self._fit(~held_out).predict(self._features[held_out])[0] - self._scores[held_out]
         return max(1 - float(np.mean(errors**2) / self._scores.var()), 0) if np.ptp(self._scores) else 0.0
 
     def predict(self, points: Floats) -> Floats:
         return self._model.predict(self.cube.features(points))[0]
 
-    def harm_of_ignoring(self, column: int) -> float:
-        """How much its errors grow without this parameter. Tiny errors are padded, as their ratio is wild."""
-        blind = np.where(self.cube.groups == column, 0.5, self._features)
-        return (1.05 - _Model(blind, self._scores, self._model.hyperparameters).skill) / (1.05 - self._model.skill)
+    def error_ratio_without(self, column: int) -> float:
+        """The factor by which errors grow without this parameter. The extra 0.05 steadies a ratio of tiny errors."""
+        masked = np.where(self.cube.groups == column, 0.5, self._features)
+        return (1.05 - _Model(masked, self._scores, self._model.hyperparameters).skill) / (1.05 - self._model.skill)
 
     def effect(self, points: Floats, column: int, old: float, new: float) -> tuple[float, float]:
         """The mean change at these points when one parameter goes from `old` to `new`, and its standard error."""

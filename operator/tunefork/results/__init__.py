@@ -1,1 +1,1 @@
-"""A study as users see it: in the terminal, on the page, in the Study's status and from Python."""
+"""Turns a study's state into what users see: in the terminal, on the page, in its status and from Python."""

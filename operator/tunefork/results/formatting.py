@@ -1,4 +1,4 @@
-"""Values as people read them."""
+"""Formats values as text for people to read."""
 
 import re
 from collections.abc import Mapping
@@ -11,11 +11,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
-    """With nothing in it that a terminal would obey."""
+    """Replaces the control characters, which a terminal would act on."""
     return _CONTROL.sub("?", text)
 
 
 def as_shown(output: bytes) -> str:
+    """A trainer's output as a terminal would display it."""
     return "\n".join(map(visible_text, output.split(b"\n")))
 
 

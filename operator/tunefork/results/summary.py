@@ -1,4 +1,4 @@
-"""A study in a few words, for its status and for the terminal."""
+"""Summarizes a study's progress and warnings, for its status, the terminal and the page."""
 
 from tunefork.engine.budget import elapsed_seconds, gpu_seconds, trials_counted
 from tunefork.engine.state import StudyState
@@ -7,12 +7,12 @@ from tunefork.results.formatting import format_duration, pluralize
 from tunefork.spec.model import seconds
 
 SAVING_ADVICE = "pass `save` with each report of the objective"
-# A trial that is interrupted this often with no save between is pointed out.
+# A trial gets a warning once it is interrupted this often without saving a checkpoint.
 MANY_RESTARTS = 5
 
 
 def progress(state: StudyState) -> str:
-    """The budget that is closest to spent, like 12/100 trials."""
+    """How much is spent of the budget that is closest to its limit, like 12/100 trials."""
     budget, options = state.spec.budget, []
     if budget.trials:
         done = trials_counted(state) - sum(each.confirms is None for each in state.index.active.values())
@@ -29,7 +29,7 @@ def progress(state: StudyState) -> str:
 
 
 def warnings(state: StudyState) -> dict[str, str]:
-    """What went wrong without stopping the study, by reason."""
+    """The problems that did not stop the study: a message for each reason."""
     found = {
         reason: message + (f" ({count} times)" if count > 1 else "")
         for reason, (count, message) in state.warnings.items()
@@ -41,7 +41,7 @@ def warnings(state: StudyState) -> dict[str, str]:
         and not state.index.counts[TrialState.COMPLETED]
     ):
         failure = state.failures.last
-        found["NoneCompleted"] = f"no trial ran to its end, and trial {failure.number} failed: {failure.message}"
+        found["NoneCompleted"] = f"no trial completed, and trial {failure.number} failed: {failure.message}"
     if (
         state.outcome
         and state.spec.checkpoints
@@ -49,17 +49,17 @@ def warnings(state: StudyState) -> dict[str, str]:
         and not best.replicates[0].score_checkpoint
     ):
         last = best.replicates[0].resume_from
-        kept = f", so that of {state.spec.unit} {last.step:g} is kept as {last.name}" if last else ""
+        kept = f", so its checkpoint of {state.spec.unit} {last.step:g} is kept as {last.name}" if last else ""
         found["BestNotSaved"] = (
-            f"the best trial ({best.number}) has no checkpoint at the step that earned its score{kept}; {SAVING_ADVICE}"
+            f"the best trial ({best.number}) has no checkpoint at the step of its score{kept}; {SAVING_ADVICE}"
         )
     end_reason = "PastLastStep" if state.trainer.furthest > (state.spec.last_step or 0) else "ShortOfLastStep"
-    others = {end_reason: _ends_elsewhere, "Restarting": _restarting, "PointsNotRun": _points_not_run}
+    others = {end_reason: _unexpected_last_step, "Restarting": _restarting, "PointsNotRun": _points_not_run}
     return found | {reason: message for reason, check in others.items() if (message := check(state))}
 
 
-def _ends_elsewhere(state: StudyState) -> str | None:
-    """A step or so short of `resource.max` is usual, and so are ends that differ from trial to trial."""
+def _unexpected_last_step(state: StudyState) -> str | None:
+    """It is normal for trials to end about one step before `resource.max`, or at different steps."""
     spec, habits = state.spec, state.trainer
     if spec.last_step is None or state.trainer.last_step(state.spec) == spec.last_step:
         return None
@@ -70,7 +70,7 @@ def _ends_elsewhere(state: StudyState) -> str | None:
     if end > spec.last_step or (agree and end < min(spec.last_step - 1, 0.9 * spec.last_step)):
         return (
             f"trials end at {spec.unit} {end:g}, not at resource.max ({spec.last_step}), so the study takes {end:g} "
-            f"as the last step; {advice}, since schedulers place their decisions by it"
+            f"as the last step; {advice}, because schedulers plan their decisions from it"
         )
     return None
 
@@ -80,14 +80,14 @@ def _restarting(state: StudyState) -> str | None:
         if (restarts := max(replicate.restarts for replicate in trial.replicates)) >= MANY_RESTARTS:
             remedy = "lower checkpoints.interval" if state.spec.checkpoints else "add spec.checkpoints"
             return (
-                f"trial {trial.number} has been interrupted {restarts} times with no checkpoint between, and so "
-                f"keeps losing its work; `tunefork why` has the causes; {remedy}"
+                f"trial {trial.number} has been interrupted {restarts} times without saving a checkpoint, so it "
+                f"keeps losing its work; {remedy}, and see `tunefork why` for the causes"
             )
     return None
 
 
 def _points_not_run(state: StudyState) -> str | None:
-    """Points that the user asked for by name, in `enqueue` or as part of a grid."""
+    """Warns of points in `enqueue` or in a grid that got no result."""
     if state.outcome is None or not state.outcome.succeeded:
         return None
     if state.outcome.reason != "BudgetSpent":

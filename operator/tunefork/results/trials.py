@@ -1,4 +1,4 @@
-"""A trial's result, and finding the trials that a user asks for."""
+"""Builds a trial's result, and finds the trials that a user asks for."""
 
 from collections.abc import Callable
 from typing import Any
@@ -23,15 +23,17 @@ class SeedResult(Struct, frozen=True):
 
 
 class TrialResult(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """One trial, for Python and as JSON. To show more in `tunefork trials`, see columns.py."""
+
     number: int
     state: TrialState
     params: dict[str, Value]
-    # None stands for a metric that was not finite. An objective's score always is.
+    # None stands for a metric that was not finite. An objective's score is always finite.
     values: dict[str, float | None]
     step: float
     parent: int | None
     checkpoint: str | None
-    # The step that earned the score, where that is not `step`.
+    # The step that the score comes from, if that is not `step`.
     score_step: float | None = None
     fork_step: int | None = None
     reason: str = ""
@@ -50,7 +52,7 @@ def trial_result(trial: Trial, locate: Locate = str) -> TrialResult:
         checkpoint = replicate.score_checkpoint
         return locate(checkpoint.name) if checkpoint else None
 
-    is_fan = len(trial.replicates) > 1
+    has_seeds = len(trial.replicates) > 1
     scored_at = trial.score_step
     return TrialResult(
         number=trial.number,
@@ -59,14 +61,14 @@ def trial_result(trial: Trial, locate: Locate = str) -> TrialResult:
         values=finite(trial.values),
         step=trial.reached,
         parent=trial.parent,
-        checkpoint=None if is_fan else path(trial.replicates[0]),
+        checkpoint=None if has_seeds else path(trial.replicates[0]),
         score_step=None if scored_at == trial.reached else scored_at,
         fork_step=None if trial.parent is None else trial.first_step,
         reason=trial.reason.value,
         message=trial.message,
         feasible=not trial.violation,
         confirms=trial.confirms,
-        seeds=[SeedResult(each.seed, finite(each.values), path(each)) for each in trial.replicates if is_fan],
+        seeds=[SeedResult(each.seed, finite(each.values), path(each)) for each in trial.replicates if has_seeds],
     )
 
 
@@ -75,13 +77,13 @@ def format_scores(trial: Trial) -> str:
 
 
 def one_line(message: str) -> str:
-    """A trial's message in one line. A traceback's last says the most."""
+    """Shortens a trial's message to its first and last lines. A traceback's last line names the error."""
     lines = message.splitlines() or [""]
     return f"{lines[0].removesuffix('; last lines:')}: {lines[-1].strip()}" if len(lines) > 1 else lines[0]
 
 
 def find_trial(state: StudyState, number: int | None) -> Trial:
-    """With no number, the best trial, or else the last to fail."""
+    """With no number, returns the best trial, or else the last to fail, or else the first."""
     if number is None:
         return state.ranking.best or state.failures.last or find_trial(state, 0)
     if not 0 <= number < len(state.trials):

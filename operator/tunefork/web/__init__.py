@@ -1,1 +1,1 @@
-"""A study as a web page: `data` says what it shows, `assets/` draws it, and `document` or `server` delivers it."""
+"""Shows a study as a web page. `data` builds its JSON, `assets/` draws it, and `document` or `server` delivers it."""

@@ -1,7 +1,7 @@
-"""What the page shows, as JSON. Every judgement of which trial is better is made here, by the engine's own rules."""
+"""Builds the JSON that the page shows. Trials are ranked here, by the engine's rules, and never in the browser."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from tunefork.analysis.history import TrialHistory
@@ -20,14 +20,14 @@ from tunefork.spec.space import Dimension
 from tunefork.web import timeline
 
 Json = dict[str, Any]
-# Curves are thinned to about this many points in all, and to between these many each.
+# Curves are downsampled to about ALL_POINTS in total, within these limits for each curve.
 ALL_POINTS, FEWEST_POINTS, MOST_POINTS = 200_000, 10, 300
 # Characters of output, for one trial and for a whole report.
 TAIL, ALL_TAILS = 8_000, 4_000_000
 
 
 def catch_up(source: Source, history: TrialHistory) -> Overview:
-    """The overview is never newer than the history, so a study that has ended is shown whole."""
+    """Reads the history no earlier than the overview, so that an ended study is shown with all its trials."""
     if isinstance(source, LocalStudy):
         return source.overview(lambda: history.catch_up(source).state)
     overview = source.overview()
@@ -67,7 +67,7 @@ def study_data(source: Source, overview: Overview, history: TrialHistory) -> Jso
         ],
         "ranking": [trial.number for trial in ranking],
         "front": [trial.number for trial in front],
-        "records": [_records(ranking, spent, index) for index in range(len(spec.objectives))],
+        "records": [_best_so_far(ranking, spent, index) for index in range(len(spec.objectives))],
         "runs": runs,
         "importance": importance(state),
         "schedule": schedule(state, front[0]) if len(front) == 1 else [],
@@ -87,7 +87,7 @@ def trial_details(source: Source, history: TrialHistory, trial: Trial, *, with_o
 
 
 def report_data(source: Source) -> Json:
-    """With every trial's details. Room for output goes to the best trials and the latest failures, in turn."""
+    """Includes every trial's details. The best trials and the latest failures get room for their output first."""
     history = TrialHistory()
     data, trials = study_data(source, catch_up(source, history), history), history.state.trials
     failed = [trial.number for trial in reversed(trials) if trial.state is TrialState.FAILED]
@@ -112,30 +112,30 @@ def _parameter(dimension: Dimension) -> Json:
 
 
 def _trial(source: Source, history: TrialHistory, trial: Trial, points: int) -> Json:
-    moments, metrics = history.of(trial.number), trial.spec.metrics
+    entries, metrics = history.of(trial.number), trial.spec.metrics
     fields = columns.trial_json(trial, source.locate, "page")
-    marked = {moment.step for moment in moments if moment.kind in ("paused", "copied")} | {fields.get("scoreStep")}
+    marked = {entry.step for entry in entries if entry.kind in ("paused", "copied")} | {fields.get("scoreStep")}
     seeds = trial.replicates if len(trial.replicates) > 1 else []
     return fields | {
-        "pauses": [moment.step for moment in moments if moment.kind == "paused"],
-        "curve": _thinned(trial.series.scored, metrics, points, marked),
-        "seedCurves": [_thinned(each.series.scored, metrics, points) for each in seeds],
+        "pauses": [entry.step for entry in entries if entry.kind == "paused"],
+        "curve": _downsample(trial.series.scored, metrics, points, marked),
+        "seedCurves": [_downsample(each.series.scored, metrics, points) for each in seeds],
     }
 
 
-def _thinned(curve: Curve, metrics: Sequence[str], points: int, marked: Collection[object] = ()) -> list[list[float]]:
-    """Rows of a step and its objectives. The first, last and marked steps are always kept."""
+def _downsample(curve: Curve, metrics: Sequence[str], points: int, keep: Container[object] = ()) -> list[list[float]]:
+    """Rows of a step and its objectives. The first step, the last and those in `keep` are always kept."""
     steps = sorted(curve)
     stride = math.ceil(len(steps) / points)
     return [
         [step, *(float(f"{curve[step][metric]:.7g}") for metric in metrics)]
         for index, step in enumerate(steps)
-        if index % stride == 0 or step == steps[-1] or step in marked
+        if index % stride == 0 or step == steps[-1] or step in keep
     ]
 
 
-def _records(ranking: Sequence[Trial], spent: Sequence[float], objective: int) -> list[int]:
-    """The trials that improved on one objective, up to the winner. One that only seems to beat it is no record."""
+def _best_so_far(ranking: Sequence[Trial], spent: Sequence[float], objective: int) -> list[int]:
+    """The trials that were the best so far, ending with the best. A lower-ranked one with a better value is skipped."""
     if not ranking:
         return []
     losses = {trial.number: (trial.losses or ())[objective] for trial in ranking}

@@ -1,4 +1,4 @@
-"""The page as one HTML file, which loads nothing."""
+"""Builds the page as one HTML file, which loads nothing else."""
 
 import gzip
 from base64 import b64encode
@@ -15,7 +15,7 @@ _SCRIPTS = "text scales chart study figures forks parameters overview table draw
 
 
 def report_page(data: Json) -> str:
-    """The data goes in compressed and in Base64, where nothing that a user wrote can end its element."""
+    """The data is compressed and in Base64, so that no user's text can close its script element."""
     return _page("report", "'none'", b64encode(gzip.compress(msgspec.json.encode(data), 6, mtime=0)).decode())
 
 
@@ -23,11 +23,11 @@ def live_page() -> str:
     return _page("live", "'self'", "")
 
 
-def _page(starter: str, may_fetch: str, data: str) -> str:
-    script, style = "\n".join(_asset(f"{name}.js") for name in [*_SCRIPTS, starter]), _asset("page.css")
+def _page(entry_script: str, connect_src: str, data: str) -> str:
+    script, style = "\n".join(_asset(f"{name}.js") for name in [*_SCRIPTS, entry_script]), _asset("page.css")
     policy = (
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
-        f"img-src data:; connect-src {may_fetch}"
+        f"img-src data:; connect-src {connect_src}"
     )
     return Template(_asset("page.html")).substitute(policy=policy, style=style, script=script, data=data)
 

@@ -1,4 +1,4 @@
-"""The live page's server. It answers only this machine, and only those who know its address."""
+"""Serves the live page. It listens on loopback only, and requires the secret token in its address."""
 
 import asyncio
 import hmac
@@ -32,7 +32,7 @@ HEADERS = {
 
 
 class Followed:
-    """One study. It keeps what it has read, so that each refresh fetches only the log's new entries."""
+    """One study's data. It keeps what it has read, so that a refresh fetches only the log's new entries."""
 
     def __init__(self, source: Source) -> None:
         self._source, self._history, self._lock = source, TrialHistory(), Lock()

@@ -1,4 +1,4 @@
-"""When each run held a worker, and how much GPU time the study had spent by then."""
+"""Works out when each run used a worker, and how much GPU time the study had spent by then."""
 
 import heapq
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ def _bar(history: TrialHistory, run: Run) -> Bar:
     state = history.state
     started = ended = history.run_ends[run.number][0] if run.number in history.run_ends else state.now
     if run.started_at is not None:
-        # News of either end of a run may come late, so each clock bounds the other.
+        # A run's start or end may be logged late. So use the earlier of the logged end and the run's own timing.
         started = run.started_at
         ended = ended if run.number in state.live else min(ended, started + run.seconds)
     zero = state.runs[0].launched_at

@@ -1,1 +1,1 @@
-"""One check a module. Each gives its findings, None where it does not apply, or raises Inconclusive."""
+"""One check a module. Its `check` returns findings, or None if it does not apply, or raises Inconclusive."""

@@ -1,4 +1,4 @@
-"""The best trials crowd a bound, and results still improve toward it."""
+"""Finds a range whose best trials are close to a bound, where results still improve toward that bound."""
 
 import math
 
@@ -13,8 +13,8 @@ NAME = "a crowded bound"
 MIN_EXPLAINED = 0.3
 # Most of the best few trials must lie in this share of the range beside the bound.
 BEST, MARGIN = 5, 0.2
-# Over one of these last stretches of the range, the surrogate must improve by this many standard errors.
-STRETCHES, SURE = (0.15, 0.05), 2.5
+# Over one of these last fractions of the range, the surrogate must improve by this many standard errors.
+FRACTIONS, MIN_Z_SCORE = (0.15, 0.05), 2.5
 
 
 def check(view: ObjectiveView) -> list[Finding] | None:
@@ -22,12 +22,12 @@ def check(view: ObjectiveView) -> list[Finding] | None:
     ranges = [(column, each) for column, each in dimensions if isinstance(each, Range) and (each.size or 3) > 2]
     if not ranges:
         return None
-    found = (_crowding(view, column, each, side) for column, each in ranges for side in (0, 1))
+    found = (_check_bound(view, column, each, side) for column, each in ranges for side in (0, 1))
     return [each for each in found if each]
 
 
-def _crowding(view: ObjectiveView, column: int, dimension: Range, side: int) -> Finding | None:
-    surrogate, name, bound = view.explained(MIN_EXPLAINED), dimension.name, dimension.decode(side)
+def _check_bound(view: ObjectiveView, column: int, dimension: Range, side: int) -> Finding | None:
+    surrogate, name, bound = view.trusted_surrogate(MIN_EXPLAINED), dimension.name, dimension.decode(side)
     best = [trial for trial in view.best_first if not trial.violation][:BEST]
     near = [
         trial.params
@@ -44,9 +44,9 @@ def _crowding(view: ObjectiveView, column: int, dimension: Range, side: int) -> 
     span = " to ".join(dict.fromkeys(f"{each:.4g}" for each in (values.min(), values.max())))
     return Finding(
         NAME,
-        f"The best trials by {view.metric} crowd the {end} bound of {name}",
+        f"The best trials by {view.metric} are close to the {end} bound of {name}",
         f"{len(near)} of the best {len(best)} have {name} at {span}, in a range of {format_value(dimension.low)} to "
-        f"{format_value(dimension.high)}. With the other parameters held, {view.metric} still improves from "
+        f"{format_value(dimension.high)}. With the other parameters fixed, {view.metric} still improves from "
         f"{inner:.4g} to {bound:.4g}.",
         advice,
         view.metric,
@@ -55,12 +55,12 @@ def _crowding(view: ObjectiveView, column: int, dimension: Range, side: int) -> 
 
 
 def _worse_inside(surrogate: Surrogate, points: list[Params], column: int, dimension: Range, side: int) -> float | None:
-    """A value a little inside the bound at which these points would surely do worse than on it."""
+    """A value just inside the bound at which these points would do significantly worse than at the bound."""
     units, bound = surrogate.cube.encode(points), dimension.decode(side)
-    for stretch in STRETCHES:
-        inner = dimension.decode(abs(side - max(stretch, 1.5 / (dimension.size or math.inf))))
+    for fraction in FRACTIONS:
+        inner = dimension.decode(abs(side - max(fraction, 1.5 / (dimension.size or math.inf))))
         change, error = surrogate.effect(units, column, dimension.encode(inner), dimension.encode(bound))
-        if change < -SURE * error:
+        if change < -MIN_Z_SCORE * error:
             return inner
     return None
 
@@ -69,12 +69,12 @@ def _advice(view: ObjectiveView, dimension: Range, side: int, end: str) -> str |
     """None if there is nothing to do."""
     name, bound = dimension.name, (dimension.low, dimension.high)[side]
     if dimension.widened(side) != dimension:
-        return None  # It is open, and can still grow by itself.
+        return None  # The range is open, and can still grow by itself.
     wider = _wider(dimension, side)
     if wider == bound and view.spec.metrics[1:]:
-        return None  # It is just where the front ends.
+        return None  # The bound is simply the end of the Pareto front.
     if wider == bound:
-        return f"if {name} can go beyond {format_value(bound)}, move its `{end}` out. If not, fix it there and drop it."
+        return f"if {name} can go beyond {format_value(bound)}, widen its `{end}`. If not, make it a constant."
     first = view.spec.space.by_name[name]
     assert isinstance(first, Range)
     field = f"{end}: {format_value(wider)}"
@@ -85,7 +85,7 @@ def _advice(view: ObjectiveView, dimension: Range, side: int, end: str) -> str |
 
 
 def _wider(dimension: Range, side: int) -> float:
-    """Half the width further out, or on a log scale ten times at most. Few parameters make sense past 0 or 1."""
+    """A new bound, half the range further out, or at most 10 times on a log scale. It does not cross 0 or 1."""
     low, high = dimension.low, dimension.high
     if dimension.log:
         factor = min(math.sqrt(high / low), 10)

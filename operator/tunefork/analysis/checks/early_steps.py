@@ -1,7 +1,7 @@
-"""Ranks at an early step do not foretell the later ones, so pruning there is a lottery.
+"""Finds that ranks at an early step do not predict later ranks, so that pruning there is close to random.
 
-Survivors of pruning are alike, so their ranks would hardly correlate in any study. This takes the slope of the later
-rank on the early rank among all trials, whose error grows when only good starters went on.
+Trials that survive pruning are alike, so their ranks would hardly correlate in any study. The check therefore uses
+the slope of the later rank on the early rank among all trials. Its error grows when only good trials continued.
 """
 
 import numpy as np
@@ -16,11 +16,11 @@ from tunefork.schedulers.common.comparing import report_step
 NAME = "misleading early steps"
 MIN_LATE, MAX_LATE = 8, 500
 # A slope of 1 is a perfect forecast. It must be below this by so many standard errors.
-USELESS, SURE = 0.4, 2.5
+MIN_SLOPE, MIN_Z_SCORE = 0.4, 2.5
 # Ranks have settled once they correlate this well with the late ones.
 SETTLED = 0.7
 # The schedulers that take `minSteps`.
-_LADDERS = ("asha", "hyperband", "median", "freezeThaw")
+_HAVE_MIN_STEPS = ("asha", "hyperband", "median", "freezeThaw")
 
 
 def check(view: ObjectiveView) -> list[Finding] | None:
@@ -35,43 +35,49 @@ def check(view: ObjectiveView) -> list[Finding] | None:
     if 3 * early > (view.spec.last_step or 3 * early):
         return None
     require(sum(step >= 3 * early for step in steps), MIN_LATE, f"reached {view.at(3 * early)}")
-    # Curves may cross at any time, so the furthest step that can tell is the one that counts.
+    # Curves may cross at any time, so start with the latest step that enough trials reached.
     for late in sorted({steps[-count] for count in (MIN_LATE, 2 * MIN_LATE) if count <= len(steps)}, reverse=True):
         if late >= 3 * early and (finding := _examine(view, early, late, bool(stops))):
             if stops:
-                view.doubt = f"trials were stopped on misleading steps, which skews their ranks by {view.metric}"
+                view.why_unreliable = (
+                    f"trials were pruned at misleading steps, which skews their ranks by {view.metric}"
+                )
             return [finding]
     return []
 
 
 def _examine(view: ObjectiveView, early: int, late: int, is_pruned: bool) -> Finding | None:
-    field = np.sort(_losses(view, [each for each in view.trials if report_step(each, early)], early))
-    went_on = [each for each in view.trials if report_step(each, late)][:MAX_LATE]
-    if len(went_on) < MIN_LATE:
+    all_starts = np.sort(_losses(view, [each for each in view.trials if report_step(each, early)], early))
+    continued = [each for each in view.trials if report_step(each, late)][:MAX_LATE]
+    if len(continued) < MIN_LATE:
         return None
-    starts, ends = _losses(view, went_on, early), _losses(view, went_on, late)
-    before = (np.searchsorted(field, starts, "left") + np.searchsorted(field, starts, "right")) / (2 * len(field))
-    after, spread = _shares(ends), float(((before - before.mean()) ** 2).sum())
+    starts, ends = _losses(view, continued, early), _losses(view, continued, late)
+    before = (np.searchsorted(all_starts, starts, "left") + np.searchsorted(all_starts, starts, "right")) / (
+        2 * len(all_starts)
+    )
+    after, spread = _quantiles(ends), float(((before - before.mean()) ** 2).sum())
     if not (spread and after.std()):
         return None
     slope, error = (before - before.mean()) @ after / spread, after.std(ddof=1) / np.sqrt(spread)
-    if slope + SURE * error > USELESS:
-        if slope < USELESS:
-            raise Inconclusive(f"too few trials: only {len(went_on)} reached {view.at(late)}, and few that began badly")
+    if slope + MIN_Z_SCORE * error > MIN_SLOPE:
+        if slope < MIN_SLOPE:
+            raise Inconclusive(
+                f"too few trials: only {len(continued)} reached {view.at(late)}, and few of them began badly"
+            )
         return None
     steps = np.unique(np.geomspace(early, 0.9 * late, 24).astype(int)).tolist()
-    agreement = [_correlation(_losses(view, went_on, step), ends) for step in steps]
+    agreement = [_correlation(_losses(view, continued, step), ends) for step in steps]
     if agreement[-1] < SETTLED:
-        return None  # Even the late ranks are noise, so there is nothing to foretell.
+        return None  # Even the late ranks are noise, so there is nothing to predict.
     unsettled = max(step for step, each in zip(steps, agreement, strict=True) if each < SETTLED or step == early)
     settled = next((step for step in steps if step > unsettled), late)
     leader = int(ends.argmin())
     return Finding(
         NAME,
-        f"{view.metric} at {view.at(early)} does not foretell how a trial ends",
-        f"Among {len(went_on)} trials that reached {view.at(late)}, the ranks at the two have a correlation of "
-        f"{agreement[0]:.2f}. The best there, trial {went_on[leader].number}, ranked "
-        f"{np.searchsorted(field, starts[leader]) + 1} of {len(field)} at {view.at(early)}. "
+        f"{view.metric} at {view.at(early)} does not predict how a trial ends",
+        f"Among {len(continued)} trials that reached {view.at(late)}, the early and late ranks have a correlation of "
+        f"{agreement[0]:.2f}. The best of them, trial {continued[leader].number}, ranked "
+        f"{np.searchsorted(all_starts, starts[leader]) + 1} of {len(all_starts)} at {view.at(early)}. "
         f"Ranks agree with those of {view.at(late)} only from {view.at(settled)} on.",
         _advice(view, settled, is_pruned),
         view.metric,
@@ -81,8 +87,8 @@ def _examine(view: ObjectiveView, early: int, late: int, is_pruned: bool) -> Fin
 def _advice(view: ObjectiveView, settled: int, is_pruned: bool) -> str:
     name = next(iter(view.spec.scheduler))
     if 2 * settled > (view.spec.last_step or max(trial.step for trial in view.trials)):
-        return f"{'use' if is_pruned else 'keep'} `scheduler: {{nop: {{}}}}`, since little training is left by then."
-    scheduler = f"`scheduler: {{{name if name in _LADDERS else 'asha'}: {{minSteps: {settled}}}}}`"
+        return f"{'use' if is_pruned else 'keep'} `scheduler: {{nop: {{}}}}`, because ranks settle too late to prune."
+    scheduler = f"`scheduler: {{{name if name in _HAVE_MIN_STEPS else 'asha'}: {{minSteps: {settled}}}}}`"
     return f"{'' if is_pruned else 'if you prune, '}use {scheduler}."
 
 
@@ -91,10 +97,10 @@ def _losses(view: ObjectiveView, trials: list[Trial], step: int) -> Floats:
     return np.array([view.objective.sign * point[view.metric] for point in points], dtype=float)
 
 
-def _shares(losses: Floats) -> Floats:
-    shares: Floats = (rankdata(losses) - 0.5) / len(losses)
-    return shares
+def _quantiles(losses: Floats) -> Floats:
+    quantiles: Floats = (rankdata(losses) - 0.5) / len(losses)
+    return quantiles
 
 
 def _correlation(one: Floats, other: Floats) -> float:
-    return float(np.corrcoef(_shares(one), _shares(other))[0, 1]) if np.ptp(one) else 0.0
+    return float(np.corrcoef(_quantiles(one), _quantiles(other))[0, 1]) if np.ptp(one) else 0.0

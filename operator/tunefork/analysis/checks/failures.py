@@ -1,7 +1,7 @@
-"""Failures cluster on one side of a value, or at one value of a choice.
+"""Finds failures that cluster on one side of a value, or at one value of a choice.
 
-A failed trial is compared only with those of about the same time that got as far. Otherwise an outage, or a crash
-late in training that only unpruned trials live to meet, would be blamed on wherever the good trials were.
+A failed trial is compared only with trials that ran at about the same time and reached the same step. Otherwise an
+outage, or a late crash that only unpruned trials reach, would be blamed on the region of the good trials.
 """
 
 from collections import Counter, defaultdict
@@ -26,9 +26,9 @@ from tunefork_sidecar.wire import Value
 NAME = "failures in one region"
 MIN_FAILURES, MIN_OTHERS = 3, 5
 MAX_EACH_END = 500
-# Trials are compared within blocks of this many numbers.
+# Trials are compared within blocks of this many consecutive trials.
 BLOCK = 20
-# This many failures in a row count.
+# Of consecutive failures, only the first few count.
 STREAK = 3
 CUTS, SHUFFLES, ALPHA = 24, 2000, 0.005
 
@@ -54,11 +54,11 @@ def check(state: StudyState) -> list[Finding] | None:
     if failed.all():
         last = trials[-1]
         evidence = f"All {len(trials)} did, whatever their parameters. Trial {last.number}: {one_line(last.message)}"
-        change = f"mend the trainer. `tunefork logs {state.name} {last.number}` shows its output."
+        change = f"fix the training script. `tunefork logs {state.name} {last.number}` shows its output."
         return [Finding(NAME, "Every trial failed", evidence, change)]
     require(int((~failed).sum()), MIN_OTHERS, "did not fail")
     found: list[Finding] = []
-    # A second region is sought among the trials outside the first.
+    # Look for another region among the trials outside those already found.
     while failed.sum() >= MIN_FAILURES and len(found) < 3 and (region := _worst_region(state, trials, failed)):
         found.append(_finding(state, region, trials, failed, among))
         among = "Outside the region above, "
@@ -68,12 +68,12 @@ def check(state: StudyState) -> list[Finding] | None:
 
 
 def _worst_region(state: StudyState, trials: list[Trial], failed: Flags) -> _Region | None:
-    """A log-rank test of every region. The worst is held against the worst of each shuffle, as there are many."""
+    """Runs a log-rank test on every region. A permutation test of the worst score corrects for their number."""
     regions = [region for dimension in state.space.dimensions for region in _regions(dimension, trials)]
     if not regions:
         return None
     inside = np.column_stack([each.inside for each in regions]).astype(float)
-    # A grid's neighbours share their values, so there a streak of failures is just what a region looks like.
+    # A grid's neighbours share their values, so a failing region also shows as consecutive failures.
     counted = np.ones(len(trials), dtype=bool) if "grid" in state.spec.sampler else ~_is_deep_in_streak(failed)
     excess = _excess_failures(list(compress(trials, counted)), failed[counted]) @ inside[counted]
     scores = excess / np.maximum(excess[1:].std(axis=0), 0.3)
@@ -87,7 +87,7 @@ def _is_deep_in_streak(failed: Flags) -> Flags:
 
 
 def _excess_failures(trials: list[Trial], failed: Flags) -> Floats:
-    """Each trial's failures less those expected: in the first row as it was, and in the others by chance."""
+    """Each trial's observed minus expected failures. The first row is real, and the others are permutations."""
     rng, excess = np.random.default_rng(0), np.zeros((SHUFFLES, len(trials)))
     blocks = np.arange(len(trials)) * max(round(len(trials) / BLOCK), 1) // len(trials)
     steps = np.array([each.step for each in trials])
@@ -96,8 +96,8 @@ def _excess_failures(trials: list[Trial], failed: Flags) -> Floats:
     for row in np.flatnonzero(failed):
         groups[blocks[row], steps[row]].append(row)
     for (block, step), rows in groups.items():
-        went_on = completed | (steps > step) | (failed & (steps == step))
-        at_risk = np.flatnonzero((blocks == block) & went_on)
+        survived = completed | (steps > step) | (failed & (steps == step))
+        at_risk = np.flatnonzero((blocks == block) & survived)
         outcomes = np.tile(np.isin(at_risk, rows) - len(rows) / len(at_risk), (SHUFFLES, 1))
         outcomes[1:] = rng.permuted(outcomes[1:], axis=1)
         excess[:, at_risk] += outcomes
@@ -120,26 +120,26 @@ def _regions(dimension: Dimension, trials: list[Trial]) -> Iterator[_Region]:
 def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Flags, among: str) -> Finding:
     name, inside = region.dimension.name, region.inside
     where = f"{name} {region.relation} {format_value(region.value, 4)}"
-    victims = list(compress(trials, inside & failed))
-    usual, count = Counter(each.reason for each in victims).most_common(1)[0]
-    example = next(each for each in victims if each.reason is usual)
+    failures = list(compress(trials, inside & failed))
+    commonest, count = Counter(each.reason for each in failures).most_common(1)[0]
+    example = next(each for each in failures if each.reason is commonest)
     front = set(state.ranking.front())
     best = [trial for trial in compress(trials, inside) if trial in front]
     safe = [trial.params[name] for trial in compress(trials, ~inside) if name in trial.params]
     if best or not safe:
-        since = f"trial {best[0].number}, one of the best, is there too" if best else f"{name} has no safe value"
-        change = f"mend the cause, since {since}. `tunefork logs {state.name} {example.number}` shows it."
+        note = f"trial {best[0].number}, one of the best, is in this region" if best else f"{name} has no safe value"
+        change = f"fix the cause, because {note}. `tunefork logs {state.name} {example.number}` shows the error."
     elif region.relation == "=":
-        change = f"take {as_text(region.value)} out of the `choice` of {name}, or mend the cause."
+        change = f"take {as_text(region.value)} out of the `choice` of {name}, or fix the cause."
     else:
         end, edge = ("high", max(safe, key=float)) if region.relation == ">=" else ("low", min(safe, key=float))
-        change = f"give {name} `{end}: {format_value(edge, 4)}`, or mend the cause."
+        change = f"give {name} `{end}: {format_value(edge, 4)}`, or fix the cause."
     return Finding(
         NAME,
         f"Trials fail where {where}",
-        f"{among}{len(victims)} of {inside.sum()} trials with {where} "
-        f"failed, against {(failed & ~inside).sum()} of the other {(~inside).sum()}. {count} of them ended as "
-        f"{usual.value}, like trial {example.number}: {one_line(example.message)}",
+        f"{among}{len(failures)} of {inside.sum()} trials with {where} "
+        f"failed, compared with {(failed & ~inside).sum()} of the other {(~inside).sum()}. {count} of them ended as "
+        f"{commonest.value}, like trial {example.number}: {one_line(example.message)}",
         change,
         parameter=name,
     )

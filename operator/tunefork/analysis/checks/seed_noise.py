@@ -1,4 +1,4 @@
-"""The best trial's lead is no more than the luckiest of so many equal trials would have."""
+"""Finds that the best trial's lead is no larger than seed noise alone would give."""
 
 import math
 from collections import defaultdict
@@ -11,29 +11,29 @@ from tunefork.engine.trial import Trial
 from tunefork.plugins import TrialState
 
 NAME = "seed noise"
-MIN_TRIALS, MIN_FREEDOM = 4, 3
+MIN_TRIALS, MIN_DEGREES_OF_FREEDOM = 4, 3
 # The lead must be under this many times what luck would give.
-LEAD = 1.5
+MAX_LEAD = 1.5
 
 
 def check(view: ObjectiveView) -> list[Finding]:
     finished = [each for each in view.state.trials if each.state is TrialState.COMPLETED and each.parent is None]
     finished = sorted((each for each in finished if each.curve), key=lambda each: _loss(view, each))
     searched = [each for each in finished if each.confirms is None]
-    require(len(searched), MIN_TRIALS, "ran to their end")
+    require(len(searched), MIN_TRIALS, "completed")
     seeds = view.spec.seeds
-    # Poor trials are often the noisiest, and their noise decides nothing.
+    # Poor trials are often the noisiest, but their noise does not affect which trial is best.
     variance, freedom = (
         _across_seeds(view, searched[: max(len(searched) // 2, MIN_TRIALS)])
         if seeds > 1
         else _across_repeats(view, finished)
     )
-    if freedom < MIN_FREEDOM:
-        raise Inconclusive("too few points were run twice, and `seeds: 3` or `confirmTop: 5` would measure it")
+    if freedom < MIN_DEGREES_OF_FREEDOM:
+        raise Inconclusive("too few points were run twice; set `seeds: 3` or `confirmTop: 5` to measure the noise")
     error = math.sqrt(variance / seeds)
     luck = error * NormalDist().inv_cdf((len(searched) - 0.375) / (len(searched) + 0.25))
     lead = float(np.median([_loss(view, each) for each in searched])) - _loss(view, searched[0])
-    if not 0 < error < math.inf or lead >= LEAD * luck:
+    if not 0 < error < math.inf or lead >= MAX_LEAD * luck:
         return []
     more = f"`seeds: {min(4 * seeds, 100)}` halves the noise"
     may_confirm = not (view.spec.confirm_top or view.spec.metrics[1:])
@@ -41,9 +41,9 @@ def check(view: ObjectiveView) -> list[Finding]:
         Finding(
             NAME,
             f"Seed noise in {view.metric} is as large as the differences between the finished trials",
-            f"The best of {len(searched)} finished trials leads the middle one by {lead:.3g}. One seed's score varies "
-            f"by {math.sqrt(variance):.3g}, so among as many equal trials the luckiest would lead by {luck:.3g}.",
-            f"take the best as one of many equals, or tell them apart: {more}"
+            f"The best of {len(searched)} finished trials leads the median one by {lead:.3g}. One seed's score varies "
+            f"by {math.sqrt(variance):.3g}, so chance alone would give a lead of about {luck:.3g}.",
+            f"treat the top trials as equally good, or measure them better: {more}"
             + (", and `confirmTop: 5` scores the best again on fresh seeds." if may_confirm else "."),
             view.metric,
         )
@@ -55,9 +55,9 @@ def _loss(view: ObjectiveView, trial: Trial) -> float:
 
 
 def _across_seeds(view: ObjectiveView, trials: list[Trial]) -> tuple[float, int]:
-    """All trials share their seeds, so what a seed does to every one of them alike changes no rank."""
+    """Returns the variance and its degrees of freedom. A seed's effect on all trials alike is left out."""
     scores = np.array([[each.values[view.metric] for each in trial.replicates] for trial in trials])
-    scores -= scores[:, :1].copy()  # So that equal seeds leave no rounding error to be taken for noise.
+    scores -= scores[:, :1].copy()  # Equal scores then leave no rounding error that would look like noise.
     residuals = scores - scores.mean(axis=1, keepdims=True) - scores.mean(axis=0) + scores.mean()
     freedom = (len(trials) - 1) * (view.spec.seeds - 1)
     return float((residuals**2).sum() / freedom), freedom

@@ -1,11 +1,11 @@
 """Check a Study. This needs no cluster."""
 
 import shlex
-from importlib.metadata import version
 from typing import Annotated
 
 from typer import Option
 
+from tunefork import __version__
 from tunefork.cli import terminal
 from tunefork.cli.manifest import read_runnable
 from tunefork.cli.options import File
@@ -37,7 +37,7 @@ def _first_pod(manifest: Manifest) -> str:
     own_claim = spec.checkpoints if spec.checkpoints and spec.checkpoints.size else None
     one_node = own_claim is not None and own_claim.access_mode == "ReadWriteOnce"
     ref = StudyRef("", manifest.name, _NO_UID)
-    pod = manifests.trial_pod(manifests.PodPlan(ref, spec, f"tunefork:{version('tunefork')}", one_node=one_node), job)
+    pod = manifests.trial_pod(manifests.PodPlan(ref, spec, f"tunefork:{__version__}", one_node=one_node), job)
     del pod["metadata"]["namespace"]
     variables = [f"{name}={_quoted(value)}" for name, value in job.env.items()]
     comments = [

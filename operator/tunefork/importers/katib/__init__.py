@@ -1,7 +1,7 @@
-"""Turns a Katib Experiment into the Study that means the same.
+"""Converts a Katib Experiment to an equivalent Study.
 
-`experiment` is Katib's own shape, closed so that no field goes unread. `convert` fills in a `Draft` with one
-function for each part, and each part either keeps Katib's meaning, notes how it differs, or refuses.
+`experiment` has Katib's schema, which refuses unknown fields. `convert` fills in a `Draft`, with one function for
+each part of the Experiment. Each part keeps Katib's behaviour, adds a note on how it differs, or raises SpecError.
 """
 
 from tunefork.importers.katib.convert import Imported, import_file

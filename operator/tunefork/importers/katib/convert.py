@@ -1,4 +1,4 @@
-"""From a file of Experiments to their Studies, one part at a time."""
+"""Converts a file of Experiments to Studies."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 @dataclass(frozen=True)
 class Imported:
     studies: list[Json]
-    # Each way in which they will behave differently.
+    # How they will behave differently from the Experiments.
     notes: list[str]
 
 
@@ -32,36 +32,36 @@ def import_file(path: Path) -> Imported:
         raise SpecError(f"{path} holds no `kind: Experiment`; {kinds_of(documents)}")
     if len(experiments) > MAX_EXPERIMENTS:
         raise SpecError(f"{path} holds {len(experiments)} Experiments, and the limit is {MAX_EXPERIMENTS}; split it")
-    studies, notes, refusals = [], [], []
+    studies, notes, errors = [], [], []
     for number, document in enumerate(experiments, 1):
         metadata = document.get("metadata")
         name = metadata.get("name") if isinstance(metadata, dict) else number
         prefix = f"{name}: " if len(experiments) > 1 else ""
         try:
-            draft = _drafted(parse(Experiment, document, ""), documents)
+            draft = _convert(parse(Experiment, document, ""), documents)
             studies.append(_study(draft))
             notes += [prefix + note for note in draft.notes]
         except SpecError as error:
-            refusals += [prefix + line for line in str(error).splitlines()]
-    if refusals:
-        raise SpecError("\n".join(refusals))
+            errors += [prefix + line for line in str(error).splitlines()]
+    if errors:
+        raise SpecError("\n".join(errors))
     if others := sorted({str(each.get("kind")) for each in documents} - {"Experiment", "List"}):
         notes.append(f"the file's other objects are not printed: {', '.join(others)}")
     return Imported(studies, notes)
 
 
-def _drafted(experiment: Experiment, documents: list[Json]) -> Draft:
+def _convert(experiment: Experiment, documents: list[Json]) -> Draft:
     given, draft = experiment.spec, Draft(experiment)
     if not experiment.metadata.name:
         raise SpecError("metadata.name: is required, because commands find a Study by it; generateName is not enough")
     if given.nas_config or given.algorithm.algorithm_name in ("enas", "darts"):
         raise SpecError(
-            f"spec.nasConfig: neural architecture search ({given.algorithm.algorithm_name}) cannot run here"
+            f"spec.nasConfig: neural architecture search ({given.algorithm.algorithm_name}) is not supported"
         )
     trial = job.find_job(given.trial_template, documents)
     _add_counts(draft)
     algorithms.add_algorithms(draft)
-    # Hyperband has taken its budget out of the search.
+    # Hyperband's resource parameter is already a constant, and is not searched.
     space.add_parameters(draft, [each for each in given.parameters if each.name not in draft.placeholders])
     metrics.add_objective(draft)
     metrics.add_collector(draft)
@@ -78,13 +78,13 @@ def _add_counts(draft: Draft) -> None:
     draft.spec["parallelism"] = given.parallel_trial_count
     budget = draft.spec["budget"] = {"trials": given.max_trial_count} if given.max_trial_count else {}
     if not budget and given.objective.goal is None and given.algorithm.algorithm_name not in ("grid", "hyperband"):
-        raise SpecError("spec.maxTrialCount: give it, or a goal, or the study would never end")
+        raise SpecError("spec.maxTrialCount: set it or spec.objective.goal, or the study would never end")
     if given.max_failed_trial_count is None:
-        draft.note("spec.maxFailedTrialCount", "is unset, but a short run of failures with no success ends a Study")
+        draft.note("spec.maxFailedTrialCount", "is unset, but a Study still fails after a few failures with no success")
     else:
         budget["failures"] = max(given.max_failed_trial_count, 1)
     if given.resume_policy:
-        draft.note("spec.resumePolicy", "is dropped; raising the budget continues any Study")
+        draft.note("spec.resumePolicy", "is dropped; to resume a Study, raise its budget")
     if draft.experiment.status:
         draft.note("status", "the trials so far are not imported")
 

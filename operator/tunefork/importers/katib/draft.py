@@ -1,3 +1,5 @@
+"""The Study that a conversion is building."""
+
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,16 +10,16 @@ Json = dict[str, Any]
 
 @dataclass
 class Draft:
-    """A Study in the making, and the ways in which it will behave differently."""
+    """The fields converted so far, and notes on how they will behave differently."""
 
     experiment: Experiment
     spec: Json = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     # What the template gets for each of the Experiment's parameters.
     placeholders: dict[str, str] = field(default_factory=dict)
-    # Folders that Katib gives the trainer, empty.
+    # Empty folders that Katib mounts for the trainer.
     folders: list[str] = field(default_factory=list)
-    # Set where one run of the trainer is one generation of PBT, whose checkpoint is in this folder.
+    # Under PBT, the trainer's checkpoint folder. Each run of the trainer is then one generation.
     generation_folder: str | None = None
 
     def note(self, path: str, message: str) -> None:

@@ -128,7 +128,7 @@ class ExperimentSpec(Model):
 
 
 class Metadata(Model):
-    """What a user writes. The rest of an object's metadata is the API server's."""
+    """The metadata that a user writes. The fields that the API server adds are ignored."""
 
     name: str = ""
     namespace: str | None = None

@@ -1,4 +1,4 @@
-"""The trial's Job: finding it, and taking what is not its Pod."""
+"""Finds the trial's Job, and converts its settings other than the Pod template."""
 
 from typing import Any
 
@@ -61,7 +61,7 @@ def add_job_settings(draft: Draft, job: Job) -> None:
 
     given = draft.experiment.spec.trial_template
     if given.retain:
-        draft.note("spec.trialTemplate.retain", "Pods are not kept; `tunefork logs` has the end of each one's output")
+        draft.note("spec.trialTemplate.retain", "Pods are not kept; `tunefork logs` shows the end of their output")
     if given.primary_pod_labels:
         draft.note("spec.trialTemplate.primaryPodLabels", "is dropped, because a trial has one Pod")
     for key, condition in {"success": given.success_condition, "failure": given.failure_condition}.items():

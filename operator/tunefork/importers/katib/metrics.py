@@ -1,4 +1,4 @@
-"""Katib's objective and metrics collector as ours."""
+"""Converts Katib's objective and metrics collector."""
 
 import posixpath
 import re
@@ -10,11 +10,11 @@ from tunefork_sidecar.output.patterns import Pattern
 
 _PATH = "spec.metricsCollectorSpec"
 _NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
-_REFUSED = {
-    "Custom": "a custom collector cannot run here",
+_UNSUPPORTED = {
+    "Custom": "a custom collector is not supported",
     "TensorFlowEvent": "TensorFlow event files are not read",
     "PrometheusMetric": "Prometheus endpoints are not read",
-    "Push": "the trainer pushes to Katib's database, which will be gone",
+    "Push": "the trainer pushes to Katib's database, which Tunefork does not have",
 }
 
 
@@ -23,36 +23,36 @@ def add_objective(draft: Draft) -> None:
     metric, *others = given.metrics
     strategy = given.strategy(metric)
     if strategy not in (given.best, "latest"):
-        raise SpecError(f"spec.objective.metricStrategies: scoring by the worst report ({strategy}) has no counterpart")
+        raise SpecError(f"spec.objective.metricStrategies: scoring by the worst report ({strategy}) is not supported")
     # Katib's best trial may be any generation.
     score = "best" if strategy == given.best or draft.generation_folder else "last"
     target = {} if given.goal is None else {"target": given.goal}
     draft.spec["objectives"] = [{"metric": metric, "direction": given.type, "score": score, **target}]
     if target and score == "best":
-        message = "the first report that meets it stops every trial, its own too; Katib lets that trial end first"
+        message = "the first report that meets it stops all trials at once; Katib lets the reporting trial finish"
         draft.note("spec.objective.goal", message)
     if score == "last" and "scheduler" in draft.spec:
-        draft.note("spec.objective.metricStrategies", "a trial that was stopped early ranks behind those that ended")
+        draft.note("spec.objective.metricStrategies", "a trial that was stopped early ranks below completed trials")
     if extremes := [name for name in others if given.strategy(name) != "latest"]:
         draft.note("spec.objective", f"results show the last value of {', '.join(extremes)}, not the min or max")
     if unknown := [each.name for each in given.metric_strategies if each.name not in given.metrics]:
-        draft.note("spec.objective.metricStrategies", f"{', '.join(unknown)} is no metric here, and is dropped")
+        draft.note("spec.objective.metricStrategies", f"{', '.join(unknown)} is not a listed metric, and is dropped")
 
 
 def add_collector(draft: Draft) -> None:
     given = draft.experiment.spec.metrics_collector_spec
     kind, source = given.collector.kind, given.source
     if kind not in ("StdOut", "File"):
-        why = _REFUSED.get(kind, "there is no such collector here")
+        why = _UNSUPPORTED.get(kind, "this collector is not supported")
         raise SpecError(f"{_PATH}.collector.kind: {kind}: {why}; print the metrics, or use tunefork_trial")
     if given.collector.custom_collector or source.http_get or (kind == "StdOut" and source.file_system_path):
-        draft.note(_PATH, f"what a {kind} collector does not use is dropped")
+        draft.note(_PATH, f"fields that a {kind} collector does not use are dropped")
     file = (kind == "File" and source.file_system_path) or FileSystemPath()
     if file.kind != "File" or not file.path.startswith("/"):
         raise SpecError(f"{_PATH}.source.fileSystemPath: should be an absolute path of kind File")
     draft.folders.append(posixpath.dirname(file.path))
 
-    # Katib reads fewer forms than we do, and a wider reading could change a score.
+    # Tunefork's default parser accepts more formats than Katib's, which could change a score. So use Katib's.
     names = "|".join(re.escape(name).replace(r"\-", "-") for name in draft.experiment.spec.objective.metrics)
     formats = source.filter.metrics_format
     if file.format == "JSON":

@@ -1,4 +1,4 @@
-"""The Job's Pod as our template, with the command that Katib would have run."""
+"""Converts the Job's Pod to the Study's template, with the command that Katib would have run."""
 
 import posixpath
 import re
@@ -26,7 +26,7 @@ def add_template(draft: Draft, job: Job) -> None:
     except FieldError as error:
         where = "spec.trialTemplate.primaryContainerName" if error.path == "trainer" else f"{_POD}.spec.containers"
         raise SpecError(f"{where}: {error}") from None
-    template = _Filler(draft, job, f"{_POD}.spec.containers[{index}]").filled(given, _POD)
+    template = _Placeholders(draft, job, f"{_POD}.spec.containers[{index}]").replace(given, _POD)
     pod = template["spec"]
     trainer = pod["containers"][index]
 
@@ -39,9 +39,9 @@ def add_template(draft: Draft, job: Job) -> None:
     pod.setdefault("automountServiceAccountToken", True)
     if len(pod["containers"]) > 1:
         draft.spec["trainer"] = trainer.get("name")
-        draft.note(f"{_POD}.spec.containers", "the others are stopped when the trainer exits")
+        draft.note(f"{_POD}.spec.containers", "the other containers are stopped when the trainer exits")
 
-    # Katib hands the Experiment's labels down to its Pods, and the Pod now stands for the Job.
+    # Katib copies the Experiment's labels to its Pods. There is no Job any more, so the Pod gets its metadata too.
     metadata = template.get("metadata") or {}
     inherited = {"labels": draft.experiment.metadata.labels | job.metadata.labels}
     for key, values in (inherited | {"annotations": job.metadata.annotations}).items():
@@ -50,13 +50,13 @@ def add_template(draft: Draft, job: Job) -> None:
     draft.spec["template"] = ({"metadata": metadata} if metadata else {}) | {"spec": pod}
 
 
-class _Filler:
-    """Puts our placeholders, or constants, where Katib's were."""
+class _Placeholders:
+    """Replaces Katib's placeholders with Tunefork's, or with constants."""
 
     def __init__(self, draft: Draft, job: Job, trainer_path: str) -> None:
         self._varying_paths = re.compile(re.escape(trainer_path) + r"\.((command|args)\[\d+\]|env\[\d+\]\.value)")
         experiment = draft.experiment
-        facts = {
+        trial_spec = {
             "Name": f"{experiment.metadata.name}-${{trial.number}}",
             "Namespace": experiment.metadata.namespace or _NAMESPACE_VARIABLE,
             "Kind": job.kind,
@@ -64,7 +64,7 @@ class _Filler:
             **{f"Labels[{key}]": value for key, value in job.metadata.labels.items()},
             **{f"Annotations[{key}]": value for key, value in job.metadata.annotations.items()},
         }
-        self._values = {f"${{trialSpec.{key}}}": value for key, value in facts.items()}
+        self._values = {f"${{trialSpec.{key}}}": value for key, value in trial_spec.items()}
         known = self._values | draft.placeholders
         for each in experiment.spec.trial_template.trial_parameters:
             if each.reference not in known:
@@ -75,15 +75,15 @@ class _Filler:
         if _PLACEHOLDER.search(str(job.metadata)):
             raise SpecError(f"{PATH}.metadata: has a placeholder, and labels and annotations cannot vary by trial")
 
-    def filled(self, node: Any, path: str) -> Any:
+    def replace(self, node: Any, path: str) -> Any:
         if isinstance(node, dict):
-            return {key: self.filled(value, f"{path}.{key}") for key, value in node.items() if value is not None}
+            return {key: self.replace(value, f"{path}.{key}") for key, value in node.items() if value is not None}
         if isinstance(node, list):
-            return [self.filled(item, f"{path}[{index}]") for index, item in enumerate(node)]
+            return [self.replace(item, f"{path}[{index}]") for index, item in enumerate(node)]
         if not isinstance(node, str):
             return node
         may_vary = bool(self._varying_paths.fullmatch(path))
-        # The kubelet halves every `$$`, and we only that of `$$(`.
+        # The kubelet turns every `$$` into `$`. Tunefork does so only in `$$(`.
         text = re.sub(r"(\$\$\()|\$\$", lambda match: match[1] or "$", node) if may_vary else node
         return _PLACEHOLDER.sub(lambda match: self._value(match[0], path, may_vary), text)
 
@@ -102,16 +102,16 @@ def _shell_command(draft: Draft, trainer: Json, index: int) -> list[str]:
     path = f"{_POD}.spec.containers[{index}].command"
     command, args = trainer.get("command"), trainer.get("args", [])
     if not command:
-        raise SpecError(f"{path}: is required; write the image's entry point here, as we do not ask its registry")
+        raise SpecError(f"{path}: is required; write the image's entry point here, as it is not looked up")
     words = command + args if isinstance(command, list) and isinstance(args, list) else [None]
     if not all(isinstance(word, str) for word in words):
-        raise SpecError(f"{path}: it and args should be lists of strings")
+        raise SpecError(f"{path}: command and args should be lists of strings")
     texts = list(map(str, words))
     if re.search(r"[;&>\n]|\|\|", " ".join(texts).strip()) and "file" not in draft.spec["metricsFrom"]:
-        draft.note(path, "all that the script prints is read; Katib redirects its last command, and reads only that")
+        draft.note(path, "metrics are read from the whole script's output; Katib reads only its last command's")
     whole, katibs = shell.with_whole_script(texts), shell.as_katib_runs(texts)
     if whole and whole != katibs:
-        draft.note(path, "the script after -c runs whole; Katib joins the command's words unquoted, which splits it")
+        draft.note(path, "the script after -c stays one argument; Katib joins the words unquoted, which splits it")
     return whole or katibs
 
 
@@ -123,7 +123,7 @@ def _as_generations(draft: Draft, command: list[str]) -> list[str]:
         try:
             re.compile(pattern)
         except re.error as error:
-            raise SpecError(f"spec.metricsCollectorSpec: under pbt, Python reads {pattern!r}, but: {error}") from None
+            raise SpecError(f"spec.metricsCollectorSpec: pbt needs a Python regex, not {pattern!r}: {error}") from None
     return [
         *("python3", "-m", "tunefork_trial.generations"),
         f"--folder={draft.generation_folder}",

@@ -1,4 +1,4 @@
-"""The command that runs a Katib trainer's words."""
+"""Builds the shell command that runs a Katib trainer."""
 
 import posixpath
 import re
@@ -33,7 +33,7 @@ def with_whole_script(words: list[str]) -> list[str] | None:
         if start and re.match(r"--?\w", words[start - 1]) and " " not in script[0]:
             continue
         if words[:2] not in _KATIBS_SHELLS and _is_quoted(" ".join(script)):
-            return None  # Its author has allowed for the joining.
+            return None  # The script is already quoted, so joining keeps it whole.
         if not (is_python or _reads_arguments(script)):
             script = [" ".join(script)]
         wrapper, call = words[:start], [*words[start:place], *script]

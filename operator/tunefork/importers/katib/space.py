@@ -1,4 +1,4 @@
-"""Katib's parameters as ours."""
+"""Converts Katib's parameters."""
 
 import math
 import re
@@ -30,7 +30,7 @@ def _choices(draft: Draft, space: FeasibleSpace, path: str) -> list[str]:
         raise SpecError(f"{path}: a discrete or categorical parameter takes a list, and no min, max or step")
     choices = list(dict.fromkeys(space.values))
     if len(choices) < len(space.values):
-        draft.note(path, "a value that is listed twice is no longer drawn more often")
+        draft.note(path, "a value that is listed twice is no longer sampled more often")
     if space.distribution not in ("uniform", "unknown"):
         draft.note(path, f"a list has no distribution, so {space.distribution} is dropped")
     return choices

@@ -1,64 +1,62 @@
-// The one chart, on a canvas: lines, bars and marks that each belong to a trial, with hover, click and zoom.
+// Draws every chart on a canvas: lines, bars and marks that each belong to a trial, with hover, click and zoom.
 //
-// A figure is {x, y, layers}. A layer is {shape, tone, items} with any of size, alpha and inert, and an item is
+// A figure is {x, y, layers}. A layer is {shape, colour, items} with any of size, alpha and inert, and an item is
 // {trial, xs, ys}. A figure may also have `margins`, `decorate(chart)`, and `onDrag(box)` in place of zooming.
 
-const REACH = 14;
+const HIT_RADIUS = 14;
 
 const SHAPES = {
-  line(pen, xs, ys, size) {
-    xs.forEach((x, index) => pen.lineTo(x, ys[index]));
-    pen.lineWidth = size;
-    pen.stroke();
+  line(ctx, xs, ys, size) {
+    xs.forEach((x, index) => ctx.lineTo(x, ys[index]));
+    ctx.lineWidth = size;
+    ctx.stroke();
   },
-  bar(pen, [left, right], [top, bottom]) {
+  bar(ctx, [left, right], [top, bottom]) {
     const width = right - left;
-    if (width > 6) pen.roundRect(left, top, width - 1, bottom - top, 2.5);
-    else pen.rect(left, top, width, bottom - top);
-    pen.fill();
+    if (width > 6) ctx.roundRect(left, top, width - 1, bottom - top, 2.5);
+    else ctx.rect(left, top, width, bottom - top);
+    ctx.fill();
   },
-  dot(pen, [x], [y], size) {
-    pen.arc(x, y, size, 0, 7);
-    pen.fill();
+  dot(ctx, [x], [y], size) {
+    ctx.arc(x, y, size, 0, 7);
+    ctx.fill();
   },
-  cross(pen, [x], [y], size) {
-    for (const slope of [size, -size]) (pen.moveTo(x - size, y - slope), pen.lineTo(x + size, y + slope));
-    pen.lineWidth = 1.4;
-    pen.stroke();
+  cross(ctx, [x], [y], size) {
+    for (const slope of [size, -size]) (ctx.moveTo(x - size, y - slope), ctx.lineTo(x + size, y + slope));
+    ctx.lineWidth = 1.4;
+    ctx.stroke();
   },
-  pause(pen, [x], [y], size) {
-    for (const left of [x - size, x + size / 3]) pen.fillRect(left, y - size * 1.2, size / 1.5, size * 2.4);
+  pause(ctx, [x], [y], size) {
+    for (const left of [x - size, x + size / 3]) ctx.fillRect(left, y - size * 1.2, size / 1.5, size * 2.4);
   },
-  diamond(pen, [x], [y], size) {
-    for (const [across, down] of [
-      [-1, 0],
-      [0, 1],
-      [1, 0],
-      [0, -1],
-    ])
-      pen.lineTo(x + across * size, y + down * size);
-    pen.fill();
+  diamond(ctx, [x], [y], size) {
+    ctx.moveTo(x - size, y);
+    ctx.lineTo(x, y + size);
+    ctx.lineTo(x + size, y);
+    ctx.lineTo(x, y - size);
+    ctx.fill();
   },
 };
 
 class Chart {
-  /** `pointer` is told of `hover(trial, event)` and `open(trial)`. */
+  /** The chart calls `pointer.hover(trial, event)` and `pointer.open(trial)`. */
   constructor(pointer) {
-    [this.base, this.overlay] = [el("canvas", {}), el("canvas", {})];
+    [this.base, this.overlay] = [el("canvas"), el("canvas")];
     this.reset = el("button.reset", { hidden: true, onclick: () => this.zoomTo(null) }, "Reset zoom");
-    this.node = el("div.chart", {}, this.base, this.overlay, this.reset);
-    this.pen = this.base.getContext("2d");
+    this.node = el("div.chart", this.base, this.overlay, this.reset);
+    this.ctx = this.base.getContext("2d");
     this.pointer = pointer;
     this.overlay.onpointerdown = (event) => this.press(event);
     this.overlay.onpointermove = (event) => this.move(event);
     this.overlay.onpointerup = (event) => this.release(event);
-    this.overlay.onpointercancel = () => (this.anchor = null);
+    this.overlay.onpointercancel = () => (this.dragStart = null);
     this.overlay.onpointerleave = () => pointer.hover(null);
     new ResizeObserver(() => this.draw()).observe(this.node);
   }
 
   show(figure) {
     this.figure = figure;
+    this.interactiveLayers = figure.layers.filter((layer) => !layer.inert);
     if (this.area) this.draw();
   }
 
@@ -75,16 +73,16 @@ class Chart {
       [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
       canvas.getContext("2d").scale(devicePixelRatio, devicePixelRatio);
     }
-    this.pen.font = `11px ${this.style.fontFamily}`;
+    this.ctx.font = `11px ${this.style.fontFamily}`;
     this.drawAxes(width, height);
-    this.clipped(this.pen, () => this.figure.layers.forEach((layer) => this.paint(this.pen, layer, layer.items)));
+    this.clipped(this.ctx, () => this.figure.layers.forEach((layer) => this.paint(this.ctx, layer, layer.items)));
     this.figure.decorate?.(this);
   }
 
   drawAxes(width, height) {
     const [x, y] = ["x", "y"].map((name) => ({ ...this.figure[name], ...this.zoom?.[name] }));
     const rows = ticks(y, height / (y.labels ? 22 : 50));
-    const left = 12 + Math.max(0, ...rows.map(([, label]) => this.pen.measureText(label).width));
+    const left = 12 + Math.max(0, ...rows.map(([, label]) => this.ctx.measureText(label).width));
     const margins = { left, right: 12, top: y.title ? 24 : 6, bottom: x.title ? 38 : 22, ...this.figure.margins };
     const area = (this.area = { ...margins, right: width - margins.right, bottom: height - margins.bottom });
     const [across, up] = [scaleOf(x), scaleOf(y)];
@@ -99,69 +97,69 @@ class Chart {
       this.write(label, area.left - 8, this.toY(value), { align: "right" });
     }
     for (const [value, label] of ticks(x, width / 90)) {
-      this.write(label, Math.min(this.toX(value), width - this.pen.measureText(label).width / 2), area.bottom + 13);
+      this.write(label, Math.min(this.toX(value), width - this.ctx.measureText(label).width / 2), area.bottom + 13);
     }
     if (x.title) this.write(x.title, (area.left + area.right) / 2, height - 7, { room: width / 1.5 });
     if (y.title) this.write(y.title + (y.log ? " (log scale)" : ""), 0, 7, { align: "left", room: width });
   }
 
-  colour(tone) {
-    return this.style.getPropertyValue(`--${tone.toLowerCase()}`);
+  cssColour(colour) {
+    return this.style.getPropertyValue(`--${colour.toLowerCase()}`);
   }
 
-  box(tone, ...rectangle) {
-    this.pen.fillStyle = this.colour(tone);
-    this.pen.fillRect(...rectangle);
+  box(colour, ...rectangle) {
+    this.ctx.fillStyle = this.cssColour(colour);
+    this.ctx.fillRect(...rectangle);
   }
 
   /** Text, cut in the middle to fit `room`, with a halo that keeps it legible over lines. */
-  write(whole, x, y, { align = "center", tone = "muted", room = Infinity } = {}) {
+  write(whole, x, y, { align = "center", colour = "muted", room = Infinity } = {}) {
     let text = whole;
-    for (let kept = Math.min(whole.length, 100); kept > 2 && this.pen.measureText(text).width > room; kept--) {
+    for (let kept = Math.min(whole.length, 100); kept > 2 && this.ctx.measureText(text).width > room; kept--) {
       text = `${whole.slice(0, kept / 3)}…${whole.slice(-Math.ceil((2 * kept) / 3))}`;
     }
-    const colours = { fillStyle: this.colour(tone), strokeStyle: this.colour("card") };
-    Object.assign(this.pen, { textAlign: align, textBaseline: "middle", lineWidth: 3, lineJoin: "round" }, colours);
-    this.pen.strokeText(text, x, y);
-    this.pen.fillText(text, x, y);
+    const colours = { fillStyle: this.cssColour(colour), strokeStyle: this.cssColour("card") };
+    Object.assign(this.ctx, { textAlign: align, textBaseline: "middle", lineWidth: 3, lineJoin: "round" }, colours);
+    this.ctx.strokeText(text, x, y);
+    this.ctx.fillText(text, x, y);
   }
 
-  clipped(pen, paint) {
+  clipped(ctx, paint) {
     const { left, right, top, bottom } = this.area;
-    pen.save();
-    pen.beginPath();
-    pen.rect(left - 1, top - 5, right - left + 6, bottom - top + 10);
-    pen.clip();
+    ctx.save();
+    ctx.beginPath();
+    ctx.rect(left - 1, top - 5, right - left + 6, bottom - top + 10);
+    ctx.clip();
     paint();
-    pen.restore();
+    ctx.restore();
   }
 
-  paint(pen, { shape, tone, size = 1, alpha = 1 }, items) {
-    pen.fillStyle = pen.strokeStyle = this.colour(tone);
-    [pen.globalAlpha, pen.lineJoin] = [alpha, "round"];
+  paint(ctx, { shape, colour, size = 1, alpha = 1 }, items) {
+    ctx.fillStyle = ctx.strokeStyle = this.cssColour(colour);
+    [ctx.globalAlpha, ctx.lineJoin] = [alpha, "round"];
     for (const item of items) {
-      pen.beginPath();
-      SHAPES[shape](pen, item.xs.map(this.toX), item.ys.map(this.toY), size);
+      ctx.beginPath();
+      SHAPES[shape](ctx, item.xs.map(this.toX), item.ys.map(this.toY), size);
     }
   }
 
-  /** Picks out one trial, or none. */
+  /** Highlights one trial, or none. */
   highlight(trial) {
-    const pen = this.overlay.getContext("2d");
-    pen.clearRect(0, 0, this.node.clientWidth, this.node.clientHeight);
+    const ctx = this.overlay.getContext("2d");
+    ctx.clearRect(0, 0, this.node.clientWidth, this.node.clientHeight);
     if (!trial || !this.area) return;
-    this.clipped(pen, () => {
-      for (const { shape, items } of this.figure.layers.filter((layer) => !layer.inert)) {
+    this.clipped(ctx, () => {
+      for (const { shape, items } of this.interactiveLayers) {
         const own = items.filter((item) => item.trial === trial);
-        this.paint(pen, { shape, tone: "ink", size: shape === "line" ? 2 : 4.5 }, own);
+        this.paint(ctx, { shape, colour: "ink", size: shape === "line" ? 2 : 4.5 }, own);
       }
     });
   }
 
   trialAt({ offsetX: x, offsetY: y }) {
     let found = null;
-    let least = REACH;
-    for (const { shape, items } of this.figure.layers.filter((layer) => !layer.inert)) {
+    let least = HIT_RADIUS;
+    for (const { shape, items } of this.interactiveLayers) {
       for (const item of items) {
         const gap = distance(shape, item.xs.map(this.toX), item.ys.map(this.toY), x, y);
         if (gap <= least) [found, least] = [item.trial, gap];
@@ -172,14 +170,14 @@ class Chart {
 
   press(event) {
     if (event.button) return;
-    this.anchor = { x: event.offsetX, y: event.offsetY };
+    this.dragStart = { x: event.offsetX, y: event.offsetY };
     this.overlay.setPointerCapture(event.pointerId);
   }
 
-  /** The box dragged out so far, in pixels, or null for what is still a click. */
+  /** The box dragged out so far, in pixels, or null while it is still a click. */
   dragged({ offsetX, offsetY }) {
-    const { x, y } = this.anchor || { x: offsetX, y: offsetY };
-    if (Math.hypot(offsetX - x, offsetY - y) < REACH / 2) return null;
+    const { x, y } = this.dragStart || { x: offsetX, y: offsetY };
+    if (Math.hypot(offsetX - x, offsetY - y) < HIT_RADIUS / 2) return null;
     const box = {
       left: Math.min(x, offsetX),
       right: Math.max(x, offsetX),
@@ -188,8 +186,8 @@ class Chart {
     };
     if (this.figure.onDrag) return { ...box, left: x - 8, right: x + 8 };
     // A nearly straight drag zooms along that line alone.
-    if (box.bottom - box.top < REACH) return { ...box, top: this.area.top, bottom: this.area.bottom };
-    return box.right - box.left < REACH ? { ...box, left: this.area.left, right: this.area.right } : box;
+    if (box.bottom - box.top < HIT_RADIUS) return { ...box, top: this.area.top, bottom: this.area.bottom };
+    return box.right - box.left < HIT_RADIUS ? { ...box, left: this.area.left, right: this.area.right } : box;
   }
 
   move(event) {
@@ -199,14 +197,14 @@ class Chart {
     this.pointer.hover(trial, event);
     if (!box) return;
     this.highlight(null);
-    const pen = Object.assign(this.overlay.getContext("2d"), { fillStyle: this.colour("wash") });
-    pen.fillRect(box.left, box.top, box.right - box.left, box.bottom - box.top);
+    const ctx = Object.assign(this.overlay.getContext("2d"), { fillStyle: this.cssColour("wash") });
+    ctx.fillRect(box.left, box.top, box.right - box.left, box.bottom - box.top);
   }
 
   release(event) {
     const box = this.dragged(event);
-    const trial = this.anchor && this.trialAt(event);
-    this.anchor = null;
+    const trial = this.dragStart && this.trialAt(event);
+    this.dragStart = null;
     if (!box) return trial && this.pointer.open(trial);
     const x = { low: this.fromX(box.left), high: this.fromX(box.right) };
     const y = { low: this.fromY(box.bottom), high: this.fromY(box.top) };

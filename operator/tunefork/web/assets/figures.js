@@ -13,21 +13,19 @@ function byState(items, layer, stateOf = (item) => item.trial.state) {
   const groups = Map.groupBy(items, stateOf);
   const order = ["Pending", "Pruned", "Paused", "Interrupted", "Failed", "Completed", "Running"];
   const present = order.filter((state) => groups.has(state));
-  return present.map((state) => ({ ...layer, tone: state, label: state, items: groups.get(state) }));
+  return present.map((state) => ({ ...layer, colour: state, label: state, items: groups.get(state) }));
 }
 
 function dots(items) {
   const layer = { shape: "dot", size: items.length > 1000 ? 1.6 : 3, alpha: Math.max(opacity(items.length), 0.45) };
-  const [kept, broken] = [true, false].map((wanted) =>
-    items.filter(({ trial }) => (trial.feasible ?? true) === wanted),
-  );
+  const { ok = [], broken = [] } = Object.groupBy(items, ({ trial }) => (trial.feasible === false ? "broken" : "ok"));
   return [
-    { ...layer, shape: "cross", tone: "Pruned", label: "Breaks a constraint", items: broken },
-    ...byState(kept, layer),
+    { ...layer, shape: "cross", colour: "Pruned", label: "Breaks a constraint", items: broken },
+    ...byState(ok, layer),
   ];
 }
 
-/** The line that holds each point's height until the next. */
+/** A step line through the points. */
 function stairs(points, until) {
   const xs = points.flatMap((each, index) => [each.xs[0], points[index + 1]?.xs[0] ?? until]);
   return { xs, ys: points.flatMap((each) => [each.ys[0], each.ys[0]]) };
@@ -43,21 +41,21 @@ function bestSoFar({ study, objective, objectiveIndex }) {
   const level = (value) => ({ xs: [0, end], ys: [value, value] });
   const sign = objective.direction === "minimize" ? 1 : -1;
   const isOutdone = scored.some(({ ys }) => sign * ys[0] < sign * records.at(-1).ys[0]);
-  const beyond = isOutdone ? " Those beyond the best stopped early, were not confirmed, or break a constraint." : "";
+  const beyond = isOutdone ? " Dots past the line stopped early, are unconfirmed, or break a constraint." : "";
   return {
     note: `Each dot is a trial's score, at the time that it last ran.${beyond}${offScale(y)}`,
     x: { low: 0, high: end * 1.02, time: true, title: "GPU time" },
     y: padded(widened(y, [...targets, ...ysOf(records.slice(-1))])),
     layers: [
-      { shape: "line", tone: "muted", label: "Target", inert: true, items: targets.map(level) },
+      { shape: "line", colour: "muted", label: "Target", inert: true, items: targets.map(level) },
       ...dots(scored),
-      { shape: "line", tone: "best", size: 2, label: "Best so far", inert: true, items: [stairs(records, end)] },
-      { shape: "dot", tone: "best", size: 3.5, items: records },
+      { shape: "line", colour: "best", size: 2, label: "Best so far", inert: true, items: [stairs(records, end)] },
+      { shape: "dot", colour: "best", size: 3.5, items: records },
     ],
   };
 }
 
-/** A trial's curve up to a step. A child's begins on its parent's. */
+/** A trial's curve up to a step. A fork's curve begins on its parent's curve. */
 function curveOf({ study, objectiveIndex }, trial, until = Infinity) {
   const inherited = study.trials[trial.parent]?.curve.filter(([step]) => step === trial.forkStep) ?? [];
   return lineOf(trial, [...inherited, ...trial.curve.filter(([step]) => step <= until)], objectiveIndex);
@@ -84,6 +82,7 @@ function learningCurves(view) {
         .map((step) => point(trial, step, ys[xs.indexOf(step)])),
     );
   const ends = (...states) => marks((trial) => (states.includes(trial.state) ? [trial.step] : []));
+  const forks = marks((trial) => [trial.forkStep]);
   const alpha = opacity(lines.length);
   const mark = { size: lines.length > 150 ? 2.2 : 3, alpha: Math.min(alpha + 0.3, 1) };
   const bulk = objectiveAxis(objective, ysOf(lines));
@@ -98,22 +97,15 @@ function learningCurves(view) {
     layers: [
       ...byState(lines, { shape: "line", alpha }).map((layer) => ({
         ...layer,
-        label: layer.tone === "Completed" && layer.label,
+        label: layer.colour === "Completed" && layer.label,
       })),
-      { shape: "line", tone: "best", size: study.front.length > 1 ? 1.2 : 2.5, label: "Best", items: winning },
-      { ...mark, shape: "pause", tone: "Paused", label: "Paused", items: marks((trial) => trial.pauses) },
-      { ...mark, shape: "cross", tone: "muted", label: "Pruned", items: ends("Pruned") },
-      { ...mark, shape: "cross", tone: "Failed", label: "Failed", items: ends("Failed") },
-      { ...mark, shape: "dot", tone: "Completed", size: 2, items: ends("Completed") },
-      { ...mark, shape: "dot", tone: "Running", label: "Running", items: ends("Running") },
-      {
-        ...mark,
-        shape: "diamond",
-        tone: "ink",
-        size: mark.size + 1,
-        label: "Forked",
-        items: marks((trial) => [trial.forkStep]),
-      },
+      { shape: "line", colour: "best", size: study.front.length > 1 ? 1.2 : 2.5, label: "Best", items: winning },
+      { ...mark, shape: "pause", colour: "Paused", label: "Paused", items: marks((trial) => trial.pauses) },
+      { ...mark, shape: "cross", colour: "muted", label: "Pruned", items: ends("Pruned") },
+      { ...mark, shape: "cross", colour: "Failed", label: "Failed", items: ends("Failed") },
+      { ...mark, shape: "dot", colour: "Completed", size: 2, items: ends("Completed") },
+      { ...mark, shape: "dot", colour: "Running", label: "Running", items: ends("Running") },
+      { ...mark, shape: "diamond", colour: "ink", size: mark.size + 1, label: "Forked", items: forks },
     ],
   };
 }
@@ -127,8 +119,8 @@ function trialCurve(view, trial) {
     x: stepAxis(view.study, xsOf(all)),
     y: padded(wholeAxis(view.objective, ysOf(all))),
     layers: [
-      { shape: "line", tone: "Pruned", inert: true, items: seeds },
-      { shape: "line", tone: trial.isBest ? "best" : "Completed", size: 2, inert: true, items: [own] },
+      { shape: "line", colour: "Pruned", inert: true, items: seeds },
+      { shape: "line", colour: trial.isBest ? "best" : "Completed", size: 2, inert: true, items: [own] },
     ],
   };
 }
@@ -149,8 +141,8 @@ function paretoFront({ study, objective, otherObjective }) {
     y,
     layers: [
       ...dots(scored),
-      { shape: "line", tone: "best", size: 1.5, inert: true, items: edge },
-      { shape: "dot", tone: "best", size: 4, label: "On the front", items: front },
+      { shape: "line", colour: "best", size: 1.5, inert: true, items: edge },
+      { shape: "dot", colour: "best", size: 4, label: "On the front", items: front },
     ],
   };
 }
@@ -167,33 +159,29 @@ function timeline({ study }) {
     .map((run) => bar(run, run.launched, run.started));
   const work = study.runs.map((run) => bar(run, run.started, run.ended));
   const lanes = spanning(study.runs.map((run) => run.lane)).high + 1;
+  const end = spanning(study.runs.map((run) => run.ended)).high;
   const outcome = (item) => (item.trial.isBest ? null : item.outcome);
   return {
     note: "Each bar is one run of a trial, coloured by how it ended.",
     height: 50 + Math.min(lanes * 26, 320),
-    x: {
-      low: 0,
-      high: spanning(study.runs.map((run) => run.ended)).high || 1,
-      time: true,
-      title: "time since the first launch",
-    },
+    x: { low: 0, high: end || 1, time: true, title: "time since the first launch" },
     y: { low: lanes - 0.5, high: -0.5, labels: Array.from({ length: lanes }, (_, lane) => `worker ${lane + 1}`) },
     layers: [
-      { shape: "bar", tone: "Pending", alpha: 0.5, label: "Waiting to start", items: waits },
+      { shape: "bar", colour: "Pending", alpha: 0.5, label: "Waiting to start", items: waits },
       ...byState(work, { shape: "bar" }, outcome),
-      { shape: "bar", tone: "best", label: "Best", items: work.filter((item) => item.trial.isBest) },
+      { shape: "bar", colour: "best", label: "Best", items: work.filter((item) => item.trial.isBest) },
     ],
     decorate: (chart) => numberBars(chart, work),
   };
 }
 
-function numberBars({ pen, area, toX, toY, style }, bars) {
+function numberBars({ ctx, area, toX, toY, style }, bars) {
   if (toY(1) - toY(0) < 16) return;
-  Object.assign(pen, { fillStyle: style.getPropertyValue("--card"), textAlign: "center" });
+  Object.assign(ctx, { fillStyle: style.getPropertyValue("--card"), textAlign: "center" });
   for (const { trial, lane, xs } of bars) {
     const [left, right] = [Math.max(toX(xs[0]), area.left), Math.min(toX(xs[1]), area.right)];
     const [text, y] = [String(trial.number), toY(lane)];
     const fits = area.top < y && y < area.bottom && right - left > 8 + 7 * text.length;
-    if (fits) pen.fillText(text, (left + right) / 2, y + 0.5);
+    if (fits) ctx.fillText(text, (left + right) / 2, y + 0.5);
   }
 }

@@ -24,6 +24,7 @@ function forkTree({ study }) {
     return { trial, xs: [from, from, until], ys: [rows.get(trial.parent) ?? row, row, row] };
   };
   const winning = study.schedule.filter((stage) => rows.has(stage.trial));
+  const bestPath = winning.map((stage) => branch(study.trials[stage.trial], stage.to));
   const tips = order.map((trial) => point(trial, trial.step, rows.get(trial.number)));
   const size = order.length > 100 ? 1.5 : 3;
   return {
@@ -31,16 +32,10 @@ function forkTree({ study }) {
     x: stepAxis(study, [0, ...order.map((trial) => trial.step)]),
     y: { low: order.length - 0.5, high: -0.5, labels: order.map((trial) => `trial ${trial.number}`), bare: true },
     layers: [
-      { shape: "line", tone: "Pruned", size: size / 2.2, items: order.map((trial) => branch(trial)) },
+      { shape: "line", colour: "Pruned", size: size / 2.2, items: order.map((trial) => branch(trial)) },
       ...byState(tips, { shape: "dot", size }),
-      {
-        shape: "line",
-        tone: "best",
-        size: 2.5,
-        label: "The best weights",
-        items: winning.map((stage) => branch(study.trials[stage.trial], stage.to)),
-      },
-      { shape: "dot", tone: "best", size: 4, items: tips.filter(({ trial }) => trial.isBest) },
+      { shape: "line", colour: "best", size: 2.5, label: "The best weights", items: bestPath },
+      { shape: "dot", colour: "best", size: 4, items: tips.filter(({ trial }) => trial.isBest) },
     ],
   };
 }
@@ -51,10 +46,10 @@ function winningSchedule({ study, open }) {
   const changing = names.filter((name) => new Set(stages.map(({ trial }) => trial.params.get(name))).size > 1);
   const cell = (name, index) => {
     const [before, now] = [stages[index - 1] ?? stages[0], stages[index]].map(({ trial }) => trial.params.get(name));
-    return [short(now), el("span.trend", {}, now === before ? "" : now > before ? "↑" : "↓")];
+    return [formatValue(now), el("span.trend", now === before ? "" : now > before ? "↑" : "↓")];
   };
   const rows = stages.map(({ trial, from, to }, index) => [
-    `${from}–${short(to)}`,
+    `${from}–${formatValue(to)}`,
     trialLink(trial, open),
     ...changing.map((name) => cell(name, index)),
   ]);

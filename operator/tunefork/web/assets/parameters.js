@@ -3,7 +3,7 @@
 const MAX_AXES = 16;
 // Where a trial crosses the axis of a parameter that it does not have.
 const ABSENT = -0.1;
-// The share of trials, best first, that each shade reaches to.
+// Each shade colours this top share of the trials.
 const SHADES = [
   [1, "Pruned", "The rest"],
   [0.3, "Completed", "Top 30%"],
@@ -20,16 +20,13 @@ function parallelAxes({ study, objective }) {
     .map(({ name, choices, ...range }) => {
       if (!choices) return { name, key: `parameter ${name}`, ...range, valueOf: (trial) => trial.params.get(name) };
       const places = new Map(choices.map((choice, index) => [choice, index]));
-      const scale = { low: -0.3, high: choices.length - 0.7, labels: choices.map((choice) => short(choice)) };
+      const scale = { low: -0.3, high: choices.length - 0.7, labels: choices.map((choice) => formatValue(choice)) };
       return { name, key: `parameter ${name}`, ...scale, valueOf: (trial) => places.get(trial.params.get(name)) };
     });
   const objectives = study.objectives.map((each) => {
     const valueOf = (trial) => score(trial, each);
-    const axis = objectiveAxis(
-      each,
-      study.trials.map(valueOf).filter((value) => value !== undefined),
-    );
-    return { ...axis, name: each.metric, key: `objective ${each.metric}`, valueOf };
+    const scores = study.trials.map(valueOf).filter((value) => value !== undefined);
+    return { ...objectiveAxis(each, scores), name: each.metric, key: `objective ${each.metric}`, valueOf };
   });
   return [...parameters, ...objectives];
 }
@@ -53,10 +50,16 @@ function parallelCoordinates(view) {
   const groups = Map.groupBy(lines, shadeOf);
   const layers = SHADES.map((shade, index) => {
     const alpha = Math.min(opacity(lines.length) * (0.7 + 0.35 * index), 0.9);
-    return { shape: "line", tone: shade[1], label: shade[2], alpha, items: groups.get(shade) ?? [] };
+    return { shape: "line", colour: shade[1], label: shade[2], alpha, items: groups.get(shade) ?? [] };
   });
   const best = lines.filter(({ trial }) => trial.isBest);
-  layers.push({ shape: "line", tone: "best", size: isFront ? 1.2 : 3, label: isFront && "On the front", items: best });
+  layers.push({
+    shape: "line",
+    colour: "best",
+    size: isFront ? 1.2 : 3,
+    label: isFront && "On the front",
+    items: best,
+  });
 
   function decorate(chart) {
     const [top, bottom] = [chart.toY(1), chart.toY(0)];
@@ -72,7 +75,7 @@ function parallelCoordinates(view) {
       chart.box("muted", x, top, 1, bottom - top);
       const edges = view.brushes.get(axis.key)?.bounds.map((value) => chart.toY(height(index, value)));
       if (edges) chart.box("ink", x - 2, edges[0], 5, edges[1] - edges[0]);
-      chart.write(axis.name, x, 9, { tone: "ink", room: Math.min(gap - 6, 124) });
+      chart.write(axis.name, x, 9, { colour: "ink", room: Math.min(gap - 6, 124) });
       for (const [value, text] of ticks(axis, axis.labels ? 12 : 4)) label(text, scales[index].share(value));
       if (hasAbsent[index]) label("none", ABSENT);
     });
@@ -86,7 +89,9 @@ function parallelCoordinates(view) {
     const high = y.high >= 1 ? Infinity : scales[index].value(y.high);
     const words =
       labels?.filter((_, place) => low <= place && place <= high).join(", ") ??
-      [low > -Infinity && `from ${short(low, 3)}`, high < Infinity && `to ${short(high, 3)}`].filter(Boolean).join(" ");
+      [low > -Infinity && `from ${formatValue(low, 3)}`, high < Infinity && `to ${formatValue(high, 3)}`]
+        .filter(Boolean)
+        .join(" ");
     const holds = (trial) =>
       valueOf(trial) === undefined ? y.low <= ABSENT : low <= valueOf(trial) && valueOf(trial) <= high;
     view.brush(key, { bounds: [Math.max(low, axes[index].low), high], label: `${name} ${words}`, holds });
@@ -113,12 +118,12 @@ function parameterImportance({ study, objective }) {
   const shares = Object.entries(found.shares).sort((a, b) => b[1] - a[1]);
   const percent = (share) => `${Math.round(share * 100)}%`;
   const rows = shares.map(([name, share]) => [
-    el("span", {}, name),
-    el("div.meter", {}, el("i", { style: { width: `${share * 100}%`, "--tone": "var(--completed)" } })),
-    el("b", {}, percent(share)),
+    el("span", name),
+    el("div.meter", el("i", { style: { width: `${share * 100}%`, "--colour": "var(--completed)" } })),
+    el("b", percent(share)),
   ]);
   return {
-    note: `The parameters explain ${percent(found.explained)} of how these trials rank on ${objective.metric}. Each one's share of that:`,
-    content: el("div.importance", {}, rows),
+    note: `The parameters explain ${percent(found.explained)} of the ranking by ${objective.metric}. Each one's share:`,
+    content: el("div.importance", rows),
   };
 }

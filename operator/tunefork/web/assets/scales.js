@@ -1,4 +1,4 @@
-// An axis is {low, high} with any of: title, log, time, whole, labels (one for each whole number), hidden, bare (no grid).
+// An axis is {low, high} with any of: title, log, time, whole, labels (one for each integer), hidden, bare (no grid).
 
 const TIME_STEPS = [1, 2, 5, 10, 15, 30].flatMap((n) => [n, n * 60]).concat([1, 2, 3, 6, 12].map((n) => n * 3600));
 
@@ -62,12 +62,12 @@ function ticks(axis, count) {
   const low = Math.min(axis.low, axis.high);
   const high = Math.max(axis.low, axis.high);
   if (axis.hidden) return [];
-  if (low === high) return [[low, short(low)]];
+  if (low === high) return [[low, formatValue(low)]];
   if (axis.log && high / low > 5) {
     const powers = multiples(Math.floor(Math.log10(low)), Math.log10(high), Math.ceil(Math.log10(high / low) / count));
     const factors = powers.length * 3 <= count + 4 ? [1, 2, 5] : powers.length * 2 <= count + 2 ? [1, 3] : [1];
     const values = powers.flatMap((power) => factors.map((factor) => Number(`${factor}e${power}`)));
-    return values.filter((value) => low <= value && value <= high).map((value) => [value, short(value)]);
+    return values.filter((value) => low <= value && value <= high).map((value) => [value, formatValue(value)]);
   }
   const rough = high / count - low / count;
   let step = roundStep(rough);
@@ -75,7 +75,8 @@ function ticks(axis, count) {
     step = Math.min(...TIME_STEPS.filter((each) => each >= rough), Math.max(roundStep(rough / 3600), 20) * 3600);
   }
   if (axis.whole || axis.labels) step = Math.max(step, 1);
-  const label = (value) => (axis.labels ? axis.labels[value] : axis.time ? clock(value) : short(value, 12));
+  const label = (value) =>
+    axis.labels ? axis.labels[value] : axis.time ? formatDuration(value) : formatValue(value, 12);
   return multiples(low, high, step)
     .map((value) => [value, label(value)])
     .filter(([, text]) => text !== undefined);

@@ -1,11 +1,11 @@
-// The page's data, with trials in place of their numbers.
+// Prepares the page's data: trial numbers are replaced by the trials.
 
 const STATES = ["Completed", "Running", "Paused", "Pruned", "Failed", "Pending"];
-// More lines than this are only a blot, and slow to draw.
+// More lines than this are unreadable, and slow to draw.
 const MAX_LINES = 600;
 
-function linked(data) {
-  // Maps, because an object would answer for a parameter named `constructor` that the trial does not have.
+function prepareStudy(data) {
+  // Maps, because a plain object has a `constructor` even if the trial has no parameter of that name.
   const mapped = (object) => new Map(Object.entries(object));
   const trials = data.trials.map((trial) => ({ ...trial, params: mapped(trial.params), values: mapped(trial.values) }));
   const [ranking, front] = [data.ranking, data.front].map((numbers) => numbers.map((number) => trials[number]));
@@ -26,7 +26,9 @@ function sampled(trials) {
 }
 
 function sampleNote(trials) {
-  return trials.length > MAX_LINES ? ` Drawn: ${MAX_LINES} of ${counted(trials.length, "trial")}, with the best.` : "";
+  return trials.length > MAX_LINES
+    ? ` Drawn: ${MAX_LINES} of ${pluralize(trials.length, "trial")}, with the best.`
+    : "";
 }
 
 function lineage(study, trial) {

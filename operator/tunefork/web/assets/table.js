@@ -2,7 +2,7 @@
 
 const PAGE = 15;
 // Columns from results/columns.py that need more than the default look. To add a column, go there.
-const COLUMN_STYLES = { seconds: { name: "Time", show: clock, first: -1 }, note: { kind: ".note" } };
+const COLUMN_STYLES = { seconds: { name: "Time", show: formatDuration, first: -1 }, note: { kind: ".note" } };
 
 /** Each has a `name`, the `value` that it sorts by, and perhaps a `show` and a `first` order of -1. */
 function columns(study) {
@@ -52,9 +52,9 @@ class TrialTable {
       ariaLabel: "Search the trials",
       oninput,
     });
-    [this.chips, this.body, this.footer] = [el("div.chips", {}), el("div.scrolls", {}), el("footer", {})];
-    const header = el("header", {}, el("h2", {}, "Trials"), this.chips, this.search);
-    this.node = el("section.card.trials", {}, header, this.body, this.footer);
+    [this.chips, this.body, this.footer] = [el("div.chips"), el("div.scrolls"), el("footer")];
+    const header = el("header", el("h2", "Trials"), this.chips, this.search);
+    this.node = el("section.card.trials", header, this.body, this.footer);
   }
 
   show(changes = {}) {
@@ -72,8 +72,8 @@ class TrialTable {
 
     this.node.hidden = !study.trials.length;
     fill(this.chips, chips);
-    fill(this.body, el("table", {}, el("thead", {}, el("tr", {}, headings)), el("tbody", {}, rows)));
-    fill(this.footer, el("p", {}, rows.length ? range : "No trial matches."), trials.length > PAGE && turns);
+    fill(this.body, tableOf(headings, rows));
+    fill(this.footer, el("p", rows.length ? range : "No trial matches."), trials.length > PAGE && turns);
   }
 
   found() {
@@ -98,7 +98,7 @@ class TrialTable {
   }
 
   row(trial, all) {
-    const cell = ({ value, show = short, kind = "" }) =>
+    const cell = ({ value, show = formatValue, kind = "" }) =>
       el(`td${kind}`, { title: String(value(trial) ?? "") }, show(value(trial)));
     const onclick = () => this.view.open(trial);
     const onkeydown = (event) => {

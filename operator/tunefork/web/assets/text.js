@@ -1,9 +1,9 @@
-// Elements and numbers. Strings only ever become text nodes, so nothing that a user wrote is read as markup.
+// Builds elements and formats numbers. Strings become text nodes, so a user's text is never read as markup.
 
-/** `el("td.number", {onclick}, "text", child)`. False and null children are left out. */
-function el(selector, properties, ...children) {
+/** `el("td.number", {onclick}, "text", child)`. The properties are optional. False and null children are left out. */
+function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const { style = {}, ...rest } = properties;
+  const { style = {}, ...rest } = children[0]?.constructor === Object ? children.shift() : {};
   const node = Object.assign(document.createElement(tag), rest);
   node.classList.add(...classes);
   for (const [name, value] of Object.entries(style)) node.style.setProperty(name, value);
@@ -15,8 +15,8 @@ function fill(node, ...children) {
   return node;
 }
 
-/** A value for a glance. Null is a metric that was not finite, and undefined one that does not apply. */
-function short(value, digits = 4) {
+/** A value in few digits. Null is a metric that was not finite, and undefined one that does not apply. */
+function formatValue(value, digits = 4) {
   if (value === undefined) return "–";
   if (value === null) return "NaN";
   if (typeof value !== "number" || (Number.isInteger(value) && Math.abs(value) < 1e9)) return String(value);
@@ -24,37 +24,30 @@ function short(value, digits = 4) {
   return Math.abs(value) < 1e-3 || Math.abs(value) >= 1e6 ? rounded.toExponential() : String(rounded);
 }
 
-function clock(seconds) {
-  if (seconds < 59.5) return `${short(seconds, seconds < 10 ? 2 : 3)}s`;
+function formatDuration(seconds) {
+  if (seconds < 59.5) return `${formatValue(seconds, seconds < 10 ? 2 : 3)}s`;
   const [count, large, small] =
     seconds < 3599.5 ? [Math.round(seconds), "m", "s"] : [Math.round(seconds / 60), "h", "m"];
   return `${Math.floor(count / 60)}${large}` + (count % 60 ? ` ${count % 60}${small}` : "");
 }
 
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-const toned = (tone) => ({ style: { "--tone": `var(--${tone.toLowerCase()})` } });
-const badge = (state) => el("span.badge", toned(state), state);
+const pluralize = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const colourStyle = (colour) => ({ style: { "--colour": `var(--${colour.toLowerCase()})` } });
+const badge = (state) => el("span.badge", colourStyle(state), state);
+const titleWithBadge = (tag, text, state) => el("div.title", el(tag, text), badge(state));
+/** Wraps each item in an element of its own. */
+const wrapAll = (selector, items) => items.map((item) => el(selector, item));
+const subtitle = (parts) => el("p.about", wrapAll("span", parts.filter(Boolean)));
 
 /** Names above their values. */
 function facts(pairs) {
-  return el(
-    "dl.facts",
-    {},
-    pairs.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value))),
-  );
+  const items = pairs.map(([name, value]) => el("div", el("dt", name), el("dd", value)));
+  return el("dl.facts", items);
 }
 
+const tableOf = (headings, rows) => el("table", el("thead", el("tr", headings)), el("tbody", rows));
+
 function grid(header, rows) {
-  const line = (tag, cells) =>
-    el(
-      "tr",
-      {},
-      cells.map((cell) => el(tag, {}, cell)),
-    );
-  const body = el(
-    "tbody",
-    {},
-    rows.map((row) => line("td", row)),
-  );
-  return el("div.scrolls", {}, el("table", {}, el("thead", {}, line("th", header)), body));
+  const lines = rows.map((cells) => el("tr", wrapAll("td", cells)));
+  return el("div.scrolls", tableOf(wrapAll("th", header), lines));
 }

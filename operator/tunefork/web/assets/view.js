@@ -39,8 +39,8 @@ const PANELS = [
 class Panel {
   constructor(view, { title, size = "", ...rest }) {
     Object.assign(this, rest, { view });
-    [this.note, this.legend, this.body] = [el("p.note", {}), el("div.legend", {}), el("div.scrolls", {})];
-    this.node = el(`section.card${size}`, {}, el("h2", {}, title), this.note, this.body, this.legend);
+    [this.note, this.legend, this.body] = [el("p.note"), el("div.legend"), el("div.scrolls")];
+    this.node = el(`section.card${size}`, el("h2", title), this.note, this.body, this.legend);
   }
 
   show() {
@@ -53,10 +53,8 @@ class Panel {
     Object.assign(this.chart.node, { role: "img", ariaLabel: note });
     Object.assign(this.chart.node.style, { minWidth: `${width}px`, height: `${height}px` });
     const labelled = figure.layers.filter(({ label, items }) => label && items.length).reverse();
-    fill(
-      this.legend,
-      labelled.map(({ shape, tone, label }) => el(`span.${shape}`, toned(tone), label)),
-    );
+    const keys = labelled.map(({ shape, colour, label }) => el(`span.${shape}`, colourStyle(colour), label));
+    fill(this.legend, keys);
     this.chart.show(figure);
   }
 }
@@ -71,37 +69,23 @@ class View {
   constructor(detailsOf) {
     this.panels = PANELS.map((panel) => new Panel(this, panel));
     [this.table, this.drawer] = [new TrialTable(this), new Drawer(this, detailsOf)];
-    [this.heading, this.best, this.progress] = [
-      el("header", {}),
-      el("section.card.hero", {}),
-      el("section.card.hero", {}),
-    ];
-    [this.pickers, this.filters, this.tip] = [
-      el("div.pickers", {}),
-      el("div.filters", {}),
-      el("div.tip", { hidden: true }),
-    ];
-    const rows = Map.groupBy(this.panels, (panel) => panel.row).values();
+    [this.heading, this.best, this.progress] = [el("header"), el("section.card.hero"), el("section.card.hero")];
+    [this.pickers, this.filters, this.tip] = [el("div.pickers"), el("div.filters"), el("div.tip", { hidden: true })];
+    const groups = Map.groupBy(this.panels, (panel) => panel.row).values();
+    const rows = [...groups].map((panels) => panels.map((panel) => panel.node));
     this.node = el(
       "div.study",
-      {},
       this.heading,
-      el("div.row", {}, this.best, this.progress),
+      el("div.row", this.best, this.progress),
       this.pickers,
-      [...rows].map((panels) =>
-        el(
-          "div.row",
-          {},
-          panels.map((panel) => panel.node),
-        ),
-      ),
+      wrapAll("div.row", rows),
       [this.table.node, this.filters, this.tip, this.drawer.node],
     );
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.change({});
   }
 
   show(data) {
-    this.study = linked(data);
+    this.study = prepareStudy(data);
     document.title = `${data.name} · Tunefork`;
     fill(this.heading, heading(this));
     fill(this.best, bestTrial(this));
@@ -134,8 +118,7 @@ class View {
     const picker = (label, field) =>
       el(
         "div.chips",
-        {},
-        el("span", {}, label),
+        el("span", label),
         objectives.map(({ metric }, index) => {
           const onclick = () => {
             this.change({ [field]: index });
@@ -152,7 +135,7 @@ class View {
     const removable = (label, onclick) => el("button", { onclick, title: "Remove this filter" }, `${label} ×`);
     const filters = [...this.brushes].map(([key, { label }]) => removable(label, () => this.brush(key, null)));
     if (this.state) filters.push(removable(this.state, () => this.change({ state: null })));
-    fill(this.filters, filters.length > 0 && [el("span", {}, counted(this.matching.length, "trial")), filters]);
+    fill(this.filters, filters.length > 0 && [el("span", pluralize(this.matching.length, "trial")), filters]);
   }
 
   open = (trial) => {
@@ -166,8 +149,8 @@ class View {
     this.hovered = trial;
     if (!trial) return;
     const scores = this.study.objectives.map(({ metric }) => [metric, trial.values.get(metric)]);
-    const pairs = shortPairs([...scores, [this.study.unit, trial.step], ...trial.params].slice(0, 12));
-    fill(this.tip, el("div.title", {}, el("b", {}, `Trial ${trial.number}`), badge(trial.state)), facts(pairs));
+    const pairs = formatPairs([...scores, [this.study.unit, trial.step], ...trial.params].slice(0, 12));
+    fill(this.tip, titleWithBadge("b", `Trial ${trial.number}`, trial.state), facts(pairs));
     const beside = (at, size, room) => `${Math.max(0, at + size + 24 > room ? at - size - 14 : at + 14)}px`;
     this.tip.style.left = beside(event.clientX, this.tip.offsetWidth, innerWidth);
     this.tip.style.top = beside(event.clientY, this.tip.offsetHeight, innerHeight);

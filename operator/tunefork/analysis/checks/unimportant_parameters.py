@@ -1,4 +1,4 @@
-"""A parameter makes no difference. That takes evidence that its effect is small, not just no sign of one."""
+"""Finds parameters that make no difference. That needs evidence of a small effect, not just no sign of one."""
 
 from itertools import combinations
 from statistics import median_low
@@ -15,9 +15,9 @@ from tunefork.spec.template import as_text
 NAME = "a parameter that does not matter"
 # The other parameters must explain this share of the ranks, or noise could hide anything.
 MIN_EXPLAINED = 0.6
-# Ignoring it may make the surrogate's errors this many times larger.
-MAX_HARM = 1.08
-# It may move a trial by this many deviations, two standard errors included.
+# Ignoring the parameter may make the surrogate's errors this many times larger.
+MAX_ERROR_RATIO = 1.08
+# Its effect plus two standard errors must be below this many standard deviations of the ranks.
 MAX_EFFECT = 0.75
 # With fewer trials for each parameter, a weak one looks like one that does nothing.
 TRIALS_EACH, MAX_NEEDED = 10, 100
@@ -32,21 +32,21 @@ def check(views: list[ObjectiveView]) -> list[Finding] | None:
     columns = [column for column, each in enumerate(space.dimensions) if each.size != 1]
     if len(columns) < 2:
         return None
-    require(len(first.trials), min(TRIALS_EACH * len(columns), MAX_NEEDED), "got a score, forks aside")
+    require(len(first.trials), min(TRIALS_EACH * len(columns), MAX_NEEDED), "have a score (forks do not count)")
     parents = {name for each in space.dimensions for name in each.when}
     columns = [column for column in columns if space.dimensions[column].name not in parents]
     for view in views:
-        surrogate = view.explained(MIN_EXPLAINED)
-        columns = [column for column in columns if surrogate.harm_of_ignoring(column) <= MAX_HARM]
+        surrogate = view.trusted_surrogate(MIN_EXPLAINED)
+        columns = [column for column in columns if surrogate.error_ratio_without(column) <= MAX_ERROR_RATIO]
         columns = [column for column in columns if not _shows_effect(surrogate, column)]
-    suspects = columns
+    candidates = columns
     for view in views:
         columns = [column for column in columns if _is_small(view.surrogate, column)]
-    if suspects and not columns:
-        names = ", ".join(space.dimensions[column].name for column in suspects)
-        raise Inconclusive(f"too few trials: {names} showed no effect, but may yet have one")
+    if candidates and not columns:
+        names = ", ".join(space.dimensions[column].name for column in candidates)
+        raise Inconclusive(f"too few trials: {names} showed no effect, but could still have one")
 
-    # One that acts only late is hidden by the trials that were stopped early, so the survivors are asked too.
+    # Pruned trials hide a parameter that acts only late in training, so check the longest trials separately.
     steps = sorted(trial.step for trial in first.trials)
     finished = [each for each in first.trials if each.state is TrialState.COMPLETED]
     survivors = [each for each in first.trials if each.step >= steps[-MIN_TRIALS] or each.state is TrialState.COMPLETED]
@@ -75,7 +75,7 @@ def _shows_effect(surrogate: Surrogate, column: int) -> bool:
 
 
 def _is_small(surrogate: Surrogate, column: int) -> bool:
-    """At a few points at a time, since a parameter that helps at some and harms at others does nothing on average."""
+    """Tests a few points at a time, because a parameter that helps at some and harms at others averages to 0."""
     active, levels = _tried(surrogate, column)
     if len(active) < MIN_ACTIVE:
         return False
@@ -90,15 +90,15 @@ def _finding(views: list[ObjectiveView], name: str, until: str) -> Finding:
     first = views[0]
     tried = [trial for trial in first.best_first if name in trial.params]
     explained = " and ".join(f"{view.surrogate.explained:.0%} of the ranks by {view.metric}" for view in views)
-    provisos = ["it acts only later, as a regulariser may"] * bool(until)
-    provisos += [f"it bears on {each.metric}" for each in first.spec.constraints]
-    unless = f"unless {' or '.join(provisos)}, " if provisos else ""
+    exceptions = ["it acts only later, as a regulariser may"] * bool(until)
+    exceptions += [f"it affects {each.metric}" for each in first.spec.constraints]
+    unless = f"unless {' or '.join(exceptions)}, " if exceptions else ""
     return Finding(
         NAME,
-        f"{name} makes next to no difference{until}",
-        f"In {len(tried)} trials, a model of the parameters explains {explained}, and it barely moves over the whole "
-        f"range of {name}, for the best trials as for the rest.",
-        f"{unless}drop {name} from `parameters`, and fix it at the best trial's {as_text(tried[0].params[name])}. "
+        f"{name} makes almost no difference{until}",
+        f"In {len(tried)} trials, a model of the parameters explains {explained}, and its prediction barely changes "
+        f"over the whole range of {name}, both for the best trials and for the rest.",
+        f"{unless}remove {name} from `parameters`, and use the best trial's {as_text(tried[0].params[name])}. "
         "If you expected it to matter, check that the trainer reads it.",
         parameter=name,
     )

@@ -1056,11 +1056,12 @@ spec:
                 maxLength: 63
                 type: string
           status:
-            description: A summary. `tunefork trials` lists everything.
+            description: A summary of the study. `tunefork trials` lists every trial.
             type: object
             properties:
               phase:
-                description: Running only while some trial's program runs.
+                description: Pending, Running, Suspended, Succeeded or Failed. It is Running only while some trial's program
+                  runs.
                 enum:
                 - Pending
                 - Running
@@ -1072,7 +1073,7 @@ spec:
                 description: Why it waits, or how it ended, in one line. The conditions have the whole text.
                 type: string
               progress:
-                description: The budget that is closest to spent.
+                description: How much is spent of the budget that is closest to its limit.
                 type: string
               trials:
                 description: How many trials are in each state, and in total.
@@ -1137,7 +1138,7 @@ spec:
                     description: The operator's Service.
                     type: string
                   tokenSecret:
-                    description: The Secret beside this Study whose token reads it.
+                    description: The Secret, in this Study's namespace, with the token that gives access to the log.
                     type: string
                   image:
                     description: The image that copies checkpoints.
@@ -1150,13 +1151,13 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
               logLength:
-                description: How many entries the log has had, so that a loss is noticed.
+                description: How many entries the log has. The operator uses it to notice lost entries.
                 type: integer
               settled:
                 description: True once the study has no Pods, and nothing to do until it is edited.
                 type: boolean
               observedGeneration:
-                description: The generation that this was worked out from.
+                description: The Study's generation that this describes.
                 type: integer
               conditions:
                 description: Complete, Failed, Suspended, Waiting and Degraded.
@@ -1179,16 +1180,16 @@ spec:
                       description: True or False.
                       type: string
                     reason:
-                      description: The cause, in one word.
+                      description: Why the condition has this status, as one CamelCase word.
                       type: string
                     message:
-                      description: The cause, in full.
+                      description: Why the condition has this status, in full.
                       type: string
                     lastTransitionTime:
                       description: When `status` last changed.
                       type: string
                     observedGeneration:
-                      description: The generation that this was worked out from.
+                      description: The Study's generation that this describes.
                       type: integer
         x-kubernetes-validations:
         - rule: self.metadata.name.size() <= 63

@@ -85,5 +85,5 @@ def test_any_run_of_well_formed_messages_leaves_a_study_that_can_be_stored_and_s
 
     assert results(replay(driver.log)) == results(driver.state)
     assert results(snapshot.restore(snapshot.take(driver.state, 1), 1)[0]) == results(driver.state)
-    shown = json.dumps(status.facts(driver.engine, StudyRef("team", "study", "uid")), allow_nan=False)
+    shown = json.dumps(status.summarize(driver.engine, StudyRef("team", "study", "uid")), allow_nan=False)
     assert len(shown) < status.MAX_BYTES

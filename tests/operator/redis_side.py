@@ -2,10 +2,10 @@
 
 import asyncio
 
+from tests.operator.fakes import settings_of
 from tunefork.engine import events
-from tunefork.operator.services import Services
-from tunefork.operator.settings import Settings
-from tunefork.spec.model import parse
+from tunefork.operator.clock import Clock
+from tunefork.operator.controller.context import ControllerContext
 from tunefork_sidecar.pod.link import connect
 
 ENTRY = events.Entry(events.VERSION, 0, [events.Retried()])
@@ -13,31 +13,28 @@ ENTRY = events.Entry(events.VERSION, 0, [events.Retried()])
 SHARED_RULES = "on >shared +ping +select +xadd +xread %W~tunefork:*:inbox %R~tunefork:*:outbox:*"
 
 
-def on_redis(server, scenario, api=None, trial_username="", **settings):
-    """Runs `await scenario(services)`."""
-    given = {"key": "key", "password": server.password, "trialPassword": "shared", "image": "tunefork:1"}
-    given |= {"redis": {"url": server.url, "ca": server.ca, "trialUsername": trial_username}}
-    parsed = parse(Settings, given | {"namespace": "tunefork", "service": "tunefork", **settings}, "")
-    vars(parsed)["cluster"] = "here"
+def on_redis(server, scenario, api=None, clock=None, trial_username="", **given):
+    """Runs `await scenario(context)`."""
+    settings = settings_of(redis={"url": server.url, "ca": server.ca, "trialUsername": trial_username}, **given)
 
     async def run():
         async with connect(server.url, None, server.password, server.ca) as redis:
-            return await scenario(Services(parsed, api, redis))
+            return await scenario(ControllerContext(settings, api, redis, clock or Clock()))
 
     return asyncio.run(run())
 
 
-def as_trial(services, uid):
+def as_trial(context, uid):
     """A client with what the study's sidecars are given."""
-    settings = services.settings
+    settings = context.settings
     user = settings.redis.trial_username or f"tunefork-{uid}"
     return connect(settings.redis.url, user, settings.redis_password_of(uid), settings.redis.ca)
 
 
-async def admitted(services, uid):
-    store = services.store(uid)
-    await store.mailboxes.admit(services.settings.redis_password_of(uid))
-    services.serving[uid] = store.mailboxes
+async def admitted(context, uid):
+    store = context.store(uid)
+    await store.mailboxes.grant_access(context.settings.redis_password_of(uid))
+    context.active[uid] = store.mailboxes
     return store
 
 

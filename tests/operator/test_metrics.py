@@ -1,4 +1,4 @@
-"""What the operator counts and announces."""
+"""What the operator counts and records as Events."""
 
 from prometheus_client import REGISTRY
 
@@ -6,17 +6,17 @@ from tests.engine.driver import ManualDriver
 from tests.studies import template
 from tunefork.engine import events
 from tunefork.engine.inputs import Lost, Suspend
-from tunefork.operator.controller.status.events import news
-from tunefork.operator.metrics import Meter, StudyGauges
+from tunefork.operator.controller.status.events import transitions
+from tunefork.operator.metrics import StudyGauges, StudyMetrics
 from tunefork.operator.resources import status
-from tunefork.operator.resources.pod_checks import Finding
+from tunefork.operator.resources.wait_reasons import Waiting
 
 
 class MeteredManualDriver(ManualDriver):
     meter = None
 
     def step(self, *inputs, after=0.0):
-        self.meter = self.meter or Meter(self.namespace, self.state)
+        self.meter = self.meter or StudyMetrics(self.namespace, self.state)
         length = len(self.log)
         super().step(*inputs, after=after)
         for entry in self.log[length:]:
@@ -61,11 +61,11 @@ def test_a_trial_with_no_gpu_uses_no_gpu_time_and_a_schedulers_errors_are_counte
 
 
 def running(previous, **details):
-    return status.with_phase({"trials": {"running": 2, "total": 2}}, previous, 1, "Running", "Running", "", **details)
+    return {"trials": {"running": 2, "total": 2}} | status.StudyPhase("Running", **details).to_status(previous, 1, 0)
 
 
 def test_gauges_add_up_a_namespaces_studies():
-    waiting = running({}, waiting=Finding("waiting", "QuotaExceeded", "no GPUs"))
+    waiting = running({}, waiting=Waiting("QuotaExceeded", "no GPUs"))
     families = StudyGauges(lambda: [("a", running({})), ("a", waiting), ("b", {})]).collect()
     assert {(each.name, *each.labels.values()): each.value for family in families for each in family.samples} == {
         ("tunefork_studies", "a", "Running"): 2,
@@ -75,9 +75,9 @@ def test_gauges_add_up_a_namespaces_studies():
     }
 
 
-def test_only_what_has_become_true_is_news():
+def test_only_what_has_become_true_is_an_event():
     first = running({})
-    troubled = running(first, troubles={"CheckpointFailed": "the disk is full"})
-    assert [reason for _, reason, _ in news({}, first)] == ["Running"]
-    assert list(news(first, troubled)) == [("Warning", "CheckpointFailed", "the disk is full")]
-    assert list(news(troubled, troubled)) == []
+    troubled = running(first, warnings={"CheckpointFailed": "the disk is full"})
+    assert [reason for _, reason, _ in transitions({}, first)] == ["Running"]
+    assert list(transitions(first, troubled)) == [("Warning", "CheckpointFailed", "the disk is full")]
+    assert list(transitions(troubled, troubled)) == []

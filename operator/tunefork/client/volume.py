@@ -19,7 +19,7 @@ from websocket import ABNF, WebSocket, WebSocketException
 
 from tunefork.client.user_api import UserApi
 from tunefork.errors import TuneforkError
-from tunefork.operator.resources import manifests, pod_checks
+from tunefork.operator.resources import manifests, pod_status, wait_reasons
 from tunefork.operator.resources.manifests import BUSYBOX, PodPlan
 from tunefork_sidecar.pod import CHECKPOINTS
 
@@ -118,9 +118,10 @@ def mounted(api: UserApi, plan: PodPlan) -> Iterator[Volume]:
 
 def _wait_until_running(api: UserApi, path: str) -> None:
     deadline = time.monotonic() + START_SECONDS
-    while not pod_checks.running_since(pod := api.json("GET", path), "helper"):
-        finding = pod_checks.examine(pod, "helper", time.time())
-        cannot_start = finding and (finding.kind != "waiting" or "Image" in finding.reason)
+    while not pod_status.running_since(pod := api.json("GET", path), "helper"):
+        ended = pod_status.termination(pod, "helper", time.time())
+        finding = ended or wait_reasons.from_pod(pod)
+        cannot_start = ended or (finding and "Image" in finding.reason)
         if cannot_start or time.monotonic() > deadline:
             why = finding.message if finding else "it timed out"
             if "PersistentVolumeClaim" in why:

@@ -1,6 +1,8 @@
+"""Starts the operator."""
+
 import os
 
-# Before numpy loads: one study's sampler must not take every core from the others.
+# Set before numpy loads. One study's sampler must not take every core from the others.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
 

@@ -1,9 +1,12 @@
-"""The API server, spoken to in dicts: the client's typed models reject fields that they do not know."""
+"""The Kubernetes client. It uses plain dicts, because the library's typed models reject unknown fields."""
 
 import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 import aiohttp
+from kubernetes.aio import config
 from kubernetes.aio.client import ApiClient
 
 from tunefork.operator.resources.names import Json
@@ -12,7 +15,7 @@ TIMEOUT_SECONDS = 20
 
 
 class ApiError(Exception):
-    """`status` is 0 when there was no answer."""
+    """A request failed. `status` is its HTTP status, or 0 if the API server did not answer."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -20,6 +23,8 @@ class ApiError(Exception):
 
 
 class Api:
+    """Every request goes through `call`, so a test replaces only that."""
+
     def __init__(self, client: ApiClient) -> None:
         self._client: Any = client
 
@@ -43,23 +48,31 @@ class Api:
         return answer
 
     async def get(self, path: str) -> Json | None:
-        return await self._unless(404, "GET", path)
+        return await self._ignoring(404, "GET", path)
 
     async def list(self, collection: str, **query: str) -> list[Json]:
         items: list[Json] = (await self.call("GET", collection, **query))["items"]
         return items
 
     async def create(self, collection: str, manifest: Json) -> Json | None:
-        """None if it exists already."""
-        return await self._unless(409, "POST", collection, manifest)
+        """Returns None if the object already exists."""
+        return await self._ignoring(409, "POST", collection, manifest)
 
     async def delete(self, path: str, **query: str) -> Json | None:
-        return await self._unless(404, "DELETE", path, **query)
+        return await self._ignoring(404, "DELETE", path, **query)
 
-    async def _unless(self, status: int, method: str, path: str, body: object = None, **query: str) -> Json | None:
+    async def _ignoring(self, status: int, method: str, path: str, body: object = None, **query: str) -> Json | None:
         try:
             return await self.call(method, path, body, **query)
         except ApiError as error:
             if error.status != status:
                 raise
             return None
+
+
+@asynccontextmanager
+async def in_cluster() -> AsyncIterator[Api]:
+    """A client that uses this Pod's service account."""
+    config.load_incluster_config()  # type: ignore[no-untyped-call]
+    async with ApiClient() as client:
+        yield Api(client)

@@ -1,6 +1,5 @@
 """The operator's Prometheus metrics. They are labelled by namespace, never by study, so their number stays small."""
 
-import time
 from collections import Counter as Tally
 from collections.abc import Callable, Iterable
 
@@ -12,7 +11,7 @@ from tunefork.engine import events as e
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 from tunefork.operator.resources.names import Json
-from tunefork.operator.resources.status import cause
+from tunefork.operator.resources.status import reason_of
 from tunefork.spec.template import count_gpus
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -20,25 +19,25 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 _BY_NAMESPACE = ["namespace"]
 DECISION_SECONDS = Histogram(
     "tunefork_decision_seconds",
-    "From reading a trial's message to having its decision on disk.",
+    "Time from reading a trial's message until its decision is on disk.",
     _BY_NAMESPACE,
     buckets=(0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 60),
 )
 REPORTS = Counter("tunefork_reports", "Reports logged.", _BY_NAMESPACE)
-SCHEDULER_ERRORS = Counter("tunefork_scheduler_errors", "Times that a scheduler raised.", _BY_NAMESPACE)
-PREEMPTIONS = Counter("tunefork_preemptions", "Runs whose Pod was taken away.", _BY_NAMESPACE)
-GPU_SECONDS = Counter("tunefork_gpu_seconds", "GPU time that trials used, that lost included.", _BY_NAMESPACE)
+SCHEDULER_ERRORS = Counter("tunefork_scheduler_errors", "Exceptions raised by schedulers.", _BY_NAMESPACE)
+PREEMPTIONS = Counter("tunefork_preemptions", "Runs whose Pod was evicted, deleted or lost.", _BY_NAMESPACE)
+GPU_SECONDS = Counter("tunefork_gpu_seconds", "GPU time that trials used, including lost time.", _BY_NAMESPACE)
 GPU_SECONDS_LOST = Counter(
     "tunefork_gpu_seconds_lost", "GPU time between a run's last checkpoint and its preemption.", _BY_NAMESPACE
 )
 REDIS_UP = Gauge("tunefork_redis_up", "Whether Redis answers.")
-REDIS_FULL = Gauge("tunefork_redis_full", "Whether Redis refuses writes for want of memory.")
+REDIS_FULL = Gauge("tunefork_redis_full", "Whether Redis refuses writes because it is out of memory.")
 REDIS_USED = Gauge("tunefork_redis_used_bytes", "The memory that Redis uses.")
 REDIS_LIMIT = Gauge("tunefork_redis_limit_bytes", "Redis's maxmemory, or 0 if it has none.")
 
 
-class Meter:
-    """Counts what one loop logs. Only an entry's writer counts it, so a restart counts nothing twice."""
+class StudyMetrics:
+    """Counts the entries that one study's loop logs. Replayed entries are not counted again after a restart."""
 
     def __init__(self, namespace: str, state: StudyState) -> None:
         self._state = state
@@ -50,12 +49,12 @@ class Meter:
         self._used = GPU_SECONDS.labels(namespace)
         self._lost = GPU_SECONDS_LOST.labels(namespace)
 
-    def count(self, entry: e.Entry | None, heard_at: float | None) -> None:
-        """Call once the entry is on disk. `heard_at` is when the messages that it follows from were read."""
+    def count(self, entry: e.Entry | None, latency: float | None) -> None:
+        """Call this once the entry is on disk. `latency` is the time since its messages were read, if it had any."""
         if entry is None:
             return
-        if heard_at is not None:
-            self._decision_seconds.observe(time.monotonic() - heard_at)
+        if latency is not None:
+            self._decision_seconds.observe(latency)
         state = self._state
         gpus = count_gpus(state.spec.template) if state.spec.template else 0
         self._used.inc(max((state.usage.seconds_trained - self._seconds) * gpus, 0))
@@ -77,24 +76,24 @@ def _unsaved_seconds(run: Run) -> float:
 
 
 class StudyGauges(Collector):
-    """Worked out from the Studies' statuses at each scrape."""
+    """Gauges that are computed from the Studies' statuses at each scrape."""
 
     def __init__(self, statuses: Callable[[], Iterable[tuple[str, Json]]]) -> None:
         self._statuses = statuses
 
     def collect(self) -> Iterable[GaugeMetricFamily]:
-        studies, trials, troubles = Tally[tuple[str, ...]](), Tally[tuple[str, ...]](), Tally[tuple[str, ...]]()
+        studies, trials, conditions = Tally[tuple[str, ...]](), Tally[tuple[str, ...]](), Tally[tuple[str, ...]]()
         for namespace, status in self._statuses():
             studies[namespace, status.get("phase", "Pending")] += 1
             counts = status.get("trials", {})
             trials.update({(namespace, state.title()): counts[state] for state in counts.keys() - {"total"}})
             for kind in ("Waiting", "Degraded", "Failed"):
-                if reason := cause(status, kind):
-                    troubles[namespace, kind, reason] += 1
+                if reason := reason_of(status, kind):
+                    conditions[namespace, kind, reason] += 1
         for name, text, labels, tally in (
             ("studies", "Studies by phase.", ["phase"], studies),
             ("trials", "The trials of existing Studies, by state.", ["state"], trials),
-            ("study_conditions", "Studies that wait, are degraded or failed.", ["condition", "reason"], troubles),
+            ("study_conditions", "Studies that wait, are degraded or failed.", ["condition", "reason"], conditions),
         ):
             family = GaugeMetricFamily(f"tunefork_{name}", text, labels=["namespace", *labels])
             for values, count in tally.items():

@@ -1,4 +1,4 @@
-"""The operator's settings, which the chart passes as JSON in one variable, with the credentials in others."""
+"""The operator's settings, which the chart passes in TUNEFORK_SETTINGS. Credentials have their own variables."""
 
 import hmac
 import json
@@ -23,9 +23,9 @@ _CREDENTIALS = {
 class RedisAddress(Model):
     url: str
     username: str = ""
-    # In PEM. Empty, the image's own authorities are trusted.
+    # In PEM. If it is empty, the image's certificate authorities are trusted.
     ca: str = ""
-    # Set where Redis lets the operator make no users. Every trial then signs in as this one.
+    # Set if the operator may not create Redis users. Every trial then signs in as this user.
     trial_username: str = ""
 
 
@@ -38,7 +38,7 @@ class Settings(Model):
     image_pull_policy: str = "IfNotPresent"
     namespace: str
     service: str
-    # Empty means all of them.
+    # Empty means all namespaces.
     namespaces: list[str] = []
     teams: Teams = Teams()
     log_level: str = "info"
@@ -50,7 +50,7 @@ class Settings(Model):
 
     @cached_property
     def cluster(self) -> str:
-        """Tells this cluster's studies from another's in a Redis that both use."""
+        """An ID of this cluster, which tells its studies apart in a Redis that several clusters share."""
         return sha256(_CLUSTER_CA.read_bytes()).hexdigest()[:16]
 
     # Credentials are derived, so the operator never stores one and never needs to read a Secret.
@@ -61,7 +61,7 @@ class Settings(Model):
         return self.derive("read", uid)
 
     def mailbox_of(self, uid: str) -> str:
-        """Where trials share one user, only a name that cannot be guessed keeps them out of each other's keys."""
+        """The name in a study's mailbox keys. If trials share one Redis user, it is secret, to keep studies apart."""
         return f"{uid}:{self.derive('mailbox', uid)[:32]}" if self.redis.trial_username else uid
 
     def derive(self, purpose: str, subject: str) -> str:

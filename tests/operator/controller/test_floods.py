@@ -8,10 +8,10 @@ from redis.exceptions import NoPermissionError
 from tests.operator.redis_side import ENTRY, admitted, as_trial, on_redis, until
 from tunefork.engine.events import Warned
 from tunefork.engine.inputs import Lost
-from tunefork.operator.controller import intake
-from tunefork.operator.controller.intake import Intake
-from tunefork.operator.redis import monitor as redis_watch
-from tunefork.operator.redis.monitor import RedisWatch
+from tunefork.operator.controller import inbox
+from tunefork.operator.controller.inbox import InboxReader
+from tunefork.operator.manager import redis_monitor
+from tunefork.operator.manager.redis_monitor import RedisMonitor
 from tunefork_sidecar import wire
 
 
@@ -20,10 +20,10 @@ def reports(first, count):
 
 
 async def gathered(feed, verdicts, is_all):
-    inputs = await feed.gather(verdicts)
+    inputs = await feed.take(verdicts)
 
     async def has_all():
-        inputs.extend(await feed.gather([]))
+        inputs.extend(await feed.take([]))
         return is_all(inputs)
 
     await until(has_all)
@@ -32,30 +32,30 @@ async def gathered(feed, verdicts, is_all):
 
 
 def test_a_malformed_or_huge_message_is_named_and_its_neighbours_are_kept(redis_server):
-    async def scenario(services):
-        store = services.store("a")
+    async def scenario(context):
+        store = context.store("a")
         huge = wire.encode([wire.Exited(0, 1, 0, 0, "x" * 30_000)] * 40)
         for batch in (b"{", b'[{"type": "Report", "step": -1}]', wire.encode([wire.Started(0, 1, 0)]), huge):
-            await services.redis.xadd(wire.inbox_key("a"), {wire.FIELD: batch})
+            await context.redis.xadd(wire.inbox_key("a"), {wire.FIELD: batch})
         messages, problem = store.mailboxes.take(await store.mailboxes.read(10))
         assert messages == [wire.Started(0, 1, 0)]
         assert "larger than 1 MiB" in problem
         await store.commit(None, {})
-        assert await services.redis.xlen(wire.inbox_key("a")) == 0
+        assert await context.redis.xlen(wire.inbox_key("a")) == 0
 
     on_redis(redis_server, scenario)
 
 
-def test_a_study_past_its_rate_is_slowed_loses_nothing_and_hears_a_pods_last_words_before_its_end(
+def test_a_study_past_its_rate_is_slowed_loses_nothing_and_gets_a_pods_messages_before_its_end(
     redis_server, monkeypatch
 ):
-    monkeypatch.setattr(intake, "BURST_SECONDS", 0.05)
-    monkeypatch.setattr(intake, "PAGE", 2)
+    monkeypatch.setattr(inbox, "BURST_SECONDS", 0.05)
+    monkeypatch.setattr(inbox, "PAGE", 2)
 
-    async def scenario(services):
+    async def scenario(context):
         for first in range(1, 3001, 500):
-            await services.redis.xadd(wire.inbox_key("a"), {wire.FIELD: wire.encode(reports(first, 500))})
-        feed = Intake(services.store("a").mailboxes, lambda: 10_000, lambda: None)
+            await context.redis.xadd(wire.inbox_key("a"), {wire.FIELD: wire.encode(reports(first, 500))})
+        feed = InboxReader(context.store("a").mailboxes, context.clock, lambda: 10_000, lambda: None)
         return await gathered(feed, [Lost(0, "gone")], lambda inputs: Lost(0, "gone") in inputs)
 
     *before, last = on_redis(redis_server, scenario)
@@ -65,9 +65,9 @@ def test_a_study_past_its_rate_is_slowed_loses_nothing_and_hears_a_pods_last_wor
 
 
 def watching(scenario):
-    async def with_watch(services):
-        watch = asyncio.create_task(RedisWatch(services, asyncio.Event()).run())
-        await scenario(services)
+    async def with_watch(context):
+        watch = asyncio.create_task(RedisMonitor(context, asyncio.Event()).run())
+        await scenario(context)
         assert watch.cancel()
 
     return with_watch
@@ -81,20 +81,20 @@ async def may_write(trial, uid):
 
 
 @pytest.fixture
-def quick_watch(monkeypatch):
-    for name, value in {"LOOK_SECONDS": 0.02, "MAX_INBOX": 1_000_000, "HOPELESS_INBOX": 8_000_000}.items():
-        monkeypatch.setattr(redis_watch, name, value)
+def quick_monitor(monkeypatch):
+    for name, value in {"CHECK_SECONDS": 0.02, "MAX_INBOX_BYTES": 1_000_000, "DISCARD_INBOX_BYTES": 8_000_000}.items():
+        monkeypatch.setattr(redis_monitor, name, value)
 
 
-def test_a_study_that_fills_its_inbox_may_not_write_until_that_is_read_and_others_may(redis_server, quick_watch):
-    async def scenario(services):
-        store, _ = await admitted(services, "a"), await admitted(services, "b")
-        async with as_trial(services, "a") as flooder, as_trial(services, "b") as other:
+def test_a_study_that_fills_its_inbox_may_not_write_until_that_is_read_and_others_may(redis_server, quick_monitor):
+    async def scenario(context):
+        store, _ = await admitted(context, "a"), await admitted(context, "b")
+        async with as_trial(context, "a") as flooder, as_trial(context, "b") as other:
 
-            async def is_muted():
+            async def is_blocked():
                 return not await may_write(flooder, "a")
 
-            await until(is_muted)
+            await until(is_blocked)
             assert await may_write(other, "b")
             assert await flooder.xread({wire.outbox_key("a", 0): 0}) == []
             store.mailboxes.take(await store.mailboxes.read(10_000))
@@ -104,20 +104,20 @@ def test_a_study_that_fills_its_inbox_may_not_write_until_that_is_read_and_other
     on_redis(redis_server, watching(scenario))
 
 
-def test_a_full_redis_is_noticed_and_the_flood_that_filled_it_is_thrown_away(redis_server, quick_watch):
-    async def scenario(services):
+def test_a_full_redis_is_noticed_and_the_flood_that_filled_it_is_thrown_away(redis_server, quick_monitor):
+    async def scenario(context):
         async def is_full():
-            return services.redis_is_full
+            return context.redis_is_full
 
         async def has_room():
-            return not services.redis_is_full
+            return not context.redis_is_full
 
-        await services.redis.xadd(wire.inbox_key("a"), {wire.FIELD: b" " * 20_000_000})
-        await services.redis.config_set("maxmemory", "15mb")
+        await context.redis.xadd(wire.inbox_key("a"), {wire.FIELD: b" " * 20_000_000})
+        await context.redis.config_set("maxmemory", "15mb")
         await until(is_full)
-        await services.store("b").commit(ENTRY, {0: wire.Reply(0, 1)})
-        await admitted(services, "a")
+        await context.store("b").commit(ENTRY, {0: wire.Reply(0, 1)})
+        await admitted(context, "a")
         await until(has_room)
-        assert sorted(await services.redis.keys()) == [b"tunefork:b:log", b"tunefork:b:outbox:0"]
+        assert sorted(await context.redis.keys()) == [b"tunefork:b:log", b"tunefork:b:outbox:0"]
 
     on_redis(redis_server, watching(scenario))

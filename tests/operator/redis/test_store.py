@@ -23,8 +23,8 @@ def redis_server(request, tmp_path):
     server.stop()
 
 
-async def entries(services, uid):
-    return [entry async for page in services.store(uid).pages() for entry in page]
+async def entries(context, uid):
+    return [entry async for page in context.store(uid).pages() for entry in page]
 
 
 async def assert_refused(*commands):
@@ -34,38 +34,38 @@ async def assert_refused(*commands):
 
 
 def test_a_stale_writer_is_fenced_and_tells_no_sidecar_anything(redis_server):
-    async def scenario(services):
-        await services.store("a").commit(ENTRY, {})
+    async def scenario(context):
+        await context.store("a").commit(ENTRY, {})
         with pytest.raises(Fenced):
-            await services.store("a").commit(ENTRY, {0: wire.Reply(0, 1, "stop")})
-        assert await services.redis.keys() == [b"tunefork:a:log"]
+            await context.store("a").commit(ENTRY, {0: wire.Reply(0, 1, "stop")})
+        assert await context.redis.keys() == [b"tunefork:a:log"]
 
     on_redis(redis_server, scenario)
 
 
 def test_an_appended_entry_survives_a_kill(redis_server):
-    on_redis(redis_server, lambda services: services.store("a").commit(ENTRY, {}))
+    on_redis(redis_server, lambda context: context.store("a").commit(ENTRY, {}))
     redis_server.stop()
     redis_server.start()
-    assert on_redis(redis_server, lambda services: entries(services, "a")) == [events.encode(ENTRY)]
+    assert on_redis(redis_server, lambda context: entries(context, "a")) == [events.encode(ENTRY)]
 
 
 def test_a_restored_log_goes_in_whole_and_never_over_another(redis_server):
     log = [b"%d" % number for number in range(2500)]
 
-    async def scenario(services):
-        both = [services.store("a").create(log) for _ in range(2)]
+    async def scenario(context):
+        both = [context.store("a").create(log) for _ in range(2)]
         assert {type(each) for each in await asyncio.gather(*both, return_exceptions=True)} == {type(None), Fenced}
-        assert await entries(services, "a") == log
-        assert await services.redis.keys() == [b"tunefork:a:log"]
+        assert await entries(context, "a") == log
+        assert await context.redis.keys() == [b"tunefork:a:log"]
 
     on_redis(redis_server, scenario)
 
 
 def test_a_trials_credential_reaches_its_own_mailboxes_and_nothing_else(redis_server):
-    async def scenario(services):
-        await admitted(services, "a")
-        async with as_trial(services, "a") as trial:
+    async def scenario(context):
+        await admitted(context, "a")
+        async with as_trial(context, "a") as trial:
             await trial.xadd(wire.inbox_key("a"), {"v1": "[]"})
             assert await trial.xread({wire.outbox_key("a", 0): 0}) == []
             await assert_refused(
@@ -81,20 +81,20 @@ def test_a_trials_credential_reaches_its_own_mailboxes_and_nothing_else(redis_se
 
 
 def test_where_acls_may_not_change_a_shared_user_cannot_find_another_studys_mailboxes(redis_server):
-    async def scenario(services):
-        await services.redis.execute_command("ACL", "SETUSER", "trials", *SHARED_RULES.split())
-        await services.redis.execute_command("ACL", "SETUSER", "default", "-acl")
-        mine, theirs = await admitted(services, "a"), await admitted(services, "b")
+    async def scenario(context):
+        await context.redis.execute_command("ACL", "SETUSER", "trials", *SHARED_RULES.split())
+        await context.redis.execute_command("ACL", "SETUSER", "default", "-acl")
+        mine, theirs = await admitted(context, "a"), await admitted(context, "b")
         await theirs.commit(ENTRY, {0: wire.Reply(0, 1)})
-        async with as_trial(services, "a") as trial:
-            for mailbox in (services.settings.mailbox_of("a"), "b"):
+        async with as_trial(context, "a") as trial:
+            for mailbox in (context.settings.mailbox_of("a"), "b"):
                 await trial.xadd(wire.inbox_key(mailbox), {wire.FIELD: wire.encode([wire.Started(0, 1, 0)])})
             assert await trial.xread({wire.outbox_key("b", 0): 0}) == []
             await assert_refused(trial.scan(), trial.xread({"tunefork:b:log": 0}))
-        assert await theirs.mailboxes.last_untaken() is None
+        assert await theirs.mailboxes.last_pending() is None
         assert mine.mailboxes.take(await mine.mailboxes.read(10)) == ([wire.Started(0, 1, 0)], None)
         await theirs.erase()
-        assert await services.redis.keys("tunefork:b:*") == [wire.inbox_key("b").encode()]
+        assert await context.redis.keys("tunefork:b:*") == [wire.inbox_key("b").encode()]
 
     on_redis(redis_server, scenario, trial_username="trials")
 
@@ -103,7 +103,7 @@ def test_where_acls_may_not_change_a_shared_user_cannot_find_another_studys_mail
 def test_a_certificate_from_another_authority_is_refused(redis_server, tmp_path_factory):
     stranger = make_certificate(tmp_path_factory.mktemp("stranger"), "IP:127.0.0.1")
 
-    async def scenario(services):
+    async def scenario(context):
         for ca in (stranger, ""):
             with pytest.raises(ConnectionError, match="CERTIFICATE_VERIFY_FAILED"):
                 await connect(redis_server.url, None, redis_server.password, ca).ping()
@@ -112,15 +112,15 @@ def test_a_certificate_from_another_authority_is_refused(redis_server, tmp_path_
 
 
 def test_erasing_a_study_leaves_no_key_or_user_of_its_own(redis_server):
-    async def scenario(services):
+    async def scenario(context):
         for uid in "ab":
-            store = await admitted(services, uid)
+            store = await admitted(context, uid)
             await store.register("home")
             await store.commit(ENTRY, {0: wire.Reply(0, 1)})
-        await services.store("a").erase()
-        await services.store("a").unregister()
-        assert await read_study_index(services.redis) == {"b": "home"}
-        assert await services.redis.keys("tunefork:a:*") == []
-        assert sorted(await services.redis.acl_users()) == ["default", redis_user("b")]
+        await context.store("a").erase()
+        await context.store("a").unregister()
+        assert await read_study_index(context.redis) == {"b": "home"}
+        assert await context.redis.keys("tunefork:a:*") == []
+        assert sorted(await context.redis.acl_users()) == ["default", redis_user("b")]
 
     on_redis(redis_server, scenario)

@@ -38,7 +38,7 @@ def test_pods_share_a_node_only_if_their_claim_needs_it(modes, together):
 @pytest.mark.parametrize(
     ("checkpoints", "pod", "group"),
     [
-        ({"size": "1Gi"}, {}, manifests.OUR_USER),
+        ({"size": "1Gi"}, {}, manifests.NONROOT_USER),
         ({"size": "1Gi"}, {"securityContext": {"fsGroup": 7}}, 7),
         ({"size": "1Gi"}, {"volumes": [DATASET]}, None),
         ({"claimName": "mine"}, {}, None),

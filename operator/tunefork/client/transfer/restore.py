@@ -93,7 +93,7 @@ class Restore:
             earlier = RemoteStudy(name, namespace)
             if (
                 names.restore_digest(earlier.study) != digest
-                or status.cause(earlier.status, "Failed") == status.LOG_LOST
+                or status.reason_of(earlier.status, "Failed") == status.LOG_LOST
             ):
                 raise TuneforkError(f"{namespace} has a Study named {name} already; delete it, or give --name")
             if "logLength" in earlier.status:
@@ -107,7 +107,7 @@ class Restore:
             now = study.overview()
             if now.phase == "Failed":
                 raise SpecError(f"{now.message}; fix it in a manifest, and restore again with --manifest")
-            waits_for = status.cause(status.current(study.study), "Waiting")
+            waits_for = status.reason_of(status.current(study.study), "Waiting")
             if waits_for == "Restoring":
                 return study
             if time.monotonic() - began > (REFUSED_SECONDS if waits_for == "Refused" else OPERATOR_SECONDS):

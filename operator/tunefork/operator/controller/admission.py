@@ -1,8 +1,6 @@
-"""Whether a Study, or an edit to one, can run. The user hears of any fault before a Pod is made."""
+"""Checks whether a Study, or an edit to one, can run, so that the user sees any error before a Pod is created."""
 
 import asyncio
-from collections.abc import Mapping
-from typing import Any
 
 from tunefork.engine.assignment import example_assignment
 from tunefork.engine.edits import forbidden_changes
@@ -12,9 +10,9 @@ from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError
 from tunefork.operator.api import ApiError
 from tunefork.operator.controller.claim_templates import claimed_gpus
-from tunefork.operator.resources import manifests
-from tunefork.operator.resources.names import StudyRef, restore_digest, study_path
-from tunefork.operator.services import Services
+from tunefork.operator.controller.context import ControllerContext
+from tunefork.operator.resources import names, worker
+from tunefork.operator.resources.names import Json, StudyRef
 from tunefork.plugins import StudySpec
 from tunefork.plugins.registry import check_algorithms
 from tunefork.spec.changes import Changes
@@ -22,68 +20,70 @@ from tunefork.spec.gpus import GpuRequest, gpu_request
 from tunefork.spec.model import as_spec_error, parse
 
 
-class NotYet(Exception):
-    """The study can begin once something else has happened."""
+class WarmStartNotReady(Exception):
+    """The Study that `warmStart` names does not exist yet, or is still running."""
 
 
-async def admit(services: Services, study: Mapping[str, Any], state: StudyState | None) -> StudySpec:
-    current = state.spec if state else None
+async def admit(context: ControllerContext, study: Json, state: StudyState | None) -> StudySpec:
+    """Returns the Study's spec, or raises SpecError. `state` is None if the study has no log yet."""
+    ref, current = StudyRef.of(study), state.spec if state else None
     spec = await asyncio.to_thread(parse, StudySpec, study.get("spec"), "spec")
     if spec.template is None:
-        raise SpecError("spec.template: is required")
-    most = services.settings.teams.of(study["metadata"]["namespace"]).max_trials_per_study
-    if (spec.budget.trials or 0) > max(most, (current and current.budget.trials) or 0):
-        raise SpecError(f"spec.budget.trials: this namespace allows {most} (maxTrialsPerStudy); lower it")
+        raise SpecError("spec.template: is required, to say what a trial runs")
+    limit = context.settings.teams.of(ref.namespace).max_trials_per_study
+    if (spec.budget.trials or 0) > max(limit, (current and current.budget.trials) or 0):
+        advice = "lower it, or ask an administrator to raise maxTrialsPerStudy"
+        raise SpecError(f"spec.budget.trials: this namespace allows {limit} trials in a study; {advice}")
     if state and (changed := forbidden_changes(state, spec)):
-        advice = "undo it, use a new name, or delete the Study to start afresh"
+        advice = "undo the change, use a new name, or delete the Study to start again"
         raise SpecError(f"spec.{changed[0]}: cannot change once the study has begun; {advice}")
     changes = Changes(current, spec)
     if changes.scoring:
         await asyncio.to_thread(check_algorithms, spec)
-    # A restored study was admitted once. Only what guards this namespace's cap is checked again.
-    if current or not restore_digest(study):
+    # A restored study has passed this check before, possibly under an older release's rules.
+    if current or not names.restore_digest(study):
         spec.check_submitted(current)
     if changes.template:
-        await _dry_run(services, StudyRef.of(study), spec)
-        await _check_gpu_count(services, study["metadata"]["namespace"], gpu_request(spec.template))
+        await _dry_run(context, ref, spec)
+        await _check_gpu_count(context, ref.namespace, gpu_request(spec.template))
     return spec
 
 
-async def _check_gpu_count(services: Services, namespace: str, gpus: GpuRequest) -> None:
+async def _check_gpu_count(context: ControllerContext, namespace: str, gpus: GpuRequest) -> None:
     with as_spec_error("spec"):
-        if services.settings.teams.of(namespace).max_gpus is not None:
+        if context.settings.teams.of(namespace).max_gpus is not None:
             gpus.check_is_exact("this namespace's maxGpus")
         if gpus.stated is not None:
-            claimed = await claimed_gpus(services.api, namespace, gpus.claims)
+            claimed = await claimed_gpus(context.api, namespace, gpus.claims)
             gpus.check_covers(gpus.devices + claimed, "the template and its resource claims ask for")
 
 
-async def _dry_run(services: Services, ref: StudyRef, spec: StudySpec) -> None:
-    """The CRD leaves the template opaque, so the API server checks the Pod itself."""
-    pod = manifests.trial_pod(services.plan(ref, spec), example_assignment(ref.name, spec))
-    pod["metadata"]["name"] = f"{ref.prefix}-check"
-    try:
-        await services.api.call("POST", ref.collection("pods"), pod, dryRun="All", fieldValidation="Strict")
-    except ApiError as error:
-        if error.status in (400, 422):
-            raise SpecError(f"spec.template: {str(error).replace(pod['metadata']['name'], ref.name)}") from None
-        if error.status != 403:  # A quota or a missing account may come right, and is shown as waiting.
-            raise
+async def _dry_run(context: ControllerContext, ref: StudyRef, spec: StudySpec) -> None:
+    """The CRD has no schema for the template, so the API server is asked to validate a worker made from it."""
+    for each in worker.objects(context.plan(ref, spec), example_assignment(ref.name, spec)):
+        name = each["metadata"]["name"] = f"{ref.prefix}-check"
+        try:
+            await context.api.call("POST", names.collection_of(each), each, dryRun="All", fieldValidation="Strict")
+        except ApiError as error:
+            if error.status in (400, 422):
+                raise SpecError(f"spec.template: {str(error).replace(name, ref.name)}") from None
+            if error.status != 403:  # A full quota or a missing service account can be fixed, so the study waits.
+                raise
 
 
-async def load_priors(services: Services, ref: StudyRef, spec: StudySpec) -> list[PriorsLoaded]:
-    """Only a Study in the same namespace can be named, so none learns from another team's."""
+async def load_priors(context: ControllerContext, ref: StudyRef, spec: StudySpec) -> list[PriorsLoaded]:
+    """Reads the trials of the Study that `warmStart` names. It is in the same namespace, so never another team's."""
     if spec.warm_start is None:
         return []
     name = spec.warm_start.study
     if name == ref.name:
-        raise SpecError("spec.warmStart.study: a study cannot learn from itself")
-    earlier = await services.api.get(study_path(ref.namespace, name))
+        raise SpecError("spec.warmStart.study: a study cannot learn from itself; name an earlier Study")
+    earlier = await context.api.get(names.study_path(ref.namespace, name))
     if earlier is None:
-        raise NotYet(f"spec.warmStart.study: no Study named {name!r} is in this namespace")
+        raise WarmStartNotReady(f"spec.warmStart.study: no Study named {name!r} is in this namespace; waiting for it")
     if earlier.get("status", {}).get("phase") not in ("Succeeded", "Failed", "Suspended"):
-        raise NotYet(f"waiting for Study {name!r} to end or be suspended, to learn from it")
-    state = await services.store(StudyRef.of(earlier).uid).load()
+        raise WarmStartNotReady(f"spec.warmStart.study: waiting for Study {name!r} to end or be suspended")
+    state = await context.store(StudyRef.of(earlier).uid).load()
     if state is None:
-        raise SpecError(f"spec.warmStart.study: {name!r} has no trials to learn from")
+        raise SpecError(f"spec.warmStart.study: {name!r} has no trials to learn from; name another Study")
     return [await asyncio.to_thread(priors_from, state, spec)]

@@ -6,7 +6,7 @@ import time
 
 from tunefork.engine.state import StudyState
 from tunefork.operator.api import Api, ApiError
-from tunefork.operator.resources import manifests, pod_checks
+from tunefork.operator.resources import manifests, pod_status
 from tunefork.operator.resources.manifests import BUSYBOX, PodPlan
 from tunefork.results.trials import trial_result
 from tunefork_sidecar.checkpoints import NAME_PATTERN
@@ -30,7 +30,7 @@ class CheckpointCleanup:
     def __init__(self, api: Api, plan: PodPlan, state: StudyState, log_length: int) -> None:
         best = json.dumps([trial_result(trial).to_json() for trial in state.ranking.front()[:20]])
         arguments = [str(len(state.runs)), best if len(best) < 100_000 else "[]", *state.checkpoints]
-        self._pod = manifests.helper_pod(plan, plan.ref.sweeper(log_length), _SCRIPT, arguments)
+        self._pod = manifests.helper_pod(plan, plan.ref.cleanup_pod(log_length), _SCRIPT, arguments)
         self._api = api
         self._pods = plan.ref.collection("pods")
         self._slow_at = time.monotonic() + WAIT_SECONDS
@@ -45,10 +45,10 @@ class CheckpointCleanup:
         while True:
             try:
                 await self._api.create(self._pods, self._pod)
-                while (pod := await self._api.get(path)) and pod_checks.holds_resources(pod, time.time()):
+                while (pod := await self._api.get(path)) and pod_status.holds_resources(pod, time.time()):
                     await asyncio.sleep(10 if self.is_slow else 0.3)
                 await self._api.delete(path)
-                if pod and not pod_checks.disruption(pod):
+                if pod and not pod_status.disruption(pod):
                     return
             except ApiError as error:
                 self._slow_at = 0 if error.status else self._slow_at

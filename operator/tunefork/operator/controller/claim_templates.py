@@ -8,7 +8,7 @@ from tunefork.spec.gpus import is_gpu_class
 
 
 async def claimed_gpus(api: Api, namespace: str, claims: list[Json]) -> int:
-    """The least that is certain. A template that does not exist yet adds none, nor does a claim that Pods share."""
+    """A lower bound. A template that does not exist yet counts as zero, and so does a claim that Pods share."""
     total = 0
     for claim in claims:
         if name := claim.get("resourceClaimTemplateName"):
@@ -19,6 +19,6 @@ async def claimed_gpus(api: Api, namespace: str, claims: list[Json]) -> int:
 
 
 def _least_gpus(request: Json) -> int:
-    # With allocationMode: All there is no count, and at least one device.
+    # With allocationMode: All there is no count, but the Pod gets at least one device.
     options = request.get("firstAvailable") or [request["exactly"]]
     return min(int(each.get("count", 1)) if is_gpu_class(each["deviceClassName"]) else 0 for each in options)

@@ -2,9 +2,7 @@
 
 import asyncio
 import math
-import time
 from collections.abc import Callable
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,176 +14,171 @@ from tunefork.errors import SpecError
 from tunefork.operator.api import ApiError
 from tunefork.operator.controller import admission
 from tunefork.operator.controller.checkpoint_cleanup import CheckpointCleanup
-from tunefork.operator.controller.intake import Intake
-from tunefork.operator.controller.pods.reconciler import PodKeeper, Wanted
-from tunefork.operator.controller.status.builder import Presenter
+from tunefork.operator.controller.context import ControllerContext
+from tunefork.operator.controller.inbox import InboxReader
+from tunefork.operator.controller.pods.reconciler import DesiredPods, PodReconciler
+from tunefork.operator.controller.status.builder import StatusBuilder
 from tunefork.operator.controller.status.writer import StatusWriter
-from tunefork.operator.metrics import Meter
+from tunefork.operator.metrics import StudyMetrics
 from tunefork.operator.redis.store import StudyStore
 from tunefork.operator.resources.names import Json, StudyRef
-from tunefork.operator.services import Services, nap
 from tunefork.storage.log import Fenced
 from tunefork_sidecar import wire
 
-# A step that cannot sample, of this many reports at most, is not worth a thread unless the last one was slow.
+# A step needs no thread if it cannot sample, has at most this many reports, and the last step was this quick.
 FEW_REPORTS, QUICK_SECONDS = 20, 0.005
-# After an outage, sidecars get this long to send what they kept before any trial is stopped for a limit.
+# After an outage, sidecars get this long to send their backlog before any trial is stopped for a limit.
 CATCH_UP_SECONDS = 10
-# A full log may grow by this share of its limit while its trials save and stop. Past that they are no longer heard.
-OVERDRAFT = 0.25
+# A full log may grow by this share of its limit while its trials save and stop. After that, messages are dropped.
+LOG_HEADROOM = 0.25
 
 
 class StudyLoop:
-    """It lives as long as its connection to Redis. After any fault a new one is made from the log."""
+    """Drives one study's engine. After any error, the controller builds a new loop from the log."""
 
     def __init__(
-        self, services: Services, study: Callable[[], Json], store: StudyStore, engine: Engine, writer: StatusWriter
+        self,
+        context: ControllerContext,
+        study: Callable[[], Json],
+        store: StudyStore,
+        engine: Engine,
+        writer: StatusWriter,
     ) -> None:
         self.wake = asyncio.Event()
-        # Set from outside when the log is seen to be shorter than this loop believes.
+        # The controller sets this when the log was changed from outside.
         self.is_fenced = False
-        self._services = services
+        self._context, self._clock = context, context.clock
         self._study = study
-        self._ref = StudyRef.of(study())
-        self._team = services.settings.teams.of(self._ref.namespace)
-        self._caps = services.caps(self._ref.namespace)
+        self._ref = ref = StudyRef.of(study())
+        self._team = context.settings.teams.of(ref.namespace)
+        self._quota = context.quota(ref.namespace)
         self._store = store
-        self._engine = engine
+        self._engine, self._state = engine, engine.state
         self._replies = Replies(engine)
-        self._meter = Meter(self._ref.namespace, engine.state)
-        self.pods = PodKeeper(services, self._ref, self._wanted(), self.wake.set)
-        self._presenter = Presenter(services, self._ref, engine, store, self.pods, writer)
-        self._sweep: CheckpointCleanup | None = None
-        self._sweeps: list[CheckpointCleanup] = []
-        self._deaf_at = math.inf
-        self._is_quick = False
-        self._expect_news()
+        self._metrics = StudyMetrics(ref.namespace, engine.state)
+        self.pods = PodReconciler(context, ref, DesiredPods.of(self._state, self._replies), self.wake.set)
+        self._status = StatusBuilder(context, ref, engine, store, self.pods, writer)
+        self._cleanup: CheckpointCleanup | None = None
+        self._tasks: list[asyncio.Task[None]] = []
+        self._drop_above_bytes = math.inf
+        self._was_quick = False
+        self._start_catching_up()
 
     async def run(self, inputs: list[Input]) -> None:
         """Returns when the study has no Pods and nothing to do."""
-        services, uid, mailboxes = self._services, self._ref.uid, self._store.mailboxes
-        await mailboxes.admit(services.settings.redis_password_of(uid))
-        services.serving[uid] = mailboxes
-        intake = Intake(mailboxes, self._rate, self.wake.set)
-        keeping = asyncio.create_task(self.pods.run())
-        keeping.add_done_callback(lambda _: self.wake.set())
+        context, uid, mailboxes = self._context, self._ref.uid, self._store.mailboxes
+        await mailboxes.grant_access(context.settings.redis_password_of(uid))
+        context.active[uid] = mailboxes
+        inbox = InboxReader(mailboxes, self._clock, self._rate, self.wake.set)
+        reconciling = self._track(asyncio.create_task(self.pods.run()))
         try:
             while not self.is_fenced:
-                # 1. Gather.
-                inputs += self._within_limits(await intake.gather(self.pods.take_verdicts()))
-                inputs += await self._edit()
+                # 1. Read.
+                inputs += self._apply_limits(await inbox.take(self.pods.take_ended_runs()))
+                inputs += await self._admit_edit()
 
                 # 2. Decide.
                 entry, inputs = await self._decide(inputs), []
 
-                # 3. Log, and with that reply.
+                # 3. Log the entry and send the replies, in one transaction.
                 await self._store.commit(entry, self._replies.due())
-                self._meter.count(entry, intake.heard_at)
+                self._metrics.count(entry, inbox.read_at and self._clock.monotonic() - inbox.read_at)
 
                 # 4. Act.
-                self.pods.want(self._wanted())
-                await self._keep_snapshot()
-                if keeping.done():
-                    keeping.result()
+                self.pods.set_desired(DesiredPods.of(self._state, self._replies))
+                if snapshot.is_due(self._state, at_rest=not self._state.live):
+                    data = await asyncio.to_thread(snapshot.take, self._state, self._store.length)
+                    await self._store.write_snapshot(data)
+                if reconciling.done():
+                    reconciling.result()
                 if await self._settle():
                     return
-                is_final = self._is_idle and (not self.pods.is_prepared or bool(self._sweep and self._sweep.is_slow))
-                await nap(self.wake, self._presenter.show(is_final=is_final))
+                is_held_up = not self.pods.has_resources or bool(self._cleanup and self._cleanup.is_slow)
+                await self._clock.sleep(self._status.update(is_final=self._is_idle and is_held_up), self.wake)
             raise Fenced
         finally:
-            services.serving.pop(uid, None)
-            self._caps.leave(uid)
-            intake.close()
-            keeping.cancel()
-            for sweep in self._sweeps:
-                sweep.task.cancel()
+            context.active.pop(uid, None)
+            self._quota.release(uid)
+            inbox.close()
+            for task in self._tasks:
+                task.cancel()
+
+    def _track(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
+        """The task wakes this loop when it ends, and is cancelled when this loop ends."""
+        task.add_done_callback(lambda _: self.wake.set())
+        self._tasks.append(task)
+        return task
 
     def _rate(self) -> int | None:
-        """A study that has the operator to itself may use all of it."""
-        return self._team.max_reports_per_second if len(self._services.serving) > 1 else None
+        """A study that has the operator to itself is not limited."""
+        return self._team.max_reports_per_second if len(self._context.active) > 1 else None
 
-    def _within_limits(self, inputs: list[Input]) -> list[Input]:
-        if self._team.has_caps and self._engine.state.spec.reuse_pods and self._caps.should_yield(self._ref.uid):
+    def _apply_limits(self, inputs: list[Input]) -> list[Input]:
+        if self._team.has_caps and self._state.spec.reuse_pods and self._quota.should_yield(self._ref.uid):
             inputs = [replace(each, reusable=False) if isinstance(each, wire.Exited) else each for each in inputs]
-        if self._store.size > self._deaf_at:
+        if self._store.size > self._drop_above_bytes:
             inputs = [each for each in inputs if not isinstance(each, wire.Message | events.Warned)]
-        if self._store.size > self._team.max_log_bytes and not self._presenter.log_is_full:
-            self._presenter.log_is_full = True
-            self._deaf_at = self._store.size + OVERDRAFT * self._team.max_log_bytes
+        if self._store.size > self._team.max_log_bytes and not self._status.log_is_full:
+            self._status.log_is_full = True
+            self._drop_above_bytes = self._store.size + LOG_HEADROOM * self._team.max_log_bytes
             inputs = [*inputs, Suspend()]
         return inputs
 
-    async def _edit(self) -> list[Input]:
-        study, presenter = self._study(), self._presenter
+    async def _admit_edit(self) -> list[Input]:
+        study = self._study()
         generation = study["metadata"]["generation"]
-        if generation == presenter.generation:
+        if generation == self._status.generation:
             return []
         try:
-            spec = await admission.admit(self._services, study, self._engine.state)
+            spec = await admission.admit(self._context, study, self._state)
         except SpecError as error:
-            presenter.saw_edit(generation, f"the last edit was not applied: {error}")
+            self._status.on_edit(generation, f"the last edit was not applied: {error}")
             return []
         except ApiError:
-            return []  # It is tried again at the next tick.
-        presenter.saw_edit(generation, None)
+            return []  # The next pass tries again.
+        self._status.on_edit(generation, None)
         return [Edit(spec)]
 
-    def _expect_news(self) -> None:
-        self._unheard, self._caught_up_at = set(self._engine.state.live), time.monotonic() + CATCH_UP_SECONDS
+    def _start_catching_up(self) -> None:
+        self._behind, self._caught_up_at = set(self._state.live), self._clock.monotonic() + CATCH_UP_SECONDS
 
     async def _decide(self, inputs: list[Input]) -> events.Entry | None:
-        """Off the event loop, since a sampler may take long, unless the step is sure to be a small one."""
-        state = self._engine.state
-        if self._services.redis_is_full:
-            self._expect_news()
-        catching_up = time.monotonic() < self._caught_up_at and not self._unheard.isdisjoint(state.live)
-        step = partial(self._engine.step, time.time(), inputs, catching_up=catching_up)
+        """Runs one step of the engine. A sampler can be slow, so it runs in a thread unless it is sure to be quick."""
+        clock, state = self._clock, self._state
+        if self._context.redis_is_full:
+            self._start_catching_up()
+        catching_up = clock.monotonic() < self._caught_up_at and not self._behind.isdisjoint(state.live)
+
+        def step() -> events.Entry | None:
+            began = clock.monotonic()
+            entry = self._engine.step(clock.now(), inputs, catching_up=catching_up)
+            self._was_quick = clock.monotonic() - began < QUICK_SECONDS
+            return entry
+
         is_full = len(state.live) >= state.spec.parallelism
         is_small = len(inputs) <= FEW_REPORTS and all(isinstance(each, wire.Report) for each in inputs)
-        entry, spent = (
-            _timed(step) if self._is_quick and is_full and is_small else await asyncio.to_thread(_timed, step)
-        )
-        self._is_quick = spent < QUICK_SECONDS
-        return entry
-
-    async def _keep_snapshot(self) -> None:
-        state = self._engine.state
-        if snapshot.is_due(state, at_rest=not state.live):
-            await self._store.write_snapshot(await asyncio.to_thread(snapshot.take, state, self._store.length))
-
-    def _wanted(self) -> Wanted:
-        state = self._engine.state
-        runs = {run.worker: run.number for run in state.live.values()}
-        return Wanted(state.spec, runs, self._replies.assignments(), len(state.runs))
+        return step() if self._was_quick and is_full and is_small else await asyncio.to_thread(step)
 
     @property
     def _is_idle(self) -> bool:
-        state = self._engine.state
-        is_stopped = state.outcome is not None or state.spec.suspend or self._presenter.log_is_full
-        return is_stopped and not state.live and not self.pods.has_pods
+        return self._status.is_stopping and not self._state.live and not self.pods.has_pods
 
     async def _settle(self) -> bool:
-        """Tidies up after a study that is idle, and returns whether that is done."""
-        state = self._engine.state
-        if not (self._is_idle and self.pods.is_prepared):
+        """Cleans up after an idle study, and returns whether that has finished."""
+        context, state = self._context, self._state
+        if not (self._is_idle and self.pods.has_resources):
             if state.live:
-                self._sweep = None  # It goes on by itself, and spares new runs.
+                self._cleanup = None  # Cleanup continues in the background and skips newer runs' checkpoints.
             return False
-        self._caps.leave(self._ref.uid)
+        self._quota.release(self._ref.uid)
         if state.outcome and state.spec.checkpoints and state.usage.has_begun:
-            if self._sweep is None:
-                plan = self._services.plan(self._ref, state.spec, one_node=self.pods.one_node)
-                self._sweep = CheckpointCleanup(self._services.api, plan, state, self._store.length)
-                self._sweeps.append(self._sweep)
-                self._sweep.task.add_done_callback(lambda _: self.wake.set())
-            if not self._sweep.task.done():
+            if self._cleanup is None:
+                plan = context.plan(self._ref, state.spec, one_node=self.pods.one_node)
+                self._cleanup = CheckpointCleanup(context.api, plan, state, self._store.length)
+                self._track(self._cleanup.task)
+            if not self._cleanup.task.done():
                 return False
-        self._services.serving.pop(self._ref.uid, None)
+        context.active.pop(self._ref.uid, None)
         await self._store.mailboxes.close()
-        self._presenter.show_end()
+        self._status.settle()
         return True
-
-
-def _timed(step: Callable[[], events.Entry | None]) -> tuple[events.Entry | None, float]:
-    began = time.monotonic()
-    return step(), time.monotonic() - began

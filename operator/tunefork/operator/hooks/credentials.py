@@ -1,4 +1,4 @@
-"""Makes the install's Secret if there is none, so that the chart renders the same every time.
+"""Creates the release's Secret if it is missing. A chart that generated it would render differently each time.
 
 It runs before every start of the operator, and so imports only the standard library.
 """
@@ -29,7 +29,7 @@ def ensure_secret(name: str) -> None:
         urllib.request.urlopen(request, timeout=20, context=ssl.create_default_context(cafile=ACCOUNT / "ca.crt"))
     except HTTPError as error:
         if error.code != 409:
-            sys.exit(f"cannot make the Secret {name}: {error.read().decode()}")
+            sys.exit(f"cannot create the Secret {name}: {error.read().decode()}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The operator's process. kopf only watches: each event wakes the task of the study that it concerns."""
+"""The operator's process. kopf is used only to watch, and each event is passed to its study's controller."""
 
 import asyncio
 import gc
@@ -10,29 +10,29 @@ from typing import Any
 
 import kopf
 from aiohttp import web
-from kubernetes.aio import client, config
 from prometheus_client import REGISTRY, start_http_server
 from pythonjsonlogger.json import JsonFormatter
 
 from tunefork.operator import metrics
-from tunefork.operator.api import Api, ApiError
-from tunefork.operator.manager import audit, scope, server
-from tunefork.operator.manager.studies import Studies
-from tunefork.operator.redis.monitor import RedisWatch
+from tunefork.operator.api import ApiError, in_cluster
+from tunefork.operator.clock import Clock
+from tunefork.operator.controller.context import ControllerContext
+from tunefork.operator.manager import resync, scope, server, ttl
+from tunefork.operator.manager.redis_monitor import RedisMonitor
+from tunefork.operator.manager.studies import StudyManager
 from tunefork.operator.resources import names
-from tunefork.operator.services import Services
 from tunefork.operator.settings import Settings
 from tunefork.spec.study import GROUP, VERSION
 from tunefork_sidecar.pod.link import connect
 
-# Each study uses at most one thread and two connections, and a slow one must not use up the others'.
+# Each study uses at most one thread and two connections, so that a slow study cannot take those of the others.
 MAX_STUDIES = 4096
-# Apart from the results' port, which every user of the cluster can reach.
+# Separate from the results port, which every user of the cluster can reach.
 METRICS_PORT = 9090
 logger = logging.getLogger(__name__)
 
 
-def _registry(studies: Studies) -> kopf.OperatorRegistry:
+def _registry(studies: StudyManager) -> kopf.OperatorRegistry:
     registry = kopf.OperatorRegistry()
 
     @kopf.on.login(registry=registry)
@@ -54,49 +54,48 @@ def _watch_settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
     settings.scanning.disabled = True
-    # kopf's own pauses grow to half a minute, all of which studies would wait out once the API server is back.
+    # kopf's default back-off grows to half a minute, which would delay every study after an API server outage.
     settings.networking.error_backoffs = [1] * 600
     settings.watching.server_timeout, settings.watching.client_timeout = 300, 330
-    settings.watching.label_selectors["v1", "pods"] = names.OUR_PODS
+    settings.watching.label_selectors["v1", "pods"] = names.MANAGED_SELECTOR
     return settings
 
 
-async def _wait_for_studies(services: Services) -> list[str]:
-    """Returns the namespaces to watch. kopf looks for the CRD only once."""
+async def _wait_for_crd(context: ControllerContext) -> list[str]:
+    """Waits until Studies can be listed, because kopf looks for the CRD only once. Returns the namespaces to watch."""
     while True:
         try:
-            return await scope.served(services)
+            return await scope.served_namespaces(context.api, context.settings.namespaces)
         except ApiError as error:
             logger.warning("cannot list Studies yet: %s", error)
-            await asyncio.sleep(1)
+            await context.clock.sleep(1)
 
 
 async def _operate(settings: Settings) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_STUDIES))
-    config.load_incluster_config()  # type: ignore[no-untyped-call]
     address, password = settings.redis, settings.password.get_secret_value()
     redis = connect(address.url, address.username or None, password, address.ca, max_connections=2 * MAX_STUDIES)
-    async with client.ApiClient() as api_client, redis:
-        services = Services(settings, Api(api_client), redis)
-        studies, is_ready = Studies(services), asyncio.Event()
+    async with in_cluster() as api, redis:
+        context = ControllerContext(settings, api, redis, Clock())
+        studies, is_ready = StudyManager(context), asyncio.Event()
         REGISTRY.register(metrics.StudyGauges(studies.statuses))
         start_http_server(METRICS_PORT)
-        runner = web.AppRunner(server.application(services, studies, is_ready), access_log=None, shutdown_timeout=1)
+        runner = web.AppRunner(server.application(context, studies, is_ready), access_log=None, shutdown_timeout=1)
         await runner.setup()
         await web.TCPSite(runner, port=server.PORT).start()
-        watched = await _wait_for_studies(services)
+        watched = await _wait_for_crd(context)
         is_ready.set()
-        chores = [
-            RedisWatch(services, studies.needs_audit).run(),
-            audit.audit_while_serving(services, studies, watched),
-            audit.expire_forever(services, studies),
+        loops = [
+            RedisMonitor(context, studies.needs_resync).run(),
+            resync.resync_regularly(context, studies, watched),
+            ttl.delete_expired(context, studies),
         ]
         where: Any = {"namespaces": watched} if settings.namespaces else {"clusterwide": True}
         watching = kopf.operator(registry=_registry(studies), settings=_watch_settings(), standalone=True, **where)
-        done, _ = await asyncio.wait([*map(asyncio.create_task, [*chores, watching])], return_when="FIRST_COMPLETED")
+        done, _ = await asyncio.wait([*map(asyncio.create_task, [*loops, watching])], return_when="FIRST_COMPLETED")
         if error := done.pop().exception():
-            logger.error("the operator cannot go on", exc_info=error)
-        # Any moment is safe to stop at, and a tidy exit would wait for every sampler that is still at work.
+            logger.error("the operator is exiting after an error", exc_info=error)
+        # It is safe to stop at any moment, and a normal exit would wait for every sampler's thread.
         os._exit(1 if error else 0)
 
 
@@ -116,7 +115,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     settings = Settings.from_env()
     _log_as_json(settings.log_level)
-    # A full collection stops every study, and nearly all that it would visit lives as long as a study does.
+    # A full garbage collection pauses every study and frees little, since most objects live as long as their study.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     asyncio.run(_operate(settings))

@@ -1,4 +1,4 @@
-"""The operator's half of `tunefork restore`: a Study that waits for a log is given one."""
+"""The operator's side of `tunefork restore`: it receives the log of a Study that is waiting for one."""
 
 import asyncio
 from hashlib import sha256
@@ -9,39 +9,40 @@ from tunefork.engine.migrate import migrate_log
 from tunefork.errors import TuneforkError
 from tunefork.operator.api import ApiError
 from tunefork.operator.controller import admission
-from tunefork.operator.controller.study_task import StudyTask
+from tunefork.operator.controller.context import ControllerContext
+from tunefork.operator.controller.study_controller import StudyController
 from tunefork.operator.resources import names, status
-from tunefork.operator.services import Services
 from tunefork.storage.log import Fenced
 
 SEND_SECONDS = 300
 MIN_ENTRY_BYTES = 32
 
 
-async def accept_log(services: Services, task: StudyTask | None, request: web.Request) -> None:
-    """The Study names its log by digest, so a read token is no way to write any other."""
-    if task is None or status.cause(task.status, "Waiting") != "Restoring":
+async def accept_log(context: ControllerContext, controller: StudyController | None, request: web.Request) -> None:
+    """Accepts only the log whose digest the Study gives, so that a read token cannot be used to write another."""
+    if controller is None or status.reason_of(controller.status, "Waiting") != "Restoring":
         raise web.HTTPConflict(text="this Study is not waiting for a log")
-    # One at a time, since folding a log takes several times its size.
-    async with services.restoring:
-        await _accept(services, task, request)
-    task.look_at_log()
+    # One at a time, because replaying a log takes several times its size in memory.
+    async with context.restore_lock:
+        await _accept(context, controller, request)
+    controller.reload_log()
 
 
-async def _accept(services: Services, task: StudyTask, request: web.Request) -> None:
-    study, metadata = task.study, task.study["metadata"]
-    team = services.settings.teams.of(metadata["namespace"])
+async def _accept(context: ControllerContext, controller: StudyController, request: web.Request) -> None:
+    study, metadata = controller.study, controller.study["metadata"]
+    team = context.settings.teams.of(metadata["namespace"])
     if request.content_length is None or request.content_length > team.max_log_bytes:
-        raise web.HTTPBadRequest(text=f"the log is over this namespace's limit of {team.max_log_megabytes:g} MB")
+        problem = f"the log is over this namespace's limit of {team.max_log_megabytes:g} MB"
+        raise web.HTTPBadRequest(text=f"{problem}; ask an administrator to raise maxLogMegabytes")
     log = await asyncio.wait_for(request.content.read(), SEND_SECONDS)
     if await asyncio.to_thread(lambda: sha256(log).hexdigest()) != names.restore_digest(study):
-        raise web.HTTPBadRequest(text="this is not the log that the Study waits for")
+        raise web.HTTPBadRequest(text="this is not the log that the Study waits for; delete it and restore again")
     try:
-        spec = await admission.admit(services, study, None)
+        spec = await admission.admit(context, study, None)
         entries = await asyncio.to_thread(lambda: migrate_log(_entries(log), metadata["name"], spec, scripted=False))
-        await services.store(metadata["uid"]).create(entries)
+        await context.store(metadata["uid"]).create(entries)
     except Fenced:
-        raise web.HTTPConflict(text="this Study has a log already") from None
+        raise web.HTTPConflict(text="this Study already has a log") from None
     except TuneforkError as error:
         raise web.HTTPBadRequest(text=str(error)) from None
     except ApiError as error:

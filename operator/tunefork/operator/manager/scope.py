@@ -1,19 +1,18 @@
-"""The namespaces that the operator can serve now. One that is deleted takes the operator's Role with it."""
+"""Finds the namespaces that the operator can serve now. Deleting a namespace also deletes the operator's Role in it."""
 
-from tunefork.operator.api import ApiError
+from tunefork.operator.api import Api, ApiError
 from tunefork.operator.resources import names
 from tunefork.operator.resources.names import Json
-from tunefork.operator.services import Services
 
-EVERYWHERE = ""
+ALL_NAMESPACES = ""
 
 
-async def served(services: Services) -> list[str]:
-    """Raises ApiError if there is none."""
-    wanted, found = services.settings.namespaces or [EVERYWHERE], []
+async def served_namespaces(api: Api, configured: list[str]) -> list[str]:
+    """Those of the configured namespaces in which Studies can be listed. Raises ApiError if there is none."""
+    wanted, found = configured or [ALL_NAMESPACES], []
     for namespace in wanted:
         try:
-            await listed(services, [namespace], names.API, "studies", limit="1")
+            await list_in(api, [namespace], names.API, "studies", limit="1")
             found.append(namespace)
         except ApiError as error:
             if error.status != 403 or (namespace == wanted[-1] and not found):
@@ -21,6 +20,6 @@ async def served(services: Services) -> list[str]:
     return found
 
 
-async def listed(services: Services, scope: list[str], api: str, kind: str, **query: str) -> list[Json]:
-    paths = [f"{api}/{kind}" if each == EVERYWHERE else f"{api}/namespaces/{each}/{kind}" for each in scope]
-    return [item for path in paths for item in await services.api.list(path, **query)]
+async def list_in(api: Api, namespaces: list[str], prefix: str, kind: str, **query: str) -> list[Json]:
+    paths = [f"{prefix}/namespaces/{each}/{kind}" if each else f"{prefix}/{kind}" for each in namespaces]
+    return [item for path in paths for item in await api.list(path, **query)]

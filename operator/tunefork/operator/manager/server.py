@@ -1,4 +1,4 @@
-"""The operator's HTTP port: health checks, and each study's log for whoever has its token."""
+"""The operator's HTTP server. It serves health checks, and each study's log to those who have its token."""
 
 import asyncio
 import hmac
@@ -7,33 +7,33 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from redis import RedisError
 
+from tunefork.operator.controller.context import ControllerContext
 from tunefork.operator.manager.restore import accept_log
-from tunefork.operator.manager.studies import Studies
+from tunefork.operator.manager.studies import StudyManager
 from tunefork.operator.redis.store import StudyStore
 from tunefork.operator.resources.names import TOKEN_HEADER
-from tunefork.operator.services import Services
 
 PORT = 8080
 _STUDY = "/studies/{uid:[0-9a-f-]+}"
 
 
-def application(services: Services, studies: Studies, is_ready: asyncio.Event) -> web.Application:
+def application(context: ControllerContext, studies: StudyManager, is_ready: asyncio.Event) -> web.Application:
     def store_for(request: web.Request) -> StudyStore:
         uid, token = request.match_info["uid"], request.headers.get(TOKEN_HEADER, "")
-        if not hmac.compare_digest(token.encode(errors="replace"), services.settings.read_token_of(uid).encode()):
-            raise web.HTTPForbidden(text="this token does not read that study")
-        return services.store(uid)
+        if not hmac.compare_digest(token.encode(errors="replace"), context.settings.read_token_of(uid).encode()):
+            raise web.HTTPForbidden(text="wrong token for this study; use the one in status.results.tokenSecret")
+        return context.store(uid)
 
     async def health(request: web.Request) -> web.Response:
         return web.Response(text="ok")
 
     async def readiness(request: web.Request) -> web.Response:
-        """Redis is left out of it, so that the command line can still be told that Redis is away."""
+        """Does not depend on Redis, so that the command line can still be told that Redis is down."""
         return web.Response(text="ok") if is_ready.is_set() else web.Response(status=503, text="cannot list Studies")
 
     async def restore(request: web.Request) -> web.Response:
         store_for(request)
-        await accept_log(services, studies.task(request.match_info["uid"]), request)
+        await accept_log(context, studies.controllers.get(request.match_info["uid"]), request)
         return web.Response()
 
     async def snapshot(request: web.Request) -> web.Response:
@@ -41,7 +41,7 @@ def application(services: Services, studies: Studies, is_ready: asyncio.Event) -
         return web.Response(body=b"%d\n%b" % (length, data or b""))
 
     async def log(request: web.Request) -> web.StreamResponse:
-        """One entry a line, from a position on."""
+        """The entries from a position on, one on each line."""
         pages = store_for(request).pages(int(request.match_info["start"]))
         page = await anext(pages, None)
         response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
@@ -66,5 +66,5 @@ async def _explain_outage(request: web.Request, handler: Handler) -> web.StreamR
         return await handler(request)
     except RedisError as error:
         if request.writer.output_size:
-            raise  # Breaking the connection is the only way left to say that the log is not whole.
-        raise web.HTTPServiceUnavailable(text=f"Redis is away: {error}") from None
+            raise  # Breaking the connection is now the only way to show that the log is incomplete.
+        raise web.HTTPServiceUnavailable(text=f"Redis is down: {error}") from None

@@ -1,24 +1,25 @@
-"""The studies that this operator knows, and a task for each that has work."""
+"""Caches the watched Studies, and runs a controller for each one that has work to do."""
 
 import asyncio
 from collections.abc import Iterator
 
-from tunefork.operator.controller.study_task import StudyTask
+from tunefork.operator.controller.context import ControllerContext
+from tunefork.operator.controller.study_controller import StudyController
 from tunefork.operator.resources import names, status
 from tunefork.operator.resources.names import Json
-from tunefork.operator.services import Services
 
 
-class Studies:
-    def __init__(self, services: Services) -> None:
-        # Each Study as the watch last showed it.
-        self.known: dict[str, Json] = {}
-        self.needs_audit = asyncio.Event()
-        self._services = services
-        self._tasks: dict[str, tuple[StudyTask, asyncio.Task[None]]] = {}
-        # The generation at which each study's task last ended, since its status may be seen late.
-        self._done: dict[str, int] = {}
+class StudyManager:
+    def __init__(self, context: ControllerContext) -> None:
+        # By UID: each Study as the watch last showed it, and the deleted ones whose keys may still be in Redis.
+        self.cache: dict[str, Json] = {}
         self.deleted: set[str] = set()
+        self.controllers: dict[str, StudyController] = {}
+        self.needs_resync = asyncio.Event()
+        self._context = context
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        # The generation at which each controller last ended. The watch may show its final status only later.
+        self._done: dict[str, int] = {}
 
     def on_study(self, study: Json, *, deleted: bool = False) -> None:
         metadata = study["metadata"]
@@ -26,44 +27,41 @@ class Studies:
         if deleted or metadata.get("deletionTimestamp"):
             self.forget(uid)
             self.deleted.add(uid)
-            self.needs_audit.set()
+            self.needs_resync.set()
         elif uid not in self.deleted:
-            self.known[uid] = study | {"metadata": metadata | {"managedFields": []}}
-            if uid in self._tasks:
-                self._tasks[uid][0].on_study(study)
+            self.cache[uid] = study | {"metadata": metadata | {"managedFields": []}}
+            if uid in self.controllers:
+                self.controllers[uid].on_study(study)
             elif not status.is_settled(study) and self._done.get(uid, 0) < metadata["generation"]:
-                self.open(study)
+                self.start(study)
 
     def on_pod(self, pod: Json, *, deleted: bool) -> None:
-        if known := self._tasks.get(pod["metadata"].get("labels", {}).get(names.UID_LABEL)):
-            known[0].on_pod(pod, deleted=deleted)
+        if controller := self.controllers.get(names.study_uid(pod)):
+            controller.on_pod(pod, deleted=deleted)
 
-    def task(self, uid: str) -> StudyTask | None:
-        return self._tasks[uid][0] if uid in self._tasks else None
-
-    def open(self, study: Json) -> None:
+    def start(self, study: Json) -> None:
         uid = study["metadata"]["uid"]
-        if uid not in self._tasks and uid not in self.deleted:
-            task = StudyTask(self._services, study)
-            self._tasks[uid] = task, asyncio.create_task(self._run(uid, task))
+        if uid not in self.controllers and uid not in self.deleted:
+            self.controllers[uid] = StudyController(self._context, study)
+            self._tasks[uid] = asyncio.create_task(self._run(uid, self.controllers[uid]))
 
-    async def _run(self, uid: str, task: StudyTask) -> None:
-        await task.run()
-        del self._tasks[uid]
-        self._done[uid] = task.status.get("observedGeneration", 0)
-        if (latest := self.known.get(uid)) and latest["metadata"]["generation"] > self._done[uid]:
-            self.open(latest | {"status": task.status})  # It was edited as it ended.
+    async def _run(self, uid: str, controller: StudyController) -> None:
+        await controller.run()
+        del self.controllers[uid], self._tasks[uid]
+        self._done[uid] = controller.status.get("observedGeneration", 0)
+        if (latest := self.cache.get(uid)) and latest["metadata"]["generation"] > self._done[uid]:
+            self.start(latest | {"status": controller.status})  # It was edited just as it ended.
 
     def uids(self) -> set[str]:
-        return self.known.keys() | self._tasks.keys() | self.deleted
+        return self.cache.keys() | self.controllers.keys() | self.deleted
 
     def forget(self, uid: str) -> None:
-        self.known.pop(uid, None)
-        self._done.pop(uid, None)
+        for table in (self.cache, self.controllers, self._done):
+            table.pop(uid, None)
         self.deleted.discard(uid)
-        if known := self._tasks.pop(uid, None):
-            known[1].cancel()
+        if task := self._tasks.pop(uid, None):
+            task.cancel()
 
     def statuses(self) -> Iterator[tuple[str, Json]]:
-        """Each with its namespace. A scrape reads them from a thread of its own, hence the copy."""
-        return ((study["metadata"]["namespace"], study.get("status") or {}) for study in list(self.known.values()))
+        """Each Study's namespace and status. It copies the cache, because a scrape runs in another thread."""
+        return ((study["metadata"]["namespace"], study.get("status") or {}) for study in list(self.cache.values()))

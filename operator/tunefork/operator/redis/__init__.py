@@ -1,1 +1,1 @@
-"""What the operator keeps in Redis."""
+"""What the operator keeps in Redis for each study."""

@@ -1,4 +1,4 @@
-"""What a study's trials may touch in Redis: one inbox, an outbox for each worker, and the user that reaches them."""
+"""The Redis streams that a study's sidecars use: one inbox for the study, and one outbox for each worker."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ Batch = tuple[bytes, dict[bytes, bytes]]
 
 
 class Mailboxes:
-    """`user` is None where Redis lets the operator make none."""
+    """One study's streams, and the Redis user that may use them. `user` is None if all trials share one."""
 
     def __init__(self, redis: Redis, name: str, user: str | None) -> None:
         self.inbox = wire.inbox_key(name)
@@ -28,28 +28,28 @@ class Mailboxes:
     def outbox(self, worker: int | str) -> str:
         return wire.outbox_key(self._name, worker)
 
-    async def admit(self, password: str, *, may_write: bool = True) -> None:
-        """Redis forgets its users when it restarts, so this is done again and again."""
+    async def grant_access(self, password: str, *, may_write: bool = True) -> None:
+        """Creates or updates the user. Redis forgets its users when it restarts, so this is repeated regularly."""
         if self._user:
             rules = ["reset", "on", f">{password}", "+ping", "+select", "+xread", "+xadd" if may_write else "-xadd"]
             keys = [f"%W~{self.inbox}", f"%R~{self.outbox('*')}"]
             await self._redis.execute_command("ACL", "SETUSER", self._user, *rules, *keys)
 
     @property
-    def first_untaken(self) -> str:
+    def first_pending(self) -> str:
         return f"{self._taken[0]}-{min(self._taken[1] + 1, 2**64 - 1)}"
 
     async def read(self, count: int) -> list[Batch]:
-        """Waits for what follows the batches that have been taken, and gives nothing if that takes long."""
+        """Waits for the batches after those that were taken. Returns none if nothing arrives in BLOCK_SECONDS."""
         streams = await self._redis.xread({self.inbox: "{}-{}".format(*self._taken)}, count, BLOCK_SECONDS * 1000)
         return list(streams[0][1]) if streams else []
 
-    async def last_untaken(self, up_to: bytes = b"+") -> bytes | None:
-        newest = await self._redis.xrevrange(self.inbox, up_to, self.first_untaken, count=1)
+    async def last_pending(self, up_to: bytes = b"+") -> bytes | None:
+        newest = await self._redis.xrevrange(self.inbox, up_to, self.first_pending, count=1)
         return newest[0][0] if newest and _position(newest[0][0]) > self._taken else None
 
     def take(self, batches: list[Batch]) -> tuple[list[wire.AnyMessage], str | None]:
-        """The messages in what `read` gave, and what was wrong with any that could not be read."""
+        """Marks the batches as processed. Returns their messages, and the error if one could not be decoded."""
         messages, problem = [], None
         for batch_id, fields in batches:
             self._taken = max(self._taken, _position(batch_id))
@@ -62,7 +62,7 @@ class Mailboxes:
         return messages, problem
 
     async def discard_inbox(self) -> None:
-        """A sidecar sends again what has not been acknowledged. A trial whose Pod has left does that work again."""
+        """Sidecars resend what was not acknowledged. If a Pod has already gone, its trial repeats that work."""
         await self._redis.unlink(self.inbox)
 
     async def close(self) -> None:

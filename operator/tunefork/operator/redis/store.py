@@ -22,11 +22,11 @@ class StudyStore(RedisLog):
         super().__init__(redis, uid)
         self.mailboxes = mailboxes
         self._uid = uid
-        self._trimmed = mailboxes.first_untaken
+        self._trimmed = mailboxes.first_pending
 
     async def commit(self, entry: events.Entry | None, replies: Mapping[int, wire.Reply]) -> None:
         """Logs the entry, sends each worker its reply, and removes the processed messages from the inbox."""
-        keep_from = self.mailboxes.first_untaken
+        keep_from = self.mailboxes.first_pending
         if entry or replies or keep_from != self._trimmed:
             outgoing = {
                 self.mailboxes.outbox(worker): (wire.encode(reply), DISMISSED_OUTBOX_SECONDS * reply.dismissed)

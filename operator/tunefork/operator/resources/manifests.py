@@ -1,4 +1,4 @@
-"""A spec in, a manifest out: the Pods, Secrets and claim of a study. Nothing here touches the cluster."""
+"""Builds the manifests of a study's Pods, Secrets and claim."""
 
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -13,10 +13,10 @@ from tunefork.spec.template import escape, fixed_env, trainer_index
 from tunefork_sidecar import wire
 from tunefork_sidecar.pod import CHECKPOINTS, HOME
 
-OUR_USER = 65532
+NONROOT_USER = 65532
 BUSYBOX = f"{HOME}/busybox"
 _HOME_MOUNT = {"name": "tunefork", "mountPath": HOME}
-SMALL = {"requests": {"cpu": "10m", "memory": "48Mi"}, "limits": {"cpu": "1", "memory": "128Mi"}}
+SMALL_RESOURCES = {"requests": {"cpu": "10m", "memory": "48Mi"}, "limits": {"cpu": "1", "memory": "128Mi"}}
 RESTRICTED = {
     "allowPrivilegeEscalation": False,
     "capabilities": {"drop": ["ALL"]},
@@ -46,7 +46,7 @@ class PodPlan:
     spec: StudySpec
     image: str
     image_pull_policy: str = "IfNotPresent"
-    # Until an operator has seen the study, there are only stand-ins.
+    # The default is a placeholder, for previews and for Pods that have no sidecar.
     redis: RedisAccess = RedisAccess("redis://REDIS", "", "USER", "redis-password", "MAILBOX")
     # The claim can be mounted on only one node.
     one_node: bool = False
@@ -65,37 +65,37 @@ def _trial_pod(plan: PodPlan, assignment: wire.Assignment) -> Json:
     template = deepcopy(plan.spec.template)
     pod, given = template["spec"], template.get("metadata") or {}
     trainer = pod["containers"][trainer_index(template, plan.spec.trainer)]
-    # The program's own arguments reach the launcher through the sidecar, one run at a time.
+    # The sidecar gives the launcher the user's command and arguments, once for each run.
     trainer.update(command=[BUSYBOX, "sh", f"{HOME}/launch.sh", CHECKPOINTS], args=[], env=fixed_env(trainer))
     pod["initContainers"] = [_sidecar(plan, pod, assignment), *(pod.get("initContainers") or [])]
 
     metadata = plan.ref.metadata(plan.ref.pod(assignment.run))
-    ours = {names.WORKER_LABEL: str(assignment.run), names.TRIAL_LABEL: str(assignment.number)}
-    metadata["labels"] = {**(given.get("labels") or {}), **metadata["labels"], **ours}
+    worker_labels = {names.WORKER_LABEL: str(assignment.run), names.TRIAL_LABEL: str(assignment.number)}
+    metadata["labels"] = {**(given.get("labels") or {}), **metadata["labels"], **worker_labels}
     default_container = {"kubectl.kubernetes.io/default-container": trainer.get("name")}
     metadata["annotations"] = default_container | (given.get("annotations") or {})
-    return _assembled(plan, {**template, "metadata": {**given, **metadata}}, trainer)
+    return _finish_pod(plan, {**template, "metadata": {**given, **metadata}}, trainer)
 
 
 def helper_pod(plan: PodPlan, name: str, script: str, arguments: list[str]) -> Json:
-    """Runs a shell script on the checkpoints. It has the trainer's image, and so its user, but not its GPUs."""
+    """Runs a shell script on the checkpoints. It has the trainer's image and user, but no GPUs."""
     assert plan.spec.template is not None
     given, trainer = deepcopy(plan.spec.template["spec"]), deepcopy(plan.spec.trainer_container)
     inherited = ("securityContext", "serviceAccountName", "imagePullSecrets", "nodeSelector", "tolerations")
     pod: Json = {key: given[key] for key in inherited if key in given}
     helper: Json = {key: trainer[key] for key in ("image", "imagePullPolicy", "securityContext") if key in trainer}
     command = [BUSYBOX, "sh", "-c", f"cd {CHECKPOINTS} && {script}", "sh", *arguments]
-    helper |= {"name": "helper", "command": list(map(escape, command)), "resources": SMALL}
-    installer = _our_container(plan, pod, "install")
+    helper |= {"name": "helper", "command": list(map(escape, command)), "resources": SMALL_RESOURCES}
+    installer = _tunefork_container(plan, pod, "install")
     pod |= {"containers": [helper], "initContainers": [installer]}
     pod |= {"activeDeadlineSeconds": 6 * 3600, "terminationGracePeriodSeconds": 1}
     metadata = plan.ref.metadata(name)
     del metadata["labels"][names.STUDY_LABEL]  # That label selects trial Pods.
     metadata["annotations"] = {"sidecar.istio.io/inject": "false", "linkerd.io/inject": "disabled"}
-    return _assembled(plan, {"metadata": metadata, "spec": pod}, helper)
+    return _finish_pod(plan, {"metadata": metadata, "spec": pod}, helper)
 
 
-def _assembled(plan: PodPlan, manifest: Json, main: Json) -> Json:
+def _finish_pod(plan: PodPlan, manifest: Json, main: Json) -> Json:
     pod = manifest["spec"]
     pod["restartPolicy"] = "Never"
     pod.setdefault("automountServiceAccountToken", False)
@@ -115,10 +115,10 @@ def _mount_checkpoints(plan: PodPlan, manifest: Json, main: Json) -> None:
     pod, claim = manifest["spec"], plan.ref.claim(plan.spec)
     _append(pod, "volumes", {"name": "tunefork-checkpoints", "persistentVolumeClaim": {"claimName": claim}})
     _append(main, "volumeMounts", _checkpoint_mount(plan))
-    # A group lets any user write to a new claim. It would also take over the files on a claim of the user's.
+    # fsGroup lets any user write to a new claim. But it would also change the group of files on the user's own claims.
     has_own_data = any("persistentVolumeClaim" in each for each in plan.spec.template["spec"].get("volumes") or [])
     if plan.spec.checkpoints.size and not has_own_data:
-        defaults = {"fsGroup": OUR_USER, "fsGroupChangePolicy": "OnRootMismatch"}
+        defaults = {"fsGroup": NONROOT_USER, "fsGroupChangePolicy": "OnRootMismatch"}
         pod["securityContext"] = defaults | (pod.get("securityContext") or {})
     if plan.one_node:
         label = {names.CLAIM_LABEL: sha256(claim.encode()).hexdigest()[:16]}
@@ -133,22 +133,20 @@ def _append(owner: Json, key: str, item: Json) -> None:
     owner[key] = [*(owner.get(key) or []), item]
 
 
-def _our_container(plan: PodPlan, pod: Json, *arguments: str) -> Json:
+def _tunefork_container(plan: PodPlan, pod: Json, *arguments: str) -> Json:
     security: Json = dict(RESTRICTED)
     if (pod.get("securityContext") or {}).get("runAsUser") == 0:
-        security["runAsUser"] = OUR_USER
+        security["runAsUser"] = NONROOT_USER
+    # The sidecar only checks that a checkpoint still exists.
+    checkpoints = [_checkpoint_mount(plan) | {"readOnly": True}] if plan.spec.checkpoints else []
     return {
         "name": names.SIDECAR,
         "image": plan.image,
         "imagePullPolicy": plan.image_pull_policy,
         "command": ["python", "-m", "tunefork_sidecar.pod", *arguments],
-        "resources": SMALL,
+        "resources": SMALL_RESOURCES,
         "securityContext": security,
-        # It only looks whether a checkpoint is still there.
-        "volumeMounts": [
-            _HOME_MOUNT,
-            *([_checkpoint_mount(plan) | {"readOnly": True}] if plan.spec.checkpoints else []),
-        ],
+        "volumeMounts": [_HOME_MOUNT, *checkpoints],
     }
 
 
@@ -163,7 +161,7 @@ def _sidecar(plan: PodPlan, pod: Json, assignment: wire.Assignment) -> Json:
     password = {"secretKeyRef": {"name": plan.redis.secret, "key": "password"}}
     # The kubelet starts the trainer when this hook returns. A start-up probe would take a second longer.
     installed = ["/bin/busybox", "sh", "-c", f"until [ -e {HOME}/ready ]; do /bin/busybox usleep 10000; done"]
-    return _our_container(plan, pod) | {
+    return _tunefork_container(plan, pod) | {
         "restartPolicy": "Always",
         "lifecycle": {"postStart": {"exec": {"command": installed}}},
         "env": [
@@ -179,12 +177,11 @@ def secret(ref: StudyRef, name: str, data: dict[str, str]) -> Json:
 
 def claim(ref: StudyRef, name: str, checkpoints: Checkpoints) -> Json:
     """It has no owner by default, so the best model outlives the Study."""
-    spec = {"accessModes": [checkpoints.access_mode], "resources": {"requests": {"storage": checkpoints.size}}}
-    storage_class = (
-        {} if checkpoints.storage_class_name is None else {"storageClassName": checkpoints.storage_class_name}
-    )
+    spec: Json = {"accessModes": [checkpoints.access_mode], "resources": {"requests": {"storage": checkpoints.size}}}
+    if checkpoints.storage_class_name is not None:
+        spec["storageClassName"] = checkpoints.storage_class_name
     metadata = ref.metadata(name, owned=checkpoints.delete_with_study)
-    return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec | storage_class}
+    return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}
 
 
 def is_one_node(claim: Json) -> bool:

@@ -1,6 +1,5 @@
 """A Study's identity, and the names of the objects that belong to it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ from tunefork.spec.study import API_VERSION, GROUP, StudySpec
 Json = dict[str, Any]
 
 MANAGED_BY = {"app.kubernetes.io/managed-by": "tunefork"}
-OUR_PODS = ",".join(map("=".join, MANAGED_BY.items()))
+MANAGED_SELECTOR = ",".join(map("=".join, MANAGED_BY.items()))
 STUDY_LABEL = f"{GROUP}/study"
 UID_LABEL = f"{GROUP}/study-uid"
 TRIAL_LABEL = f"{GROUP}/trial"
@@ -24,23 +23,33 @@ API = f"/apis/{API_VERSION}"
 
 @dataclass(frozen=True)
 class StudyRef:
+    """Identifies one Study."""
+
     namespace: str
     name: str
     uid: str
 
     @classmethod
-    def of(cls, study: Mapping[str, Any]) -> StudyRef:
+    def of(cls, study: Json) -> StudyRef:
         metadata = study["metadata"]
         return cls(metadata["namespace"], metadata["name"], metadata["uid"])
 
     @property
     def prefix(self) -> str:
-        """Short enough for a host name, and never shared with a namesake or a Study of a similar name."""
+        """Short enough for a host name, and different for every Study, even one with the same name."""
         return f"{self.name.replace('.', '-')[:36].rstrip('-')}-{self.uid[:8]}"
 
     @property
     def path(self) -> str:
         return study_path(self.namespace, self.name)
+
+    @property
+    def log_fields(self) -> dict[str, str]:
+        return {"namespace": self.namespace, "study": self.name}
+
+    def selector(self, worker: int | None = None) -> str:
+        """Selects the study's Pods, or those of one worker."""
+        return f"{UID_LABEL}={self.uid}" + ("" if worker is None else f",{WORKER_LABEL}={worker}")
 
     def collection(self, kind: str) -> str:
         return f"/api/v1/namespaces/{self.namespace}/{kind}"
@@ -49,11 +58,11 @@ class StudyRef:
         return f"{self.prefix}-{worker}"
 
     def worker_of(self, pod: Json) -> int | None:
-        """None for a helper Pod, and for a copy of a trial's that someone made to debug it."""
+        """None for a helper Pod, and for a copy of a trial's Pod that a user made for debugging."""
         worker = pod["metadata"]["labels"].get(WORKER_LABEL, "")
         return int(worker) if worker.isdecimal() and pod["metadata"]["name"] == self.pod(int(worker)) else None
 
-    def sweeper(self, log_length: int | str) -> str:
+    def cleanup_pod(self, log_length: int | str) -> str:
         return f"{self.prefix}-sweep-{log_length}"
 
     def redis_secret(self, version: str) -> str:
@@ -80,7 +89,17 @@ def study_path(namespace: str, name: str) -> str:
     return f"{API}/namespaces/{namespace}/studies/{name}"
 
 
-def restore_digest(study: Mapping[str, Any]) -> str | None:
+def collection_of(manifest: Json) -> str:
+    """The path at which to create an object."""
+    api = "/api/v1" if manifest["apiVersion"] == "v1" else f"/apis/{manifest['apiVersion']}"
+    return f"{api}/namespaces/{manifest['metadata']['namespace']}/{manifest['kind'].lower()}s"
+
+
+def study_uid(pod: Json) -> str:
+    return str(pod["metadata"].get("labels", {}).get(UID_LABEL, ""))
+
+
+def restore_digest(study: Json) -> str | None:
     digest: str | None = (study["metadata"].get("annotations") or {}).get(RESTORE_ANNOTATION)
     return digest
 

@@ -1,17 +1,15 @@
-"""The Study's status: a bounded summary of its log."""
+"""Builds a Study's status, which is a summary of its log of bounded size, and reads one."""
 
 import json
-from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
 
 from tunefork.engine.budget import gpu_seconds
 from tunefork.engine.engine import Engine
 from tunefork.engine.growth import grown_ranges
 from tunefork.operator.resources.names import Json, StudyRef
-from tunefork.operator.resources.pod_checks import Finding
 from tunefork.operator.resources.status_schema import Phase
-from tunefork.operator.settings import Settings
+from tunefork.operator.resources.wait_reasons import Waiting
 from tunefork.plugins import TrialState
 from tunefork.results import summary
 from tunefork.results.trials import trial_result
@@ -19,16 +17,11 @@ from tunefork.results.trials import trial_result
 LEADERS, FRONT = 5, 50
 MAX_BYTES = 28 * 1024
 MAX_MESSAGE = 1500
-
-
 LOG_LOST = "LogLost"
-REDIS_FULL = Finding(
-    "waiting", "RedisFull", "Redis is full, so running trials train on unheard and no other starts until it has room"
-)
 
 
-def cause(status: Mapping[str, Any], kind: str) -> str | None:
-    """The reason of a condition that is true."""
+def reason_of(status: Json, kind: str) -> str | None:
+    """The reason of this type of condition, if it is true."""
     holding = (each for each in status.get("conditions") or [] if (each["type"], each["status"]) == (kind, "True"))
     return next((each["reason"] for each in holding), None)
 
@@ -44,24 +37,16 @@ def is_settled(study: Json) -> bool:
 
 
 def has_ended(study: Json) -> bool:
-    """It is settled, or has failed in a way that only a change from outside can mend."""
+    """It is settled, or has failed in a way that only a user or an administrator can fix."""
     status = current(study)
     return status.get("settled", False) or ("settled" in status and status["phase"] == "Failed")
 
 
-def now_in_text() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def time_text(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def results(settings: Settings, ref: StudyRef) -> Json:
-    team = settings.teams.of(ref.namespace)
-    defaults = team.pod_defaults.model_dump(by_alias=True, exclude_defaults=True)
-    where = {"namespace": settings.namespace, "service": settings.service, "tokenSecret": ref.token_secret}
-    known = where | {"image": settings.image, "maxLogMegabytes": team.max_log_megabytes}
-    return known | ({"podDefaults": defaults} if defaults else {})
-
-
-def facts(engine: Engine, ref: StudyRef) -> Json:
+def summarize(engine: Engine, ref: StudyRef) -> Json:
     """The fields that come from the log alone."""
     state, spec = engine.state, engine.state.spec
     leaders = [trial_result(trial, ref.locate).to_json() for trial in state.ranking.leaders(LEADERS)]
@@ -84,57 +69,54 @@ def facts(engine: Engine, ref: StudyRef) -> Json:
 
 
 def _shrink(status: Json, objectives: tuple[str, ...]) -> None:
-    """Gives up what matters least until the status fits. The best trial's number, scores and checkpoint stay."""
+    """Drops the least important fields until the status fits. The best trial's number, scores and checkpoint stay."""
 
     def is_too_large() -> bool:
         return len(json.dumps(status)) > MAX_BYTES - 6 * MAX_MESSAGE
 
     while is_too_large() and (status["front"] or status["leaderboard"]):
         status["front"], status["leaderboard"] = status["front"][1::2], status["leaderboard"][:-1]
-    for field in ("lastFailure", "bounds"):
-        status[field] = None if is_too_large() else status[field]
+    for key in ("lastFailure", "bounds"):
+        status[key] = None if is_too_large() else status[key]
     if (best := status["best"]) and is_too_large():
         best["values"] = {name: best["values"][name] for name in objectives}
-        for field in ("seeds", "params"):
+        for key in ("seeds", "params"):
             if is_too_large():
-                best.pop(field, None)
+                best.pop(key, None)
 
 
-def with_phase(
-    status: Json,
-    previous: Mapping[str, Any],
-    generation: int,
-    phase: Phase,
-    reason: str,
-    message: str,
-    *,
-    waiting: Finding | None = None,
-    troubles: Mapping[str, str] | None = None,
-) -> Json:
-    """Adds the phase, its one-line message and the conditions."""
-    troubles = troubles or {}
-    true = {
-        {"Succeeded": "Complete", "Failed": "Failed", "Suspended": "Suspended"}.get(phase, ""): (reason, message),
-        "Waiting": (waiting.reason, waiting.message) if waiting else None,
-        "Degraded": (next(iter(troubles)), "\n".join(troubles.values())) if troubles else None,
-    }
-    before = {each["type"]: each for each in previous.get("conditions") or []}
-    now = now_in_text()
-    conditions = []
-    for kind in ("Complete", "Failed", "Suspended", "Waiting", "Degraded"):
-        why, text = true.get(kind) or (phase, "")
-        value = str(true.get(kind) is not None)
-        is_unchanged = kind in before and before[kind]["status"] == value
-        conditions.append(
+@dataclass(frozen=True)
+class StudyPhase:
+    """A study's phase with its reason and message, what the study waits for, and its warnings by reason."""
+
+    phase: Phase
+    reason: str = ""
+    message: str = ""
+    waiting: Waiting | None = None
+    warnings: dict[str, str] = field(default_factory=dict)
+
+    def to_status(self, previous: Json, generation: int, now: float) -> Json:
+        """The status's phase, one-line message and conditions. `previous` is the status that it replaces."""
+        phase, waiting, warnings = self.phase, self.waiting, self.warnings
+        causes = {
+            "Complete": (self.reason, self.message) if phase == "Succeeded" else None,
+            "Failed": (self.reason, self.message) if phase == "Failed" else None,
+            "Suspended": (self.reason, self.message) if phase == "Suspended" else None,
+            "Waiting": (waiting.reason, waiting.message) if waiting else None,
+            "Degraded": (next(iter(warnings)), "\n".join(warnings.values())) if warnings else None,
+        }
+        since = {(each["type"], each["status"]): each["lastTransitionTime"] for each in previous.get("conditions", [])}
+        conditions = [
             {
                 "type": kind,
-                "status": value,
-                "reason": why,
-                "message": text[:MAX_MESSAGE],
-                "lastTransitionTime": before[kind]["lastTransitionTime"] if is_unchanged else now,
+                "status": str(bool(cause)),
+                "reason": cause[0] if cause else phase,
+                "message": cause[1][:MAX_MESSAGE] if cause else "",
+                "lastTransitionTime": since.get((kind, str(bool(cause)))) or time_text(now),
                 "observedGeneration": generation,
             }
-        )
-    line = "; ".join(filter(None, [waiting.message if waiting else message, *troubles.values()]))
-    line = " ".join(line.split())[:400]
-    return {**status, "phase": phase, "message": line, "observedGeneration": generation, "conditions": conditions}
+            for kind, cause in causes.items()
+        ]
+        line = "; ".join(filter(None, [waiting.message if waiting else self.message, *warnings.values()]))
+        line = " ".join(line.split())[:400]
+        return {"phase": phase, "message": line, "observedGeneration": generation, "conditions": conditions}

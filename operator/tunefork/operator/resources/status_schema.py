@@ -18,13 +18,13 @@ class Condition(Model):
     status: str
     """True or False."""
     reason: str
-    """The cause, in one word."""
+    """Why the condition has this status, as one CamelCase word."""
     message: str
-    """The cause, in full."""
+    """Why the condition has this status, in full."""
     last_transition_time: str
     """When `status` last changed."""
     observed_generation: int
-    """The generation that this was worked out from."""
+    """The Study's generation that this describes."""
 
 
 class Results(Model):
@@ -35,7 +35,7 @@ class Results(Model):
     service: str
     """The operator's Service."""
     token_secret: str
-    """The Secret beside this Study whose token reads it."""
+    """The Secret, in this Study's namespace, with the token that gives access to the log."""
     image: str
     """The image that copies checkpoints."""
     max_log_megabytes: float | None = None
@@ -45,14 +45,14 @@ class Results(Model):
 
 
 class StudyStatus(Model):
-    """A summary. `tunefork trials` lists everything."""
+    """A summary of the study. `tunefork trials` lists every trial."""
 
     phase: Phase | None = None
-    """Running only while some trial's program runs."""
+    """Pending, Running, Suspended, Succeeded or Failed. It is Running only while some trial's program runs."""
     message: str | None = None
     """Why it waits, or how it ended, in one line. The conditions have the whole text."""
     progress: str | None = None
-    """The budget that is closest to spent."""
+    """How much is spent of the budget that is closest to its limit."""
     trials: dict[str, int] | None = None
     """How many trials are in each state, and in total."""
     best: Opaque | None = None
@@ -78,10 +78,10 @@ class StudyStatus(Model):
     results: Results | None = None
     """Where the command line reads the study's log."""
     log_length: int | None = None
-    """How many entries the log has had, so that a loss is noticed."""
+    """How many entries the log has. The operator uses it to notice lost entries."""
     settled: bool | None = None
     """True once the study has no Pods, and nothing to do until it is edited."""
     observed_generation: int | None = None
-    """The generation that this was worked out from."""
+    """The Study's generation that this describes."""
     conditions: list[Condition] | None = None
     """Complete, Failed, Suspended, Waiting and Degraded."""

@@ -1,4 +1,4 @@
-"""What the platform allows each namespace, and what it adds to that namespace's Pods."""
+"""The chart's `teams` values: each namespace's limits, and the defaults that are added to its Pods."""
 
 from copy import deepcopy
 from typing import Any
@@ -9,6 +9,8 @@ from tunefork.spec.model import Model
 
 
 class PodDefaults(Model):
+    """What is added to every Pod of a study."""
+
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     node_selector: dict[str, str] = {}
@@ -18,7 +20,7 @@ class PodDefaults(Model):
     sidecar_resources: dict[str, Any] = {}
 
     def applied(self, pod: Json) -> Json:
-        """The Pod's own value wins, and lists are joined."""
+        """Returns the Pod with these defaults. The Pod's own value wins, and lists are joined."""
         pod = deepcopy(pod)
         metadata, spec = pod["metadata"], pod["spec"]
         for owner, field, mapping in (
@@ -41,7 +43,7 @@ class PodDefaults(Model):
 
 
 class Team(Model):
-    """The chart's values.yaml explains each field. A cap of None is no cap."""
+    """One namespace's settings. The chart's values.yaml explains each field. A cap of None means no cap."""
 
     max_parallel_trials: int | None = None
     max_gpus: float | None = None
@@ -61,7 +63,7 @@ class Team(Model):
 
 
 class Teams(Model):
-    """The chart has already merged `default` into each of the others."""
+    """The settings of every namespace. The chart has already merged `default` into each entry of `namespaces`."""
 
     default: Team = Team()
     namespaces: dict[str, Team] = {}

@@ -1,64 +1,63 @@
-"""Creates a study's trial Pods, as fast as its namespace's caps and the API server allow."""
+"""Creates a study's workers, as fast as its namespace's quota and the API server allow."""
 
 import asyncio
-import time
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 
 from tunefork.operator.api import ApiError
-from tunefork.operator.resources import manifests, names, pod_checks
+from tunefork.operator.controller.context import ControllerContext
+from tunefork.operator.resources import names, pod_status, wait_reasons, worker
 from tunefork.operator.resources.manifests import PodPlan
 from tunefork.operator.resources.names import Json, StudyRef
-from tunefork.operator.resources.pod_checks import Finding
-from tunefork.operator.services import Services
 from tunefork.spec.template import count_gpus
 from tunefork_sidecar.wire import Assignment
 
-AT_ONCE = 16
+BATCH_SIZE = 16
 BACK_OFF_SECONDS = 2
 
-# Is given the worker and its Pod, or None for a Pod that was there already.
-OnMade = Callable[[int, Json | None], None]
 
+@dataclass
+class WorkerCreator:
+    _context: ControllerContext
+    _ref: StudyRef
+    # Is given the worker's number and its objects. An object that already existed is None.
+    _on_created: Callable[[int, list[Json | None]], None]
+    # Why some workers were not created.
+    waiting: wait_reasons.Waiting | None = None
+    _retry_at: float | None = None
 
-class PodMaker:
-    def __init__(self, services: Services) -> None:
-        # Why not every Pod that was wanted has been made.
-        self.obstacle: Finding | None = None
-        self._services = services
-        self._retry_at: float | None = None
+    def back_off(self, waiting: wait_reasons.Waiting) -> None:
+        """Pauses creation. The next try is of one worker only."""
+        self.waiting, self._retry_at = waiting, self._context.clock.monotonic() + BACK_OFF_SECONDS
 
-    def back_off(self, obstacle: Finding) -> None:
-        """After a pause, one Pod is tried."""
-        self.obstacle, self._retry_at = obstacle, time.monotonic() + BACK_OFF_SECONDS
-
-    async def make(self, plan: PodPlan, wanted: list[Assignment], on_made: OnMade) -> None:
-        # With Redis full, a new trial would hold its GPU unheard.
-        if self._services.redis_is_full or time.monotonic() < (self._retry_at or 0):
+    async def create(self, plan: PodPlan, assignments: list[Assignment]) -> None:
+        context, ref = self._context, self._ref
+        # While Redis is full, a new trial would hold a GPU but could not report.
+        if context.redis_is_full or context.clock.monotonic() < (self._retry_at or 0):
             return
-        ref, batch = plan.ref, wanted[: 1 if self._retry_at else AT_ONCE]
-        self.obstacle = self._retry_at = None
-        if not (batch and plan.spec.template and self._services.settings.teams.of(ref.namespace).has_caps):
-            await asyncio.gather(*(self._create(plan, each, on_made) for each in batch))
+        batch = assignments[: 1 if self._retry_at else BATCH_SIZE]
+        self.waiting = self._retry_at = None
+        if not (batch and plan.spec.template and context.settings.teams.of(ref.namespace).has_caps):
+            await asyncio.gather(*(self._create(plan, each) for each in batch))
             return
-        caps = self._services.caps(ref.namespace)
-        async with caps.lock:
-            in_use = await caps.in_use(ref.uid, partial(self._count_namespace, ref))
-            allowed, self.obstacle = caps.grant(ref.uid, len(batch), count_gpus(plan.spec.template), in_use)
-            await asyncio.gather(*(self._create(plan, each, on_made) for each in batch[:allowed]))
+        quota = context.quota(ref.namespace)
+        async with quota.lock:
+            usage = await quota.usage(ref.uid, self._count_usage)
+            allowed, self.waiting = quota.grant(ref.uid, len(batch), count_gpus(plan.spec.template), usage)
+            await asyncio.gather(*(self._create(plan, each) for each in batch[:allowed]))
 
-    async def _count_namespace(self, ref: StudyRef) -> list[tuple[str, float]]:
-        """Asked of the API server, so that the count is right after a restart too."""
-        selector = f"{names.OUR_PODS},{names.WORKER_LABEL}"
-        pods = await self._services.api.list(ref.collection("pods"), labelSelector=selector)
-        holding = (pod for pod in pods if pod_checks.holds_resources(pod, time.time()))
-        return [(pod["metadata"]["labels"].get(names.UID_LABEL, ""), count_gpus(pod)) for pod in holding]
+    async def _count_usage(self) -> list[tuple[str, float]]:
+        """Asks the API server, so that the count is also right after a restart."""
+        selector = f"{names.MANAGED_SELECTOR},{names.WORKER_LABEL}"
+        pods = await self._context.api.list(self._ref.collection("pods"), labelSelector=selector)
+        holding = (pod for pod in pods if pod_status.holds_resources(pod, self._context.clock.now()))
+        return [(names.study_uid(pod), count_gpus(pod)) for pod in holding]
 
-    async def _create(self, plan: PodPlan, job: Assignment, on_made: OnMade) -> None:
+    async def _create(self, plan: PodPlan, first_run: Assignment) -> None:
+        api, number = self._context.api, first_run.run
         try:
-            pod = await self._services.api.create(plan.ref.collection("pods"), manifests.trial_pod(plan, job))
+            created = [await api.create(names.collection_of(each), each) for each in worker.objects(plan, first_run)]
         except ApiError as error:
-            reason = "QuotaExceeded" if "quota" in str(error) else "PodRefused"
-            self.back_off(Finding("waiting", reason, str(error).replace(f'pods "{plan.ref.pod(job.run)}"', "a Pod")))
+            self.back_off(wait_reasons.create_refused(str(error).replace(f'pods "{self._ref.pod(number)}"', "a Pod")))
         else:
-            on_made(job.run, pod)
+            self._on_created(number, created)

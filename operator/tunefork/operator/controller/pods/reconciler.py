@@ -1,226 +1,227 @@
-"""Makes a study's Pods match its live runs, and says what has become of them.
+"""Creates and deletes a study's workers to match its live runs, and reports the runs whose Pods have ended.
 
-It runs apart from the study's decisions, so a slow API server delays no report.
+It runs in its own task, so that a slow API server delays no report.
 """
 
 import asyncio
 import random
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from tunefork.engine.inputs import Evicted, Killed, Lost, RunGone
+from tunefork.engine.replies import Replies
+from tunefork.engine.state import StudyState
 from tunefork.operator.api import ApiError
-from tunefork.operator.controller.pods.creator import PodMaker
-from tunefork.operator.controller.study_resources import provide
-from tunefork.operator.resources import names, pod_checks
+from tunefork.operator.controller.context import ControllerContext
+from tunefork.operator.controller.pods.creator import WorkerCreator
+from tunefork.operator.controller.study_resources import ensure_resources
+from tunefork.operator.resources import pod_status, wait_reasons, worker
 from tunefork.operator.resources.names import Json, StudyRef
-from tunefork.operator.resources.pod_checks import Finding
-from tunefork.operator.services import Services, nap
+from tunefork.operator.resources.wait_reasons import Waiting
 from tunefork.spec.study import StudySpec
 from tunefork_sidecar import wire
 
-# In seconds. The watch can miss a deletion, so Pods are also listed.
-RELIST, RETRY, ASK_EVENTS, LOOK_AGAIN = 60, 2, 3, 10
-# A trainer that has run this long unheard cannot reach Redis, and a dismissed Pod gets this long to leave.
-UNHEARD, LEAVING = 8, 35
-# The grace of the user's other containers once the trainer has exited, unless the template sets one.
-SHORT_GRACE = "2"
+# The watch can miss a deletion, so Pods are also listed this often.
+RELIST_SECONDS = 60
+RETRY_SECONDS, EVENTS_SECONDS, STEADY_SECONDS = 2, 3, 10
+# A trainer that has run this long with no message cannot reach Redis.
+UNHEARD_SECONDS = 8
+# A reused Pod that is no longer needed gets this long to exit by itself.
+EXIT_SECONDS = 35
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """What the log says, as of its last entry."""
+class DesiredPods:
+    """The workers that should exist, as of the log's last entry."""
 
     spec: StudySpec
     # Each live worker's run, and the assignment of each run that has not started.
-    runs: dict[int, int] = field(default_factory=dict)
-    assignments: dict[int, wire.Assignment] = field(default_factory=dict)
-    # A later worker is another operator's, and is left alone.
-    workers_known: int = 0
+    runs: dict[int, int]
+    assignments: dict[int, wire.Assignment]
+    # A worker with this number or a higher one was created by another operator, and is left alone.
+    next_worker: int
+
+    @classmethod
+    def of(cls, state: StudyState, replies: Replies) -> DesiredPods:
+        runs = {run.worker: run.number for run in state.live.values()}
+        return cls(state.spec, runs, replies.assignments(), len(state.runs))
+
+    @property
+    def starting(self) -> set[int]:
+        """The workers whose first run has not started."""
+        return self.assignments.keys() & self.runs.keys()
 
 
-class PodKeeper:
-    def __init__(self, services: Services, ref: StudyRef, wanted: Wanted, on_news: Callable[[], None]) -> None:
-        self.waiting: Finding | None = None
-        self.one_node = False
-        self._services = services
-        self._api = services.api
+class PodReconciler:
+    """Reconciles the workers of one study. It calls `on_change` when it has something new to report."""
+
+    def __init__(
+        self, context: ControllerContext, ref: StudyRef, desired: DesiredPods, on_change: Callable[[], None]
+    ) -> None:
+        self.waiting: Waiting | None = None
+        # Whether the study's Secrets and claim exist, and whether only one node can mount the claim.
+        self.has_resources = self.one_node = False
+        self._context, self._api, self._clock = context, context.api, context.clock
         self._ref = ref
-        self._wanted = wanted
-        self._on_news = on_news
+        self._desired = desired
+        self._on_change = on_change
         self._wake = asyncio.Event()
-        self._pods: dict[int, Json] = {}
-        self._verdicts: dict[int, RunGone] = {}
+        self._creator = WorkerCreator(context, ref, self._on_created)
+        self._ended_runs: dict[int, RunGone] = {}
+        self._relist_at: float | None = None
+        # The rest is by worker. A worker is in `_pods` only while it has any.
+        self._pods: dict[int, dict[str, Json]] = {}
         self._last_runs: dict[int, int] = {}
-        # Workers whose end has been put down to their trial, which is said once.
-        self._blamed: set[int] = set()
-        self._dismissed_at: dict[int, float] = {}
-        self._event_findings: dict[int, tuple[float, Finding | None]] = {}
-        # A Pod's name is never used twice, so one that an earlier operator may have made is not made again.
-        self._made = set(wanted.runs)
-        self._is_prepared = False
-        self._has_listed = False
-        self._list_after = 0.0
-        self._maker = PodMaker(services)
+        self._overuse_reported: set[int] = set()
+        self._unneeded_since: dict[int, float] = {}
+        self._from_events: dict[int, tuple[float, Waiting | None]] = {}
+        # A Pod's name is never used twice, so a worker that an earlier operator may have created counts as created.
+        self._created = set(desired.runs)
 
     @property
     def has_pods(self) -> bool:
-        now = time.time()
-        return not self._has_listed or any(not pod_checks.is_overdue(pod, now) for pod in self._pods.values())
+        return self._relist_at is None or not all(self._status(number).is_gone for number in self._pods)
 
-    @property
-    def is_prepared(self) -> bool:
-        return self._is_prepared
-
-    def want(self, wanted: Wanted) -> None:
-        old, self._wanted = self._wanted, wanted
-        self._last_runs |= wanted.runs
-        has_begun = self.waiting and self._starting(old) != self._starting(wanted)
-        if old.runs.keys() != wanted.runs.keys() or old.spec is not wanted.spec or has_begun:
+    def set_desired(self, desired: DesiredPods) -> None:
+        old, self._desired = self._desired, desired
+        self._last_runs |= desired.runs
+        wait_may_be_over = self.waiting and old.starting != desired.starting
+        if old.runs.keys() != desired.runs.keys() or old.spec is not desired.spec or wait_may_be_over:
             self._wake.set()
 
-    @staticmethod
-    def _starting(wanted: Wanted) -> set[int]:
-        """The workers whose first run has not begun."""
-        return wanted.assignments.keys() & wanted.runs.keys()
-
-    def observe(self, pod: Json, *, deleted: bool) -> None:
-        if (worker := self._ref.worker_of(pod)) is None:
+    def on_pod(self, pod: Json, *, deleted: bool) -> None:
+        if (number := self._ref.worker_of(pod)) is None:
             return
-        over, exhausted = pod_checks.over_own_limit(pod), pod_checks.exhausted_node(pod)
-        if (over or exhausted) and worker not in self._blamed and (run := self._last_runs.get(worker)) is not None:
-            self._blamed.add(worker)
-            self._verdicts[run] = Killed(run, over.message, True) if over else Evicted(run, str(exhausted))
-            self._on_news()
+        # This is checked here because it can show after the run was logged as interrupted, and the Pod may not last.
+        limit, request = pod_status.exceeded_limit(pod), pod_status.exceeded_request(pod)
+        if (limit or request) and number not in self._overuse_reported and number in self._last_runs:
+            self._overuse_reported.add(number)
+            run = self._last_runs[number]
+            self._ended_runs[run] = Killed(run, limit.message, True) if limit else Evicted(run, str(request))
+            self._on_change()
+        pods = self._pods.setdefault(number, {})
+        pods[pod["metadata"]["name"]] = pod
         if deleted:
-            self._forget(worker)
-        else:
-            self._pods[worker] = pod
+            del pods[pod["metadata"]["name"]]
+        if not pods:
+            self._forget(number)
         self._wake.set()
 
-    def take_verdicts(self) -> list[RunGone]:
-        verdicts, self._verdicts = self._verdicts, {}
-        return list(verdicts.values())
+    def take_ended_runs(self) -> list[RunGone]:
+        ended, self._ended_runs = self._ended_runs, {}
+        return list(ended.values())
 
     async def run(self) -> None:
         while True:
-            before = self.waiting, self.has_pods, self._is_prepared
+            before = self.waiting, self.has_pods, self.has_resources
             try:
                 await self._reconcile()
             except ApiError as error:
-                self.waiting = Finding("waiting", "Refused" if error.status else "ApiUnavailable", str(error))
-                await asyncio.sleep(RETRY)
-            if before != (self.waiting, self.has_pods, self._is_prepared):
-                self._on_news()
-            # Once every Pod is made and running, a change comes as an event. Only a silent node does not.
-            is_steady = self._pods.keys() == self._wanted.runs.keys() and not self._starting(self._wanted)
-            await nap(self._wake, LOOK_AGAIN if is_steady and self._pods else 1)
+                self.waiting = wait_reasons.api_error(error.status, str(error))
+                await self._clock.sleep(RETRY_SECONDS)
+            if before != (self.waiting, self.has_pods, self.has_resources):
+                self._on_change()
+            # Once every worker is running, the watch reports every change except a node that stops answering.
+            is_steady = self._pods and self._pods.keys() == self._desired.runs.keys() and not self._desired.starting
+            await self._clock.sleep(STEADY_SECONDS if is_steady else 1, self._wake)
 
     async def _reconcile(self) -> None:
-        if time.monotonic() >= self._list_after:
-            await self._list()
-        wanted = self._wanted
-        await asyncio.gather(*(self._dismiss(worker) for worker in self._pods.keys() - wanted.runs.keys()))
-        findings = [await self._examine(worker, run) for worker, run in wanted.runs.items() if worker in self._made]
-        if not self._is_prepared:
-            self.one_node, self._is_prepared = await provide(self._services, self._ref, wanted.spec), True
-        findings.append(await self._create_missing())
-        self.waiting = next(filter(None, findings), None)
-        self._made &= self._wanted.runs.keys() | self._pods.keys()
+        if self._clock.monotonic() >= (self._relist_at or 0):
+            listed, self._pods = await self._list(), {}
+            for pod in listed:
+                self.on_pod(pod, deleted=False)
+            # With jitter, because a restart opens every study at once.
+            self._relist_at = self._clock.monotonic() + RELIST_SECONDS * random.uniform(0.5, 1.5)
+        desired = self._desired
+        await asyncio.gather(*map(self._delete, self._pods.keys() - desired.runs.keys()))
+        waits = [await self._check(number, run) for number, run in desired.runs.items() if number in self._created]
+        if not self.has_resources:
+            self.one_node, self.has_resources = await ensure_resources(self._context, self._ref, desired.spec), True
+        waits.append(await self._create_missing())
+        self.waiting = next(filter(None, waits), None)
+        self._created &= self._desired.runs.keys() | self._pods.keys()
 
-    async def _list(self) -> None:
-        selector = f"{names.UID_LABEL}={self._ref.uid}"
-        listed = await self._api.list(self._ref.collection("pods"), labelSelector=selector)
-        self._pods = {}
-        for pod in listed:
-            self.observe(pod, deleted=False)
-        # Spread out, since a restart opens every study at once.
-        self._has_listed, self._list_after = True, time.monotonic() + RELIST * random.uniform(0.5, 1.5)
-
-    async def _create_missing(self) -> Finding | None:
-        wanted = self._wanted
-        # Where a run has been heard from, an earlier try worked, though its answer was lost.
-        self._made |= {worker for worker in wanted.runs if worker not in wanted.assignments}
-        missing = [wanted.assignments[worker] for worker in sorted(wanted.runs.keys() - self._made)]
+    async def _create_missing(self) -> Waiting | None:
+        desired = self._desired
+        # If a run has started, an earlier create worked, even though its response was lost.
+        self._created |= desired.runs.keys() - desired.assignments.keys()
+        missing = [desired.assignments[number] for number in sorted(desired.runs.keys() - self._created)]
         if not missing:
             return None
-        # A Pod that is still leaving has not given up its GPU.
-        room = wanted.spec.parallelism - sum(
-            pod_checks.holds_resources(pod, time.time()) for pod in self._pods.values()
-        )
-        plan = self._services.plan(self._ref, wanted.spec, one_node=self.one_node)
-        await self._maker.make(plan, missing[: max(room, 0)], self._on_made)
-        return self._maker.obstacle
+        # A Pod that is still terminating has not released its GPU.
+        room = desired.spec.parallelism - sum(self._status(number).holds_resources for number in self._pods)
+        plan = self._context.plan(self._ref, desired.spec, one_node=self.one_node)
+        await self._creator.create(plan, missing[: max(room, 0)])
+        return self._creator.waiting
 
-    def _on_made(self, worker: int, pod: Json | None) -> None:
-        self._made.add(worker)
-        if pod:
-            self._pods.setdefault(worker, pod)
+    def _on_created(self, number: int, objects: list[Json | None]) -> None:
+        self._created.add(number)
+        self._remember(each for each in objects if each and each["kind"] == "Pod")
         self._wake.set()
 
-    async def _examine(self, worker: int, run: int) -> Finding | None:
-        """Gives a verdict on a run whose Pod has ended, or returns why its Pod waits."""
-        has_started, now = run not in self._wanted.assignments, time.time()
-        pod = self._pods.get(worker) or await self._api.get(self._path(worker))
-        if pod is None or (not has_started and pod["metadata"].get("deletionTimestamp")):
-            return self._conclude(run, Finding("lost", "Deleted", "its Pod was deleted"))
-        self._pods.setdefault(worker, pod)
-        trainer = str(self._wanted.spec.trainer_container.get("name"))
-        finding = pod_checks.examine(pod, trainer, now)
-        if finding and finding.kind != "waiting":
-            if finding.kind == "lost" and not has_started and run == worker:
-                # A node that turns every Pod away must not be sent one after another at full speed.
-                self._maker.back_off(Finding("waiting", finding.reason, f"a Pod was turned away: {finding.message}"))
-            return self._conclude(run, finding)
-        if finding or has_started or run != worker:
-            return finding
-        if (since := pod_checks.running_since(pod, trainer)) and now - since > UNHEARD:
-            url = self._services.settings.redis.url
-            return Finding("waiting", "SidecarUnheard", f"Pod {self._ref.pod(worker)} runs, but has not reached {url}")
-        is_late = now - pod_checks.timestamp(pod["metadata"]["creationTimestamp"]) > ASK_EVENTS
-        return await self._ask_events(worker, pod) if is_late and since is None else None
+    async def _check(self, number: int, run: int) -> Waiting | None:
+        """Reports the run if its worker has ended, or returns why the worker waits."""
+        has_started = run not in self._desired.assignments
+        is_new_worker = run == number and not has_started
+        if number not in self._pods:
+            self._remember(await self._list(number))
+        status = self._status(number)
+        ended = pod_status.DELETED if status.is_being_deleted and not has_started else status.termination
+        if ended:
+            if ended.kind == "lost" and is_new_worker and ended is not pod_status.DELETED:
+                # A node that rejects every Pod must not be sent one after another at full speed.
+                self._creator.back_off(wait_reasons.lost_before_start(ended))
+            self._ended_runs.setdefault(run, (Killed if ended.kind == "killed" else Lost)(run, ended.message))
+            self._on_change()
+            return None
+        if (waiting := status.waiting) or not is_new_worker:
+            return waiting
+        if status.running_for is None:
+            return await self._check_events(number, status) if status.age > EVENTS_SECONDS else None
+        unheard = wait_reasons.sidecar_unheard(self._ref.pod(number), self._context.settings.redis.url)
+        return unheard if status.running_for > UNHEARD_SECONDS else None
 
-    async def _ask_events(self, worker: int, pod: Json) -> Finding | None:
-        """A volume that cannot be mounted, or a slow pull, shows only in the Pod's events."""
-        asked_at, finding = self._event_findings.get(worker, (0.0, None))
-        is_first = worker == min(self._wanted.assignments, default=worker)
-        if is_first and time.monotonic() - asked_at > ASK_EVENTS:
-            selector = f"involvedObject.uid={pod['metadata']['uid']},reason!=FailedScheduling"
-            events = await self._api.list(self._ref.collection("events"), fieldSelector=selector)
-            finding = pod_checks.explain_wait(events)
-            self._event_findings[worker] = time.monotonic(), finding
-        return finding
+    async def _check_events(self, number: int, status: worker.WorkerStatus) -> Waiting | None:
+        """To spare the API server, only the oldest waiting worker's Events are read."""
+        read_at, waiting = self._from_events.get(number, (0.0, None))
+        is_oldest = number == min(self._desired.assignments, default=number)
+        if is_oldest and self._clock.monotonic() - read_at > EVENTS_SECONDS:
+            events = []
+            for pod in status.pods:
+                selector = f"involvedObject.uid={pod['metadata']['uid']},reason!=FailedScheduling"
+                events += await self._api.list(self._ref.collection("events"), fieldSelector=selector)
+            waiting = wait_reasons.from_events(events)
+            self._from_events[number] = self._clock.monotonic(), waiting
+        return waiting
 
-    def _conclude(self, run: int, finding: Finding) -> Finding | None:
-        self._verdicts.setdefault(run, (Killed if finding.kind == "killed" else Lost)(run, finding.message))
-        self._on_news()
-        return None
-
-    async def _dismiss(self, worker: int) -> None:
-        pod, spec = self._pods.get(worker), self._wanted.spec
-        if pod is None or pod["metadata"].get("deletionTimestamp") or worker >= self._wanted.workers_known:
+    async def _delete(self, number: int) -> None:
+        status, spec, now = self._status(number), self._desired.spec, self._clock.monotonic()
+        if not status.pods or status.is_being_deleted or number >= self._desired.next_worker:
             return
-        assert spec.template is not None
-        # Code after a `trials()` loop is still running, and the launcher leaves when it has.
-        since = self._dismissed_at.setdefault(worker, time.monotonic())
-        is_running = pod_checks.running_since(pod, str(spec.trainer_container.get("name")))
-        if spec.reuse_pods and is_running and time.monotonic() - since < LEAVING:
+        # Code after a `trials()` loop may still be running. The launcher exits when it has finished.
+        since = self._unneeded_since.setdefault(number, now)
+        if spec.reuse_pods and status.running_for is not None and now - since < EXIT_SECONDS:
             return
-        has_others = len(pod["spec"]["containers"]) + len(pod["spec"]["initContainers"]) > 2
-        is_hurried = has_others and "terminationGracePeriodSeconds" not in spec.template["spec"]
-        deleted = await self._api.delete(
-            self._path(worker), **({"gracePeriodSeconds": SHORT_GRACE} if is_hurried else {})
-        )
+        deleted = await self._api.delete(worker.path(self._ref, number), **worker.delete_options(status.pods, spec))
         if deleted is None:
-            self._forget(worker)
-        elif self._pods.get(worker) is pod:
-            self._pods[worker] = deleted
+            self._forget(number)
+        elif deleted["kind"] == "Pod" and self._status(number).pods == status.pods:  # Or the watch has a newer copy.
+            self._pods[number][deleted["metadata"]["name"]] = deleted
 
-    def _forget(self, worker: int) -> None:
-        for table in (self._pods, self._last_runs, self._dismissed_at, self._event_findings):
-            table.pop(worker, None)
-        self._blamed.discard(worker)
+    async def _list(self, number: int | None = None) -> list[Json]:
+        return await self._api.list(self._ref.collection("pods"), labelSelector=self._ref.selector(number))
 
-    def _path(self, worker: int) -> str:
-        return f"{self._ref.collection('pods')}/{self._ref.pod(worker)}"
+    def _status(self, number: int) -> worker.WorkerStatus:
+        trainer = str(self._desired.spec.trainer_container.get("name"))
+        return worker.WorkerStatus(list(self._pods.get(number, {}).values()), trainer, self._clock.now())
+
+    def _remember(self, pods: Iterable[Json]) -> None:
+        """Keeps the watch's copy of a Pod if there is one, because it may be newer."""
+        for pod in pods:
+            if (number := self._ref.worker_of(pod)) is not None:
+                self._pods.setdefault(number, {}).setdefault(pod["metadata"]["name"], pod)
+
+    def _forget(self, number: int) -> None:
+        for table in (self._pods, self._last_runs, self._unneeded_since, self._from_events):
+            table.pop(number, None)
+        self._overuse_reported.discard(number)

@@ -1,58 +1,53 @@
-"""A study's news, as Kubernetes Events and log lines: whatever has become true in its status."""
+"""Records a Kubernetes Event and a log line for each condition that becomes true in a Study's status."""
 
 import contextlib
 import logging
 from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 
-from tunefork.operator.api import Api, ApiError
+from tunefork.operator.api import ApiError
+from tunefork.operator.controller.context import ControllerContext
 from tunefork.operator.resources.names import Json, StudyRef
-from tunefork.operator.resources.status import cause, now_in_text
+from tunefork.operator.resources.status import reason_of, time_text
 from tunefork.spec.study import API_VERSION
 
-_WARNINGS = ("Failed", "Degraded")
 logger = logging.getLogger(__name__)
 
 
-def news(before: Json, after: Json) -> Iterator[tuple[str, str, str]]:
-    """Each one's type, reason and message."""
+def transitions(before: Json, after: Json) -> Iterator[tuple[str, str, str]]:
+    """The type, reason and message of an Event for each thing that has become true."""
     if after.get("phase") == "Running" and before.get("phase") != "Running":
         yield "Normal", "Running", "its trials are training"
     for condition in after.get("conditions", []):
         kind, reason = condition["type"], condition["reason"]
-        if condition["status"] == "True" and cause(before, kind) != reason:
-            yield "Warning" if kind in _WARNINGS else "Normal", reason, condition["message"]
+        if condition["status"] == "True" and reason_of(before, kind) != reason:
+            yield "Warning" if kind in ("Failed", "Degraded") else "Normal", reason, condition["message"]
 
 
-class Announcer:
-    def __init__(self, api: Api, ref: StudyRef, current: Json) -> None:
-        self._api = api
-        self._ref = ref
-        self._before = current
-        self._said: set[str] = set()
+@dataclass
+class EventRecorder:
+    """Records each reason once for a generation, however often it comes and goes between trials."""
 
-    async def announce(self, status: Json) -> None:
-        """Each reason is given once for a generation, however often it comes and goes between trials."""
-        ref, before, self._before = self._ref, self._before, status
-        for kind, reason, message in news(before, status):
-            identity = sha256(f"{reason} {status['observedGeneration']}".encode()).hexdigest()[:12]
-            if identity in self._said:
+    _context: ControllerContext
+    _ref: StudyRef
+    _last_status: Json
+    _recorded: set[str] = field(default_factory=set)
+
+    async def record(self, status: Json) -> None:
+        ref, before, self._last_status = self._ref, self._last_status, status
+        for kind, reason, message in transitions(before, status):
+            key = sha256(f"{reason} {status['observedGeneration']}".encode()).hexdigest()[:12]
+            if key in self._recorded:
                 continue
-            self._said.add(identity)
-            fields = {"namespace": ref.namespace, "study": ref.name, "reason": reason}
-            # The message may quote a trainer's output, which is its team's to read and not the platform's.
-            logger.log(logging.WARNING if kind == "Warning" else logging.INFO, "study: %s", reason, extra=fields)
-            subject = {"apiVersion": API_VERSION, "kind": "Study", "namespace": ref.namespace}
-            event = {
-                "metadata": {"name": f"{ref.prefix}.{identity}"},
-                "involvedObject": subject | {"name": ref.name, "uid": ref.uid},
-                "type": kind,
-                "reason": reason,
-                "message": message[:1000],
-                "source": {"component": "tunefork"},
-                "firstTimestamp": now_in_text(),
-                "lastTimestamp": now_in_text(),
-                "count": 1,
-            }
-            with contextlib.suppress(ApiError):  # The status has it too.
-                await self._api.create(ref.collection("events"), event)
+            self._recorded.add(key)
+            # The message is not logged. It may quote a trainer's output, which only its team should read.
+            level = logging.WARNING if kind == "Warning" else logging.INFO
+            logger.log(level, "study: %s", reason, extra=ref.log_fields | {"reason": reason})
+            now = time_text(self._context.clock.now())
+            study = {"apiVersion": API_VERSION, "kind": "Study"} | asdict(ref)
+            event: Json = {"metadata": {"name": f"{ref.prefix}.{key}"}, "involvedObject": study}
+            event |= {"type": kind, "reason": reason, "message": message[:1000], "source": {"component": "tunefork"}}
+            event |= {"firstTimestamp": now, "lastTimestamp": now, "count": 1}
+            with contextlib.suppress(ApiError):  # The status says the same.
+                await self._context.api.create(ref.collection("events"), event)

@@ -3,54 +3,53 @@
 import asyncio
 import logging
 
-from tunefork.operator.api import Api, ApiError
-from tunefork.operator.controller.status.events import Announcer
+from tunefork.operator.api import ApiError
+from tunefork.operator.controller.context import ControllerContext
+from tunefork.operator.controller.status.events import EventRecorder
 from tunefork.operator.resources.names import Json, StudyRef
-from tunefork.operator.services import nap
+from tunefork.operator.resources.status import StudyPhase
 
-PAUSE_SECONDS = 0.3
+MIN_INTERVAL_SECONDS, RETRY_SECONDS = 0.3, 2
 logger = logging.getLogger(__name__)
 
 
 class StatusWriter:
-    def __init__(self, api: Api, ref: StudyRef, current: Json) -> None:
+    def __init__(self, context: ControllerContext, ref: StudyRef, current: Json) -> None:
         self.latest = current
-        self._api = api
+        self._api, self._clock = context.api, context.clock
         self._ref = ref
-        self._announcer = Announcer(api, ref, current)
-        self._has_news = asyncio.Event()
-        self._hurry = asyncio.Event()
-        self._is_written = asyncio.Event()
-        self._is_written.set()
+        self._events = EventRecorder(context, ref, current)
+        self._changed, self._flushing, self._written = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._written.set()
 
-    def set(self, status: Json) -> None:
+    def set(self, fields: Json, generation: int, phase: StudyPhase) -> None:
+        status = fields | phase.to_status(self.latest, generation, self._clock.now())
         if status != self.latest:
             self.latest = status
-            self._is_written.clear()
-            self._has_news.set()
+            self._written.clear()
+            self._changed.set()
 
     async def flush(self) -> None:
-        self._hurry.set()
-        await self._is_written.wait()
+        self._flushing.set()
+        await self._written.wait()
 
     async def run(self) -> None:
         while True:
-            await self._has_news.wait()
-            self._has_news.clear()
+            await self._changed.wait()
+            self._changed.clear()
             status = self.latest
-            # Whole, since a merge would keep the old best trial's keys; and never onto a namesake.
+            # A merge patch would keep the keys of the previous best trial. The test skips a new Study of this name.
             patch = [
                 {"op": "test", "path": "/metadata/uid", "value": self._ref.uid},
                 {"op": "add", "path": "/status", "value": status},
             ]
             try:
                 await self._api.call("PATCH", f"{self._ref.path}/status", patch)
-                await self._announcer.announce(status)
+                await self._events.record(status)
             except ApiError as error:
-                fields = {"namespace": self._ref.namespace, "study": self._ref.name}
-                logger.warning("cannot write a study's status: %s", error, extra=fields)
-                self._has_news.set()
-                await asyncio.sleep(2)
-            if not self._has_news.is_set():
-                self._is_written.set()
-            await nap(self._hurry, PAUSE_SECONDS)
+                logger.warning("cannot write a study's status: %s", error, extra=self._ref.log_fields)
+                self._changed.set()
+                await self._clock.sleep(RETRY_SECONDS)
+            if not self._changed.is_set():
+                self._written.set()
+            await self._clock.sleep(MIN_INTERVAL_SECONDS, self._flushing)

@@ -1,0 +1,58 @@
+"""What the controllers of all studies share: settings, clients, the clock, and the state of Redis and the quotas."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from redis.asyncio import Redis
+
+from tunefork.operator.api import Api
+from tunefork.operator.clock import Clock
+from tunefork.operator.controller.pods.quota import NamespaceQuota
+from tunefork.operator.redis.mailboxes import Mailboxes
+from tunefork.operator.redis.store import StudyStore
+from tunefork.operator.resources import names
+from tunefork.operator.resources.manifests import PodPlan, RedisAccess
+from tunefork.operator.resources.names import Json, StudyRef
+from tunefork.operator.settings import Settings
+from tunefork.spec.study import StudySpec
+
+
+@dataclass
+class ControllerContext:
+    settings: Settings
+    api: Api
+    redis: Redis
+    clock: Clock
+    # The mailboxes of the studies whose loops are running, by UID.
+    active: dict[str, Mailboxes] = field(default_factory=dict)
+    redis_is_full: bool = False
+    restore_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _quotas: dict[str, NamespaceQuota] = field(default_factory=dict)
+
+    def store(self, uid: str) -> StudyStore:
+        user = None if self.settings.redis.trial_username else names.redis_user(uid)
+        return StudyStore(self.redis, uid, Mailboxes(self.redis, self.settings.mailbox_of(uid), user))
+
+    def quota(self, namespace: str) -> NamespaceQuota:
+        return self._quotas.setdefault(namespace, NamespaceQuota(self.settings.teams.of(namespace), self.clock))
+
+    def location(self, namespace: str) -> str:
+        """What the study index holds for a study in this namespace."""
+        return f"{self.settings.cluster}/{namespace}"
+
+    def plan(self, ref: StudyRef, spec: StudySpec, *, one_node: bool = False) -> PodPlan:
+        settings, address = self.settings, self.settings.redis
+        # The Secret is immutable, so a new password gets a Secret with a new name.
+        secret = ref.redis_secret(settings.derive("name", settings.redis_password_of(ref.uid))[:6])
+        user = address.trial_username or names.redis_user(ref.uid)
+        redis = RedisAccess(address.url, address.ca, user, secret, settings.mailbox_of(ref.uid))
+        defaults = settings.teams.of(ref.namespace).pod_defaults
+        return PodPlan(ref, spec, settings.image, settings.image_pull_policy, redis, one_node, defaults)
+
+    def results(self, ref: StudyRef) -> Json:
+        """`status.results`, which tells the command line how to read the study."""
+        settings, team = self.settings, self.settings.teams.of(ref.namespace)
+        defaults = team.pod_defaults.model_dump(by_alias=True, exclude_defaults=True)
+        results: Json = {"namespace": settings.namespace, "service": settings.service, "tokenSecret": ref.token_secret}
+        results |= {"image": settings.image, "maxLogMegabytes": team.max_log_megabytes}
+        return results | ({"podDefaults": defaults} if defaults else {})

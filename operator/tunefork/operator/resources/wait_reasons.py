@@ -1,0 +1,90 @@
+"""Every reason for a Pod or a study to wait. It is shown in the Study's `Waiting` condition and as an Event.
+
+To add a reason that shows in a Pod's spec or status, write a function below and add it to POD_CHECKS.
+Its test is a row in tests/operator/controller/pods/test_reconciler.py.
+"""
+
+from dataclasses import dataclass
+
+from tunefork.operator.resources.names import Json
+from tunefork.operator.resources.pod_status import Termination, condition, container_states
+
+
+@dataclass(frozen=True)
+class Waiting:
+    reason: str
+    message: str
+
+
+def _scheduling_gated(pod: Json) -> Waiting | None:
+    gates = ", ".join(each["name"] for each in pod["spec"].get("schedulingGates") or [])
+    return Waiting("SchedulingGated", f"its Pod is gated by {gates}, and starts once admitted") if gates else None
+
+
+def _unschedulable(pod: Json) -> Waiting | None:
+    found = condition(pod, "PodScheduled", "False")
+    return Waiting("Unschedulable", f"its Pod cannot be scheduled: {found.get('message', '')}") if found else None
+
+
+def _container_cannot_start(pod: Json) -> Waiting | None:
+    for name, state in (container_states(pod, init=True) | container_states(pod)).items():
+        waiting = state.get("waiting") or {}
+        if (reason := waiting.get("reason")) and reason not in ("ContainerCreating", "PodInitializing"):
+            return Waiting(reason, f"container {name} cannot start: {reason}: {waiting.get('message', '')}")
+    return None
+
+
+# The first that gives a reason wins.
+POD_CHECKS = [_scheduling_gated, _unschedulable, _container_cannot_start]
+
+
+def from_pod(pod: Json) -> Waiting | None:
+    return next(filter(None, (check(pod) for check in POD_CHECKS)), None)
+
+
+def from_events(events: list[Json]) -> Waiting | None:
+    """A Pod's latest Event, if it is a warning or a pull. A failed mount or a slow pull shows only there."""
+    last = max(events, key=lambda each: int(each["metadata"]["resourceVersion"]), default={})
+    is_relevant = last.get("type") == "Warning" or last.get("reason") == "Pulling"
+    return Waiting(last["reason"], last.get("message", "")) if is_relevant else None
+
+
+def sidecar_unheard(pod: str, url: str) -> Waiting:
+    advice = "check the namespace's NetworkPolicies and the log of the Pod's tunefork container"
+    return Waiting("SidecarUnheard", f"Pod {pod} is running, but has not reached Redis at {url}; {advice}")
+
+
+def lost_before_start(termination: Termination) -> Waiting:
+    return Waiting(termination.reason, f"a Pod ended before its trial started, and is replaced: {termination.message}")
+
+
+def create_refused(message: str) -> Waiting:
+    return Waiting("QuotaExceeded" if "quota" in message else "PodRefused", message)
+
+
+def namespace_cap(message: str) -> Waiting:
+    return Waiting("NamespaceCap", message)
+
+
+def api_error(status: int, message: str) -> Waiting:
+    return Waiting("Refused" if status else "ApiUnavailable", message)
+
+
+def warm_start(message: str) -> Waiting:
+    return Waiting("WarmStart", message)
+
+
+def redis_unavailable(error: Exception) -> Waiting:
+    return Waiting("RedisUnavailable", f"Redis is down. Trials keep running, but their reports are delayed: {error}")
+
+
+def internal_error(error: Exception) -> Waiting:
+    return Waiting("InternalError", f"the operator raised {error!r}, and will try again; its log has the traceback")
+
+
+RESTORING = Waiting("Restoring", "waiting for `tunefork restore` to send the study's log")
+REDIS_FULL = Waiting(
+    "RedisFull",
+    "Redis is full. Trials keep running, but their reports are delayed and no new trial starts. "
+    "Delete finished Studies, or ask an administrator to raise redis.maxMemory",
+)

@@ -1,0 +1,262 @@
+"""A Study's phase and status through its life, with a real Redis, an API server in memory and a manual clock."""
+
+import asyncio
+
+import pytest
+
+from tests.operator.fakes import ManualClock, MemoryApi
+from tests.operator.redis_side import on_redis
+from tests.studies import manifest, template
+from tunefork.operator.manager import scope
+from tunefork.operator.manager.resync import resync
+from tunefork.operator.manager.studies import StudyManager
+from tunefork.operator.manager.ttl import delete_expired
+from tunefork.operator.resources import names
+from tunefork.operator.resources.status import current, reason_of
+from tunefork.operator.resources.status_schema import StudyStatus
+from tunefork_sidecar import wire
+
+STUDIES = f"{names.API}/namespaces/team/studies"
+PATH = f"{STUDIES}/study"
+
+
+class Operator:
+    """The test plays the user and the sidecars. A deleted Pod goes at once."""
+
+    def __init__(self, context):
+        self.context, self.api, self.redis = context, context.api, context.redis
+        self.manager = StudyManager(context)
+        self.api.on_change = self._watch
+        self._sent = {}
+
+    def _watch(self, resource, deleted):
+        if resource.get("kind") == "Study":
+            self.manager.on_study(resource, deleted=deleted)
+        elif resource.get("kind") == "Pod":
+            self.manager.on_pod(resource, deleted=deleted)
+
+    def apply(self, **spec):
+        defaults = {"template": template("train", "${params.x}"), "sampler": {"random": {}}, "scheduler": {"nop": {}}}
+        self.api.add(STUDIES, manifest(**defaults | {"budget": {"trials": 1}} | spec))
+
+    def edit(self, **spec):
+        self.api.update(PATH, spec=spec, metadata={"generation": self.api.objects[PATH]["metadata"]["generation"] + 1})
+
+    def restart(self):
+        for uid in self.manager.uids():
+            self.manager.forget(uid)
+        self.manager = StudyManager(self.context)
+        self.api.update(PATH)
+
+    async def resync(self):
+        await resync(self.context, self.manager, [scope.ALL_NAMESPACES])
+
+    @property
+    def ref(self):
+        return names.StudyRef.of(self.api.objects[PATH])
+
+    @property
+    def pods(self):
+        return self.api.of_kind("pods")
+
+    async def until(self, holds):
+        async with asyncio.timeout(60):
+            while not (result := holds()):
+                for pod in self.pods:
+                    if "deletionTimestamp" in pod["metadata"]:
+                        self.api.remove(f"{names.collection_of(pod)}/{pod['metadata']['name']}")
+                await asyncio.sleep(0.001)  # For Redis and the engine's thread.
+                await self.context.clock.advance(0.1)
+        return result
+
+    async def shows(self, phase, words="", **fields):
+        def matching():
+            status = current(self.api.objects[PATH])
+            is_match = (fields | {"phase": phase}).items() <= status.items() and words in status["message"]
+            return is_match and status
+
+        status = await self.until(matching)
+        StudyStatus.model_validate(status)
+        return status
+
+    async def send(self, run, kind, *details):
+        await self.until(lambda: run in map(self.ref.worker_of, self.pods))
+        self._sent[run] = self._sent.get(run, 0) + 1
+        batch = wire.encode([kind(run, self._sent[run], 0, *details)])
+        await self.redis.xadd(wire.inbox_key(self.ref.uid), {wire.FIELD: batch})
+
+    async def train(self, run, exit_code=0):
+        """The trial reports a loss of 1, and exits unless `exit_code` is None."""
+        await self.send(run, wire.Started)
+        await self.send(run, wire.Report, 1, {"loss": 1.0})
+        if exit_code is not None:
+            await self.send(run, wire.Exited, exit_code)
+
+
+@pytest.fixture
+def operate(redis_server):
+    def run(scenario, **team):
+        async def with_operator(context):
+            operator = Operator(context)
+            try:
+                await scenario(operator)
+            finally:
+                for uid in operator.manager.uids():
+                    operator.manager.forget(uid)
+
+        clock = ManualClock()
+        on_redis(redis_server, with_operator, MemoryApi(clock), clock, teams={"default": team})
+
+    return run
+
+
+def test_a_study_is_pending_then_running_and_succeeds_once_its_pods_have_gone(operate):
+    async def scenario(operator):
+        operator.apply()
+        await operator.shows("Pending", "starting a Pod")
+        await operator.train(0, exit_code=None)
+        await operator.shows("Running", bestValue=1)
+        await operator.send(0, wire.Exited, 0)
+        last = await operator.shows("Succeeded", settled=True)
+        assert (reason_of(last, "Complete"), last["trials"]["completed"], operator.pods) == ("BudgetSpent", 1, [])
+        await operator.until(lambda: not operator.manager.controllers)
+        assert [each["reason"] for each in operator.api.of_kind("events")] == ["Running", "BudgetSpent"]
+        assert await operator.redis.acl_users() == ["default"]
+
+    operate(scenario)
+
+
+@pytest.mark.parametrize(
+    ("spec", "refusal", "phase", "condition", "reason", "words"),
+    [
+        ({"suspend": True}, None, "Suspended", "Suspended", "Suspended", "spec.suspend is true"),
+        ({"scheduler": {"ahsa": {}}}, None, "Failed", "Failed", "InvalidSpec", "did you mean 'asha'"),
+        ({"warmStart": {"study": "study"}}, None, "Failed", "Failed", "InvalidSpec", "cannot learn from itself"),
+        ({"warmStart": {"study": "old"}}, None, "Pending", "Waiting", "WarmStart", "no Study named 'old'"),
+        ({"checkpoints": {"claimName": "no-such-claim"}}, None, "Pending", "Waiting", "Refused", "no-such-claim"),
+        ({}, ("POST", "pods", 403, "exceeded quota"), "Pending", "Waiting", "QuotaExceeded", "exceeded quota"),
+        ({}, ("GET", "pods", 0, "no answer"), "Pending", "Waiting", "ApiUnavailable", "no answer"),
+    ],
+)
+def test_a_study_that_starts_no_pod_says_why(operate, spec, refusal, phase, condition, reason, words):
+    async def scenario(operator):
+        if refusal:
+            operator.api.refuse(*refusal)
+        operator.apply(**spec)
+        status = await operator.shows(phase, words)
+        assert (reason_of(status, condition), status.get("gpuHours", 0), operator.pods) == (reason, 0, [])
+        if reason in ("Refused", "QuotaExceeded"):
+            assert status["trials"]["pending"] == 1
+
+    operate(scenario)
+
+
+def test_a_refused_study_can_be_corrected_and_a_refused_edit_leaves_the_study_running(operate):
+    async def scenario(operator):
+        operator.apply(scheduler={"ahsa": {}})
+        await operator.shows("Failed")
+        operator.edit(scheduler={"asha": {}}, suspend=True)
+        await operator.shows("Suspended")
+        operator.edit(suspend=False)
+        await operator.train(0, exit_code=None)
+        operator.edit(seed=1)
+        status = await operator.shows("Running", "the last edit was not applied: spec.seed")
+        assert reason_of(status, "Degraded") == "EditRejected"
+
+    operate(scenario)
+
+
+def test_a_finished_study_continues_when_its_budget_is_raised(operate):
+    async def scenario(operator):
+        operator.apply(budget={"trials": 2})
+        for run in (0, 1):
+            await operator.train(run)
+        assert (await operator.shows("Succeeded"))["trials"]["completed"] == 2
+        operator.edit(budget={"trials": 4})
+        for run in (2, 3):
+            await operator.train(run)
+        assert (await operator.shows("Succeeded"))["trials"]["completed"] == 4
+
+    operate(scenario)
+
+
+def test_a_study_with_a_budget_of_steps_ends_at_the_namespaces_limit_on_trials(operate):
+    async def scenario(operator):
+        operator.apply(budget={"steps": 1000})
+        for run in (0, 1):
+            await operator.train(run)
+        assert (await operator.shows("Succeeded", "allows 2 trials"))["trials"]["total"] == 2
+
+    operate(scenario, maxTrialsPerStudy=2)
+
+
+def test_a_restarted_operator_continues_with_the_same_pod(operate):
+    async def scenario(operator):
+        operator.apply()
+        await operator.train(0, exit_code=None)
+        await operator.shows("Running", bestValue=1)
+        operator.restart()
+        await operator.send(0, wire.Exited, 0)
+        assert (await operator.shows("Succeeded"))["trials"]["total"] == 1
+        assert operator.api.deleted == [operator.ref.pod(0)]
+
+    operate(scenario)
+
+
+def test_a_full_log_fails_the_study_without_settling_it(operate):
+    async def scenario(operator):
+        operator.apply()
+        status = await operator.shows("Failed", "limit of 0.0001 MB", settled=False)
+        assert (reason_of(status, "Failed"), operator.pods) == ("LogFull", [])
+
+    operate(scenario, maxLogMegabytes=0.0001)
+
+
+def test_a_lost_log_fails_a_running_study_which_keeps_its_best_result(operate):
+    async def scenario(operator):
+        operator.apply()
+        await operator.train(0, exit_code=None)
+        await operator.shows("Running", bestValue=1)
+        await operator.redis.delete(f"tunefork:{operator.ref.uid}:log")
+        await operator.resync()
+        await operator.shows("Failed", "Redis has lost part of this study's log", bestValue=1)
+        await operator.until(lambda: not operator.pods)
+
+    operate(scenario)
+
+
+def test_a_log_that_is_rolled_back_is_named_even_on_an_ended_study_and_can_be_put_back(operate):
+    async def scenario(operator):
+        operator.apply()
+        await operator.train(0)
+        best, log = (await operator.shows("Succeeded"))["best"], f"tunefork:{operator.ref.uid}:log"
+        await operator.until(lambda: not operator.manager.controllers)
+        await operator.redis.copy(log, "backup")
+        await operator.redis.xdel(log, f"{await operator.redis.xlen(log)}-0")
+        await operator.resync()
+        status = await operator.shows("Succeeded", "lost part of this study's log")
+        assert (status["best"], reason_of(status, "Degraded")) == (best, "LogLost")
+
+        await operator.until(lambda: not operator.manager.controllers)
+        await operator.redis.rename("backup", log)
+        await operator.resync()
+        assert (await operator.shows("Succeeded", message="budget.trials is spent"))["best"] == best
+
+    operate(scenario)
+
+
+def test_a_finished_study_is_deleted_only_after_its_time_to_live_and_then_its_keys_go(operate):
+    async def scenario(operator):
+        expiring = asyncio.create_task(delete_expired(operator.context, operator.manager))
+        operator.apply(ttlSecondsAfterFinished=100)
+        await operator.train(0)
+        await operator.shows("Succeeded", settled=True)
+        await operator.context.clock.advance(95)
+        assert PATH in operator.api.objects
+        await operator.context.clock.advance(10)
+        assert PATH not in operator.api.objects
+        await operator.resync()
+        assert await operator.redis.keys() == []
+        assert expiring.cancel()
+
+    operate(scenario)

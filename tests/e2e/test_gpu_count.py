@@ -16,8 +16,6 @@ def test_a_study_may_not_state_fewer_gpus_than_its_claim_template_asks_for(team)
         given["spec"]["resourceClaims"] = [{"name": "gpus", "resourceClaimTemplateName": "four"}]
         team.apply(manifest("dra", template=given | {"metadata": {"annotations": annotations}}, budget={"gpuHours": 1}))
 
-    apply({})
-    assert "cannot tell how many the resource claim gpus holds" in team.ended("dra", "Failed")["message"]
     apply({"tunefork.dev/gpus": "1"})
     assert "ask for at least 4" in team.ended("dra", "Failed")["message"]
     apply({"tunefork.dev/gpus": "4"})

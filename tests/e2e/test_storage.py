@@ -16,21 +16,6 @@ def test_a_lost_log_is_named_and_never_restarts_the_study(team, cluster):
     eventually(lambda: not team.pods("wiped"), "the Pod to go")
 
 
-def test_a_log_that_is_rolled_back_is_named_even_on_an_ended_study_and_can_be_put_back(team, cluster):
-    team.shell("old", "echo loss=${params.x}", budget={"trials": 2}, reusePods=True)
-    best, log = team.ended("old")["best"], f"tunefork:{team.uid('old')}:log"
-    redis(cluster, "copy", log, "backup")
-    redis(cluster, "xdel", log, f"{redis(cluster, 'xlen', log)}-0")
-    team.prompt_audit()
-    status = team.until("old", lambda status: "lost part of this study's log" in status["message"], "the loss")
-    assert (status["phase"], status["best"]) == ("Succeeded", best)
-
-    redis(cluster, "rename", "backup", log)
-    team.prompt_audit()
-    team.until("old", lambda status: status["message"] == "budget.trials is spent", "the log to be found whole")
-    assert team.json("best", "old") == best
-
-
 def test_a_finished_study_goes_when_its_time_to_live_has_passed(team, cluster):
     team.shell("brief", "echo loss=1", budget={"trials": 1}, ttlSecondsAfterFinished=3600)
     team.ended("brief")

@@ -115,7 +115,7 @@ def test_a_script_that_always_fails_halts_the_study_and_shows_why(team):
     assert team.pods("broken") == []
 
 
-def test_a_study_is_suspended_resumed_extended_and_begun_afresh(team):
+def test_a_study_is_suspended_resumed_and_begun_afresh(team):
     script = "echo loss=${params.x}; [ ${trial.number} = 0 ] && [ -z $QUICK ] && sleep 600; true"
     team.shell("edits", script, budget={"trials": 2})
     team.until("edits", lambda status: status["phase"] == "Running", "a trial to run")
@@ -128,8 +128,6 @@ def test_a_study_is_suspended_resumed_extended_and_begun_afresh(team):
     quick = {"container": {"env": [{"name": "QUICK", "value": "1"}]}}
     team.shell("edits", script, budget={"trials": 2}, parallelism=2, suspend=False, **quick)
     assert team.ended("edits")["trials"]["completed"] == 2
-    team.patch("edits", budget={"trials": 4})
-    assert team.ended("edits")["trials"]["completed"] == 4
 
     team.kubectl("delete", "study", "edits")
     team.shell("edits", script, budget={"trials": 1}, **quick)
@@ -189,21 +187,12 @@ def test_bad_studies_are_refused_before_any_pod(team, cluster):
     }
     for complaint, document in refused_at_apply.items():
         assert complaint in team.apply(document, check=False)
-    refused_on_the_study = {
-        "spec.parameters[0].float.low": study(
-            "a", parameters=[{"name": "x", "float": {"low": 0, "high": 1, "log": True}}]
-        ),
-        "did you mean 'params.x'": study("b", {"args": ["${params.z}"]}),
-        "did you mean 'asha'": study("c", scheduler={"ahsa": {}}),
-        "imagePulPolicy": study("d", {"imagePulPolicy": "Never"}),
-        "needs a volume": study("e", scheduler={"pbt": {}}, resource={"max": 9}),
-    }
-    for complaint, document in refused_on_the_study.items():
-        team.apply(document)
-        assert complaint in team.ended(document["metadata"]["name"], "Failed")["message"]
+    # Only a real API server knows a Pod's fields. tests/operator/controller has the operator's own refusals.
+    team.apply(study(container={"imagePulPolicy": "Never"}))
+    assert "imagePulPolicy" in team.ended("bad", "Failed")["message"]
     assert cluster.get("pods", namespace=team.namespace)["items"] == []
-    team.apply(study("c", scheduler={"asha": {}}, suspend=True))
-    team.until("c", lambda status: status["phase"] == "Suspended", "the mended Study")
+    team.apply(study(suspend=True))
+    team.until("bad", lambda status: status["phase"] == "Suspended", "the corrected Study")
 
 
 def test_kubectl_and_a_local_run_read_a_file_alike(team, cluster, tmp_path):

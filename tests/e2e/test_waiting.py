@@ -14,7 +14,6 @@ def test_each_cause_of_waiting_is_on_the_study(team):
             "pod": {"volumes": [{"name": "v", "secret": {"secretName": "no-such-file"}}]},
             "container": {"volumeMounts": [{"name": "v", "mountPath": "/v"}]},
         },
-        "no-such-claim": {"checkpoints": {"claimName": "no-such-claim"}},
         "no-such-account": {"pod": {"serviceAccountName": "no-such-account"}},
         "nvidia.com/gpu": {"container": {"resources": {"limits": {"nvidia.com/gpu": 99}}}},
         "example.com/queue": {"pod": {"schedulingGates": [{"name": "example.com/queue"}]}},
@@ -28,8 +27,8 @@ def test_each_cause_of_waiting_is_on_the_study(team):
     team.kubectl("create", "serviceaccount", "no-such-account")
     team.kubectl("create", "secret", "generic", "no-such-key", "--from-literal=a=1")
     team.shell("s0", "echo loss=1", budget={"trials": 1})
-    for mended in ("s0", "s1", "s4"):
-        assert team.ended(mended)["bestValue"] == 1
+    for fixed in ("s0", "s1", "s3"):
+        assert team.ended(fixed)["bestValue"] == 1
 
 
 def test_under_a_quota_of_two_gpus_two_run_and_none_fails(team, cluster):

@@ -69,11 +69,6 @@ class Team:
     def uid(self, name):
         return self.cluster.get("study", name, namespace=self.namespace)["metadata"]["uid"]
 
-    def prompt_audit(self):
-        """The operator compares every Study with Redis once a minute, and whenever one is deleted."""
-        self.shell("prompt", "true", suspend=True)
-        self.kubectl("delete", "study", "prompt")
-
     def claim(self, name, size="1Gi"):
         spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": size}}}
         self.apply({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec})

@@ -45,7 +45,11 @@ async def refusal(spec, team=None, state=None, api=None):
     [
         ({}, {}, None),
         ({"template": None}, {}, "spec.template: is required"),
-        ({"parameters": [{"name": "x", "float": {"low": 0, "high": 1, "log": True}}]}, {}, "parameters[0].float.low"),
+        (
+            {"parameters": [{"name": "x", "float": {"low": 0, "high": 1, "log": True}}]},
+            {},
+            "spec.parameters[0].float.low",
+        ),
         ({"template": template("true", args=["${params.z}"])}, {}, "did you mean 'params.x'"),
         ({"scheduler": {"ahsa": {}}}, {}, "did you mean 'asha'"),
         ({"scheduler": {"pbt": {}}, "resource": {"max": 9}}, {}, "needs a volume"),

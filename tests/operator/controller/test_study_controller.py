@@ -1,23 +1,29 @@
 """A Study's phase and status through its life, with a real Redis, an API server in memory and a manual clock."""
 
 import asyncio
+from hashlib import sha256
 
 import pytest
+from aiohttp import test_utils
 
+from tests.engine.driver import ManualDriver
 from tests.operator.fakes import ManualClock, MemoryApi
 from tests.operator.redis_side import on_redis
 from tests.studies import manifest, template
-from tunefork.operator.manager import scope
+from tunefork.operator.manager import scope, server
 from tunefork.operator.manager.resync import resync
 from tunefork.operator.manager.studies import StudyManager
 from tunefork.operator.manager.ttl import delete_expired
 from tunefork.operator.resources import names
 from tunefork.operator.resources.status import current, reason_of
 from tunefork.operator.resources.status_schema import StudyStatus
+from tunefork.results.trials import trial_result
 from tunefork_sidecar import wire
 
 STUDIES = f"{names.API}/namespaces/team/studies"
 PATH = f"{STUDIES}/study"
+SPEC = {"template": template("train", "${params.x}"), "budget": {"trials": 1}}
+SPEC |= {"sampler": {"random": {}}, "scheduler": {"nop": {}}}
 
 
 class Operator:
@@ -35,9 +41,10 @@ class Operator:
         elif resource.get("kind") == "Pod":
             self.manager.on_pod(resource, deleted=deleted)
 
-    def apply(self, **spec):
-        defaults = {"template": template("train", "${params.x}"), "sampler": {"random": {}}, "scheduler": {"nop": {}}}
-        self.api.add(STUDIES, manifest(**defaults | {"budget": {"trials": 1}} | spec))
+    def apply(self, annotations=None, **spec):
+        study = manifest(**SPEC | spec)
+        study["metadata"]["annotations"] = annotations
+        self.api.add(STUDIES, study)
 
     def edit(self, **spec):
         self.api.update(PATH, spec=spec, metadata={"generation": self.api.objects[PATH]["metadata"]["generation"] + 1})
@@ -241,6 +248,8 @@ def test_a_log_that_is_rolled_back_is_named_even_on_an_ended_study_and_can_be_pu
         await operator.redis.rename("backup", log)
         await operator.resync()
         assert (await operator.shows("Succeeded", message="budget.trials is spent"))["best"] == best
+        state = await operator.context.store(operator.ref.uid).load()
+        assert trial_result(state.ranking.leaders(1)[0], operator.ref.locate).to_json() == best
 
     operate(scenario)
 
@@ -258,5 +267,37 @@ def test_a_finished_study_is_deleted_only_after_its_time_to_live_and_then_its_ke
         await operator.resync()
         assert await operator.redis.keys() == []
         assert expiring.cancel()
+
+    operate(scenario)
+
+
+def test_a_study_with_checkpoints_is_settled_only_after_its_cleanup_pod_has_finished(operate):
+    async def scenario(operator):
+        operator.apply(checkpoints={"size": "1Gi"})
+        await operator.train(0)
+        (cleanup,) = await operator.until(lambda: [pod for pod in operator.pods if operator.ref.worker_of(pod) is None])
+        assert not operator.api.objects[PATH]["status"].get("settled")
+        path = f"{names.collection_of(cleanup)}/{cleanup['metadata']['name']}"
+        operator.api.update(path, status={"phase": "Succeeded"})
+        await operator.shows("Succeeded", settled=True)
+        assert operator.api.deleted[-1] == cleanup["metadata"]["name"]
+
+    operate(scenario)
+
+
+def test_a_restored_study_waits_for_its_log_and_accepts_no_other(operate):
+    exported = ManualDriver(**SPEC)
+    exported.complete(0, 0.5)
+    log = b"\n".join(exported.log) + b"\n"
+
+    async def scenario(operator):
+        operator.apply({names.RESTORE_ANNOTATION: sha256(log).hexdigest()})
+        await operator.shows("Pending", "waiting for `tunefork restore`")
+        uid, app = operator.ref.uid, server.application(operator.context, operator.manager, asyncio.Event())
+        headers = {names.TOKEN_HEADER: operator.context.settings.read_token_of(uid)}
+        async with test_utils.TestClient(test_utils.TestServer(app), headers=headers) as client:
+            answers = [await client.put(f"/studies/{uid}/log", data=each) for each in (log + b" ", log, log)]
+        assert [each.status for each in answers] == [400, 200, 409]
+        await operator.shows("Succeeded", bestValue=0.5)
 
     operate(scenario)

@@ -22,31 +22,27 @@ async def accept_log(context: ControllerContext, controller: StudyController | N
     """Accepts only the log whose digest the Study gives, so that a read token cannot be used to write another."""
     if controller is None or status.reason_of(controller.status, "Waiting") != "Restoring":
         raise web.HTTPConflict(text="this Study is not waiting for a log")
-    # One at a time, because replaying a log takes several times its size in memory.
-    async with context.restore_lock:
-        await _accept(context, controller, request)
-    controller.reload_log()
-
-
-async def _accept(context: ControllerContext, controller: StudyController, request: web.Request) -> None:
-    study, metadata = controller.study, controller.study["metadata"]
-    team = context.settings.teams.of(metadata["namespace"])
+    ref = names.StudyRef.of(controller.study)
+    team = context.settings.teams.of(ref.namespace)
     if request.content_length is None or request.content_length > team.max_log_bytes:
         problem = f"the log is over this namespace's limit of {team.max_log_megabytes:g} MB"
         raise web.HTTPBadRequest(text=f"{problem}; ask an administrator to raise maxLogMegabytes")
-    log = await asyncio.wait_for(request.content.read(), SEND_SECONDS)
-    if await asyncio.to_thread(lambda: sha256(log).hexdigest()) != names.restore_digest(study):
-        raise web.HTTPBadRequest(text="this is not the log that the Study waits for; delete it and restore again")
-    try:
-        spec = await admission.admit(context, study, None)
-        entries = await asyncio.to_thread(lambda: migrate_log(_entries(log), metadata["name"], spec, scripted=False))
-        await context.store(metadata["uid"]).create(entries)
-    except Fenced:
-        raise web.HTTPConflict(text="this Study already has a log") from None
-    except TuneforkError as error:
-        raise web.HTTPBadRequest(text=str(error)) from None
-    except ApiError as error:
-        raise web.HTTPServiceUnavailable(text=str(error)) from None
+    # One at a time, because replaying a log takes several times its size in memory.
+    async with context.restore_lock:
+        study, log = controller.study, await asyncio.wait_for(request.content.read(), SEND_SECONDS)
+        if await asyncio.to_thread(lambda: sha256(log).hexdigest()) != names.restore_digest(study):
+            raise web.HTTPBadRequest(text="the Study waits for a different log; delete the Study and restore again")
+        try:
+            spec = await admission.admit(context, study, None)
+            entries = await asyncio.to_thread(lambda: migrate_log(_entries(log), ref.name, spec, scripted=False))
+            await context.store(ref.uid).create(entries)
+        except Fenced:
+            raise web.HTTPConflict(text="this Study already has a log") from None
+        except TuneforkError as error:
+            raise web.HTTPBadRequest(text=str(error)) from None
+        except ApiError as error:
+            raise web.HTTPServiceUnavailable(text=str(error)) from None
+    controller.reload_log()
 
 
 def _entries(log: bytes) -> list[bytes]:

@@ -8,6 +8,7 @@ from tunefork.engine.budget import gpu_seconds
 from tunefork.engine.engine import Engine
 from tunefork.engine.growth import grown_ranges
 from tunefork.operator.resources.names import Json, StudyRef
+from tunefork.operator.resources.pod_status import condition
 from tunefork.operator.resources.status_schema import Phase
 from tunefork.operator.resources.wait_reasons import Waiting
 from tunefork.plugins import TrialState
@@ -22,8 +23,7 @@ LOG_LOST = "LogLost"
 
 def reason_of(status: Json, kind: str) -> str | None:
     """The reason of this type of condition, if it is true."""
-    holding = (each for each in status.get("conditions") or [] if (each["type"], each["status"]) == (kind, "True"))
-    return next((each["reason"] for each in holding), None)
+    return condition({"status": status}, kind, "True").get("reason")
 
 
 def current(study: Json) -> Json:

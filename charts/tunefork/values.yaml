@@ -1,5 +1,5 @@
-# The image built from the project's Dockerfile. It runs the operator, Redis and every trial's sidecar, and nothing
-# else is pulled, so for a mirror copy this one image and name it here.
+# The image built from the project's Dockerfile. It runs the operator, Redis and every trial's sidecar.
+# No other image is pulled. To use a mirror, copy this image to it and name the copy here.
 image:
   # Required.
   repository: ""
@@ -13,10 +13,10 @@ image:
 imagePullSecrets: []
 
 # A Secret of your own, with `redis-password` and `key` (from which each study's credentials are derived).
-# Left empty, the operator's Pod makes one when it first starts, and no upgrade or uninstall touches it.
+# If this is empty, the operator's Pod creates one when it first starts. Upgrades and uninstalls keep it.
 existingSecret: ""
 
-# Serve only these namespaces, with a Role in each and no ClusterRole. Empty, every namespace is served.
+# Serve only these namespaces, with a Role in each and no ClusterRole. If empty, every namespace is served.
 namespaces: []
 
 crd:
@@ -24,25 +24,25 @@ crd:
   install: true
 
 admissionPolicy:
-  # A Study makes the operator create Pods. This refuses to create one, or change its spec,
-  # for anyone who may not create Pods in that namespace themselves.
+  # A Study makes the operator create Pods. With this policy, only users who may create Pods
+  # in a namespace may create a Study there, or change its spec.
   enabled: true
 
 teams:
-  # What each namespace gets.
+  # The settings of every namespace.
   default:
-    # Caps on the whole namespace. What is over one waits, and its Study says why. There are none unless set.
+    # Caps on the whole namespace, all unset by default. A trial that would exceed one waits, and its Study says why.
     # maxParallelTrials: 32
     # With maxGpus, a Study whose GPUs cannot be counted, as with a DRA claim, must state their number.
     # maxGpus: 8
     # maxStudies: 4
 
-    # Limits on each study, which keep one from using up what all share.
+    # Limits on each study, so that one study cannot use up the shared operator and Redis.
     # A larger budget.trials is refused. A study with another kind of budget ends at this many trials.
     maxTrialsPerStudy: 100000
-    # At this size a study pauses its trials and fails as LogFull. It goes on if this is raised.
+    # When its log reaches this size, a study pauses its trials and fails as LogFull. It resumes if this is raised.
     maxLogMegabytes: 200
-    # While other studies run, faster reports wait. None is dropped.
+    # Applies while other studies run. Reports above this rate are delayed, and never dropped.
     maxReportsPerSecond: 2000
 
     # Added to every Pod of a study. The template's own value wins, and lists are joined.
@@ -54,14 +54,14 @@ teams:
       tolerations: []
       priorityClassName: ""
       # To pull the sidecar's image, as in [{name: registry}]. The Secret must be in the team's namespace.
-      # Kubernetes gives a Pod that has any of these none of its service account's.
+      # The service account's pull secrets are then ignored.
       imagePullSecrets: []
       # Replaces the sidecar's requests (10m, 48Mi) and limits (1, 128Mi), as a LimitRange may require.
       sidecarResources: {}
-  # Changes for single namespaces, as in {vision: {maxGpus: 16}}.
+  # Overrides for single namespaces, as in {vision: {maxGpus: 16}}.
   namespaces: {}
 
-# For the operator and Redis. Where the platform assigns IDs, as OpenShift does, set the three to null.
+# For the operator and Redis. Where the platform assigns IDs, as OpenShift does, set the three IDs to null.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -72,7 +72,7 @@ podSecurityContext:
 operator:
   # Logs are JSON, one object a line.
   logLevel: info
-  # A running study takes up to six times the size of its log.
+  # A running study needs memory of up to six times the size of its log.
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {cpu: "2", memory: 4Gi}
@@ -84,7 +84,7 @@ operator:
 
 # Redis holds every study's log, which is the only record of its trials.
 redis:
-  # Past this, Redis refuses writes and evicts nothing. Keep it well under the memory limit.
+  # Above this, Redis refuses writes and evicts nothing. Keep it well under the memory limit.
   maxMemory: 768mb
   # Fixed at install. The claim outlives `helm uninstall`. It needs three times maxMemory.
   storage:
@@ -102,22 +102,22 @@ redis:
 
 # A Redis or Valkey of your own, in place of the one above. It needs existingSecret.
 externalRedis:
-  # Such as rediss://redis.example.com:6379/0, where the second s asks for TLS. Trial Pods use it too.
+  # Such as rediss://redis.example.com:6379/0, where rediss means TLS. Trial Pods use it too.
   url: ""
   # The operator's user, whose password is `redis-password`. Empty means Redis's default user.
   username: ""
   # The authority that signed its certificate, in PEM: --set-file externalRedis.ca=ca.crt
   ca: ""
-  # perStudy: the operator makes a user for each study, which needs ACL SETUSER and ACL DELUSER.
-  # shared: it makes none, and every trial signs in as trialUsername, with the Secret's `trial-password`.
+  # perStudy: the operator creates a user for each study, which needs ACL SETUSER and ACL DELUSER.
+  # shared: it creates no users, and every trial signs in as trialUsername, with the Secret's `trial-password`.
   users: perStudy
   trialUsername: ""
 
 networkPolicy:
   # Only the operator and trial Pods reach Redis, and only the peers below reach the operator.
   enabled: false
-  # Results are read through the API server, as in [{ipBlock: {cidr: 10.0.0.0/28}}]. Empty allows anyone to ask,
-  # and each study's token is checked either way.
+  # Results are read through the API server, as in [{ipBlock: {cidr: 10.0.0.0/28}}]. If empty, any address
+  # may connect. Each study's token is always checked.
   resultsFrom: []
   metricsFrom:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}

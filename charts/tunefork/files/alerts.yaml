@@ -6,13 +6,13 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: The operator is away. Trials train on, but none is pruned or started, and finished Pods stay.
+          summary: The operator is down. Trials keep running, but none is pruned or started, and finished Pods are not deleted.
       - alert: TuneforkRedisDown
         expr: tunefork_redis_up == 0
         for: 3m
         labels: {severity: critical}
         annotations:
-          summary: Redis is away. Trials train on, but none is pruned or started, and finished Pods stay.
+          summary: Redis is down. Trials keep running, but none is pruned or started, and finished Pods are not deleted.
       - alert: TuneforkRedisFull
         expr: tunefork_redis_full == 1
         for: 1m
@@ -40,9 +40,9 @@ groups:
         expr: increase(tunefork_scheduler_errors_total[15m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: A scheduler in {{ $labels.namespace }} is raising, so its trials run on unpruned.
+          summary: A scheduler in {{ $labels.namespace }} raises errors, so its trials are not pruned. See the Study's Degraded condition.
       - alert: TuneforkWorkLostToPreemption
         expr: increase(tunefork_gpu_seconds_lost_total[6h]) / (increase(tunefork_gpu_seconds_total[6h]) > 3600) > 0.25
         labels: {severity: info}
         annotations:
-          summary: "{{ $labels.namespace }} loses over a quarter of its GPU time to preemption. Its trainers should save."
+          summary: "{{ $labels.namespace }} loses over a quarter of its GPU time to preemption. Its trainers should save checkpoints more often."

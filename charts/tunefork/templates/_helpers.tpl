@@ -14,7 +14,7 @@
 {{- printf "%s:%v%s" $repository (.Values.image.tag | default .Chart.AppVersion) $digest -}}
 {{- end }}
 
-{{/* For what has no namespace. Several releases that each serve some namespaces may share a name. */}}
+{{/* The name of a cluster-scoped object. Namespaced releases may share a name, so the release's namespace is added. */}}
 {{- define "tunefork.clusterName" -}}
 {{- include "tunefork.name" . }}{{ if .Values.namespaces }}-{{ .Release.Namespace }}{{ end -}}
 {{- end }}
@@ -39,7 +39,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* What the Pods share. Takes the root context and the component's values. */}}
+{{/* The settings that all Pods share. Takes the root context and the component's values. */}}
 {{- define "tunefork.podSettings" -}}
 {{- $root := index . 0 -}}
 {{- $component := index . 1 -}}

@@ -22,17 +22,17 @@
 {{- $isShared := eq $given.users "shared" -}}
 {{- if not $given.url -}}
   {{- if or $isShared $given.username $given.ca $given.trialUsername -}}
-    {{- fail "externalRedis has settings but no url." -}}
+    {{- fail "externalRedis has settings but no url. Set externalRedis.url, or remove the other settings." -}}
   {{- end -}}
   {{- dict "url" (printf "redis://%s-redis.%s.svc:6379" (include "tunefork.name" .) .Release.Namespace) | toJson -}}
 {{- else if not .Values.existingSecret -}}
-  {{- fail "externalRedis needs existingSecret, with its password under redis-password and a long random key." -}}
+  {{- fail "externalRedis needs existingSecret, which must hold Redis's password as redis-password and a long random string as key." -}}
 {{- else if and $given.ca (not (hasPrefix "rediss:" $given.url)) -}}
-  {{- fail "externalRedis.ca is for TLS, so the url should begin rediss://." -}}
+  {{- fail "externalRedis.ca is for TLS, so externalRedis.url must begin with rediss://." -}}
 {{- else if contains "PRIVATE KEY" $given.ca -}}
   {{- fail "externalRedis.ca holds a private key, which every trial Pod would be given. Leave only certificates in it." -}}
 {{- else if ne $isShared (not (empty $given.trialUsername)) -}}
-  {{- fail "externalRedis.trialUsername and externalRedis.users=shared go together." -}}
+  {{- fail "externalRedis.trialUsername and externalRedis.users=shared need each other. Set both, or neither." -}}
 {{- else -}}
   {{- pick $given "url" "username" "ca" "trialUsername" | toJson -}}
 {{- end -}}

@@ -6,7 +6,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "tunefork.labels" . | nindent 4 }}
 spec:
-  # A second operator does no harm, since the log fences the slower one, but it does no good either.
+  # A second replica is safe, because only one can append each log entry, but it adds no capacity.
   replicas: 1
   strategy: {type: Recreate}
   selector:

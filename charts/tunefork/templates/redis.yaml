@@ -9,7 +9,7 @@ metadata:
 spec:
   replicas: 1
   serviceName: {{ $name }}
-  # The default policy never replaces a Pod that is not ready, so an upgrade could not mend a wrong image.
+  # The default policy never replaces a Pod that is not ready, so an upgrade could not fix a wrong image.
   podManagementPolicy: Parallel
   selector:
     matchLabels: {{- include "tunefork.selectorLabels" . | nindent 6 }}
@@ -27,8 +27,8 @@ spec:
       containers:
         - name: redis
           {{- include "tunefork.containerSettings" . | nindent 10 }}
-          # The password goes in on stdin, to stay off the command line, and hashed, to need no quoting.
-          # The operator acts on what it has logged, so every write is synced; no snapshot delays shutdown.
+          # The password is passed on stdin to keep it off the command line, and is hashed so that it needs no quoting.
+          # The operator acts on what it has logged, so every write is synced. Snapshots are off, as they delay shutdown.
           command:
             - /bin/sh
             - -ec
@@ -51,7 +51,7 @@ spec:
                 secretKeyRef: {name: {{ include "tunefork.secretName" . }}, key: redis-password}
           ports:
             - {name: redis, containerPort: 6379}
-          # Redis listens while it is still loading its data, but only then answers PONG.
+          # Redis listens while it is still loading its data, but answers PONG only when it has finished.
           startupProbe:
             exec: &ping
               command: [/bin/sh, -c, 'test "$(redis-cli ping)" = PONG']

@@ -34,6 +34,6 @@ spec:
 
 {{- define "tunefork.testRules" }}
   - {apiGroups: [tunefork.dev], resources: [studies], verbs: [get, create, delete]}
-  # The admission policy asks this of a Study's author.
+  # The admission policy requires this of a Study's author.
   - {apiGroups: [""], resources: [pods], verbs: [create]}
 {{- end }}

@@ -81,7 +81,7 @@ def test_a_snapshot_that_is_damaged_foreign_or_ahead_of_its_log_is_ignored(monke
     assert snapshot.restore(data, 4) == snapshot.restore(data[:-9], 5) == (None, 0)
     for place in range(len(data)):
         assert snapshot.restore(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :], 5) == (None, 0)
-    monkeypatch.setattr(snapshot, "version", lambda name: "9.9")
+    monkeypatch.setattr(snapshot, "__version__", "9.9")
     assert snapshot.restore(data, 5) == (None, 0)
 
 

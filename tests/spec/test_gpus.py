@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from tests.studies import manifest, spec_of, template
 from tunefork.errors import SpecError
+from tunefork.spec.gpus import count_gpus
 from tunefork.spec.manifest import parse_stored_manifest
-from tunefork.spec.template import count_gpus
 
 CLAIM = {"name": "gpus", "resourceClaimTemplateName": "two"}
 HOURS = {"gpuHours": 1}

@@ -8,7 +8,8 @@ from tunefork.engine.trial import Run, Trial
 from tunefork.plugins import Steps, StudySpec
 from tunefork.spec.metrics_from import MetricsFrom
 from tunefork.spec.model import seconds
-from tunefork.spec.template import fill, run_placeholders
+from tunefork.spec.placeholders import run_values
+from tunefork.spec.template import fill
 from tunefork_sidecar import wire
 
 
@@ -16,7 +17,7 @@ def assignment(state: StudyState, run: Run, decision_steps: Steps, checkpoint_st
     spec, trial = state.spec, run.trial
     if trial.step_budget:
         decision_steps = Steps(tuple(sorted({*decision_steps.at, trial.step_budget})), decision_steps.every)
-    placeholders = run_placeholders(state.name, trial.number, run.replicate.seed)
+    placeholders = run_values(state.name, trial.number, run.replicate.seed)
     argv, env = fill(spec.trainer_container, trial.params, placeholders) if spec.template else ([], {})
     source = spec.metrics_from or MetricsFrom()
     return wire.Assignment(

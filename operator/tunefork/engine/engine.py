@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tunefork import __version__
 from tunefork.engine import edits, growth, inputs, limits, retention, runs, slots, stopping
 from tunefork.engine import events as e
 from tunefork.engine.assignment import assignment
@@ -67,7 +68,7 @@ class Engine:
             return None
         context.call_scheduler(lambda: context.save_state("scheduler"))
         events, context.events = context.events, []
-        return e.Entry(e.VERSION, state.now, events)
+        return e.Entry(e.VERSION, state.now, events, __version__)
 
     def suspend_runs(self, why: str, *received: inputs.Input) -> e.Entry | None:
         """Ends the runs and holds the study as of its last entry, so that the time since counts toward nothing."""

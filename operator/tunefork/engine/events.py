@@ -3,12 +3,15 @@
 Stored logs must open in every later release: add events and optional fields, and never rename one.
 """
 
+import re
+from contextlib import suppress
 from enum import StrEnum
-from typing import Any, Literal, Union
+from typing import Annotated, Any, Literal, Union
 
 import msgspec
 from msgspec import Struct
 
+from tunefork import __version__
 from tunefork.errors import TuneforkError
 from tunefork.plugins import AlgorithmState, TrialState
 from tunefork_sidecar.wire import Order, Value
@@ -136,7 +139,7 @@ class RunLaunched(Event, frozen=True):
     replicate: int = 0
     # Unset, the run gets a worker of its own.
     worker: int | None = None
-    rules: int = 1
+    rules: Annotated[int, msgspec.Meta(le=RULES)] = 1
 
 
 class RunStarted(Event, frozen=True):
@@ -198,10 +201,17 @@ class CheckpointsReleased(Event, frozen=True):
     names: list[str]
 
 
-class Entry[E: Event = Event](Struct, frozen=True):
+class Entry[E: Event = Event](Struct, frozen=True, omit_defaults=True):
+    """One atomic batch of events. `version` is that of the format, and `written_by` is the release of Tunefork."""
+
     version: int
     at: float
     events: list[E]
+    written_by: str = ""
+
+
+class _Header(Struct):
+    written_by: str = ""
 
 
 encode = msgspec.json.encode
@@ -209,11 +219,27 @@ _decode = msgspec.json.Decoder(Entry[Union[*Event.__subclasses__()]]).decode  # 
 
 
 def decode(data: bytes) -> Entry:
-    advice = "it is damaged, or a newer Tunefork wrote it"
+    """Ignores the fields that this release does not know. Raises TuneforkError for any other difference."""
     try:
         entry: Entry = _decode(data)
-    except msgspec.DecodeError as error:
-        raise TuneforkError(f"cannot read the study's log ({error}): {advice}") from None
-    if entry.version != VERSION:
-        raise TuneforkError(f"cannot read the study's log (format {entry.version}): {advice}")
-    return entry
+        if entry.version == VERSION:
+            return entry
+        problem = f"format {entry.version}"
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        problem = str(error)
+    written_by = ""
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        written_by = msgspec.json.decode(data, type=_Header).written_by
+    refuse_if_newer(written_by, problem)
+    cause = "it is damaged" if written_by else "it is damaged, or a newer Tunefork wrote it"
+    raise TuneforkError(f"cannot read the study's log ({problem}): {cause}")
+
+
+def refuse_if_newer(written_by: str, problem: object) -> None:
+    """Call this for an entry that makes no sense. If a newer release wrote it, the error names that release."""
+    theirs, ours = ([int(part) for part in re.findall(r"[0-9]{1,9}", each)] for each in (written_by, __version__))
+    if theirs[:3] > ours[:3]:
+        raise TuneforkError(
+            f"cannot read the study's log ({problem}): a newer release wrote it. "
+            f"This is Tunefork {__version__}; install Tunefork {written_by:.40} or later"
+        )

@@ -20,7 +20,6 @@ from tunefork.engine.trainer import TrainerBehaviour
 from tunefork.engine.trial import Checkpoint, Replicate, Report, Run, Trial, inherited_pace, with_nan
 from tunefork.plugins import StudySpec, TrialState
 from tunefork.spec.changes import Changes
-from tunefork.spec.model import parse
 from tunefork_sidecar.checkpoints import checkpoint_name
 
 SECOND_REPORT = 3  # Message 1 is Started.
@@ -32,12 +31,16 @@ _handlers: dict[type[e.Event], Callable[[StudyState, Any], None]] = {}
 def replay(entries: Iterable[bytes], state: StudyState | None = None) -> StudyState | None:
     """The state after a whole log, or None if it is empty. Given a state, the entries are those that follow it."""
     for entry in map(e.decode, entries):
-        for event in entry.events:
-            if isinstance(event, e.StudyOpened):
-                state = StudyState.open(event, entry.at)
-            assert state is not None
-            state.now = entry.at
-            apply(state, event)
+        try:
+            for event in entry.events:
+                if isinstance(event, e.StudyOpened):
+                    state = StudyState.open(event, entry.at)
+                assert state is not None
+                state.now = entry.at
+                apply(state, event)
+        except Exception as error:
+            e.refuse_if_newer(entry.written_by, error)
+            raise
     return state
 
 
@@ -57,7 +60,7 @@ def _opened(state: StudyState, event: e.StudyOpened) -> None:
 
 @_on(e.SpecEdited)
 def _edited(state: StudyState, event: e.SpecEdited) -> None:
-    edited = parse(StudySpec, event.spec, "spec")
+    edited = StudySpec.from_log(event.spec)
     changes = Changes(state.spec, edited)
     if changes.needs_new_workers:
         state.first_current_worker = len(state.runs)
@@ -286,7 +289,7 @@ def _reported(state: StudyState, event: e.Reported) -> None:
     _count_work(state, event)
     if whole := trial.record(replicate, report):
         state.standings.update(trial, trial.previous_step, whole)
-    is_final = spec.has_target and all(objective.score == "best" for objective in spec.objectives)
+    is_final = spec.has_target and spec.scores_best
     if is_final and replicate.pending_step is None and trial.series.scored and meets_target(spec, trial.values):
         state.index.on_target.add(trial.number)
     if event.saved:

@@ -141,3 +141,8 @@ class Series:
             summary.has_violation |= step_key[0] > 0
         for name in self.spec.mean_metrics:
             summary.sums[name] = summary.sums.get(name, 0) + Fraction(point[name])
+
+
+def is_summary_step(spec: StudySpec, step: float) -> bool:
+    """A line that repeats the result after training is counted as the step after `resource.max`."""
+    return spec.last_step is not None and spec.last_step < step <= spec.last_step + 1

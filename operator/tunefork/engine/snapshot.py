@@ -9,13 +9,13 @@ its position in that list. The records are derived from the classes' annotations
 import gc
 from collections.abc import Callable
 from dataclasses import InitVar
-from importlib.metadata import version
 from types import MappingProxyType
 from typing import Any, NamedTuple, Union, get_args, get_type_hints
 from zlib import crc32
 
 from msgspec import DecodeError, Raw, Struct, defstruct, msgpack
 
+from tunefork import __version__
 from tunefork.engine.events import BoundGrown
 from tunefork.engine.growth import grown_ranges
 from tunefork.engine.index import TrialIndex
@@ -26,7 +26,6 @@ from tunefork.engine.state import Failures, Sampling, StudyState, Usage
 from tunefork.engine.trainer import TrainerBehaviour
 from tunefork.engine.trial import Checkpoint, Replicate, Run, Trial
 from tunefork.plugins import StudySpec
-from tunefork.spec.model import parse
 
 # A snapshot is due after this many events, or a sixth of all so far if that is more. That keeps their cost linear.
 MIN_EVENTS = 20_000
@@ -130,7 +129,7 @@ def _record(item: Any, place_of: Callable[[object], int]) -> Struct:
 
 def _rebuild(contents: _Contents[Struct]) -> StudyState:
     objects: list[Any] = [object.__new__(_KINDS[type(record)]) for record in contents.records]
-    spec = parse(StudySpec, contents.spec, "spec")
+    spec = StudySpec.from_log(contents.spec)
     for item, record in zip(objects, contents.records, strict=True):
         layout = _LAYOUTS[type(item)]
         for name in layout.values:
@@ -141,7 +140,7 @@ def _rebuild(contents: _Contents[Struct]) -> StudyState:
             setattr(item, name, spec if name == "spec" else None)
 
     state: StudyState = objects[0]
-    state.first_spec = parse(StudySpec, contents.first_spec, "spec")
+    state.first_spec = StudySpec.from_log(contents.first_spec)
     state.space, state.standings = state.first_spec.space, Standings(state.trials)
     for bound in contents.bounds:
         state.space = state.space.with_bounds(bound.parameter, bound.low, bound.high)
@@ -165,4 +164,4 @@ def _map_links(convert: Callable[[Any], Any], value: Any) -> Any:
 
 def _format() -> str:
     """Changes with the release, and with the name or type of any field."""
-    return f"{version('tunefork')} {crc32(repr(list(map(get_type_hints, _CLASSES))).encode())}"
+    return f"{__version__} {crc32(repr(list(map(get_type_hints, _CLASSES))).encode())}"

@@ -13,7 +13,6 @@ from tunefork.engine.standings import Standings
 from tunefork.engine.trainer import TrainerBehaviour
 from tunefork.engine.trial import Checkpoint, Run, Trial
 from tunefork.plugins import AlgorithmState, Space, StudySpec
-from tunefork.spec.model import parse
 from tunefork.spec.space import PointKey
 from tunefork_sidecar.wire import Value
 
@@ -113,5 +112,5 @@ class StudyState:
 
     @classmethod
     def open(cls, opened: StudyOpened, now: float) -> StudyState:
-        spec, trials = parse(StudySpec, opened.spec, "spec"), list[Trial]()
+        spec, trials = StudySpec.from_log(opened.spec), list[Trial]()
         return cls(opened.name, opened.scripted, spec, spec, spec.space, now, trials, Standings(trials))

@@ -8,7 +8,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from tunefork.engine.events import RULES
-from tunefork.engine.series import Step
+from tunefork.engine.series import Step, is_summary_step
 from tunefork.engine.trial import Replicate, Report, Run, Trial
 from tunefork.plugins import StudySpec
 
@@ -137,8 +137,3 @@ class TrainerBehaviour:
             return True
         has_pace = len(replicate.series.scored) > 1
         return spec.last_step is not None and has_pace and pace.may_be_last(spec.last_step, cautiously=True)
-
-
-def is_summary_step(spec: StudySpec, step: float) -> bool:
-    """A line that repeats the result after the training is counted as one more step."""
-    return spec.last_step is not None and spec.last_step < step <= spec.last_step + 1

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from tunefork.engine import scoring, v1_results
 from tunefork.engine.events import RULES, Reason
 from tunefork.engine.lifecycle import COMPLETED, FAILED, PENDING, TERMINAL
-from tunefork.engine.series import Series, Step
+from tunefork.engine.series import Series, Step, is_summary_step
 from tunefork.plugins import Losses, Params, StudySpec, TrialState, Values
 from tunefork_sidecar.steps import Pace
 from tunefork_sidecar.wire import Order, violation
@@ -133,8 +133,9 @@ class Replicate:
     def weights_at(self, step: float) -> Checkpoint | None:
         """The checkpoint that has the objectives which the step ended with."""
         point, end = self.series.at(step), self.spec.last_step
-        is_summary = end is not None and end < step <= end + 1
-        return self._saved(step, point) or (self._saved(end, point) if end and is_summary else None)
+        return self._saved(step, point) or (
+            self._saved(end, point) if end and is_summary_step(self.spec, step) else None
+        )
 
     def _saved(self, step: float, values: Values) -> Checkpoint | None:
         """An objective that was measured after the save, such as a latency, still belongs to those weights."""
@@ -309,7 +310,7 @@ class Trial:
             return INFEASIBLE, violation
         if self.state is COMPLETED:
             return RAN_TO_END if self.confirms is None else CONFIRMED, 0
-        if all(objective.score == "best" for objective in self.spec.objectives):
+        if self.spec.scores_best:
             return RAN_TO_END, 0
         return STOPPED_EARLY, -self.reached
 

@@ -68,7 +68,6 @@ class History:
     def __init__(self, spec: StudySpec, cost_metric: str | None = None) -> None:
         """A trial's cost is that metric, NaN if it was not reported. With no metric, it is the seconds trained."""
         self._spec, self._cost_metric = spec, cost_metric
-        self._scores_best = all(objective.score == "best" for objective in spec.objectives)
         self._reset(Cube(spec.space))
 
     def _reset(self, cube: Cube) -> None:
@@ -112,7 +111,7 @@ class History:
 
     def _row_of(self, trial: TrialView) -> list[float]:
         losses = trial.losses
-        ran_to_end = losses is not None and (trial.state is TrialState.COMPLETED or self._scores_best)
+        ran_to_end = losses is not None and (trial.state is TrialState.COMPLETED or self._spec.scores_best)
         cost = trial.values.get(self._cost_metric, math.nan) if self._cost_metric else trial.seconds
         data = [trial.number, *trial.tier, ran_to_end, trial.violation, trial.step, cost]
         data += losses or [math.nan] * len(self._spec.objectives)

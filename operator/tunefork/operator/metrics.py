@@ -12,7 +12,7 @@ from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 from tunefork.operator.resources.names import Json
 from tunefork.operator.resources.status import reason_of
-from tunefork.spec.template import count_gpus
+from tunefork.spec.gpus import count_gpus
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from tunefork.spec.template import as_text
+from tunefork.spec.placeholders import as_text
 from tunefork_sidecar.output.terminal import visible_text
 from tunefork_sidecar.wire import Value
 

@@ -90,6 +90,10 @@ def gpu_request(pod: Mapping[str, Any]) -> GpuRequest:
     return request
 
 
+def count_gpus(pod: Mapping[str, Any]) -> float:
+    return gpu_request(pod).count
+
+
 def _mappings(items: object) -> Iterator[dict[str, Any]]:
     """The API server explains a template of another shape."""
     return (item for item in items if isinstance(item, dict)) if isinstance(items, list) else iter(())

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, field_validator
 
 from tunefork.errors import suggestion
 from tunefork.spec.model import FieldError, Model
+from tunefork.spec.placeholders import RUN_PLACEHOLDER, listed, run_values
 from tunefork_sidecar.output.patterns import Pattern
 from tunefork_sidecar.wire import Value
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from tunefork.spec.study import StudySpec
 
 _NUMBER, _SEED = "${trial.number}", "${trial.seed}"
-_PLACEHOLDER = re.compile(r"\$\{(study\.name|trial\.number|trial\.seed)\}")
 _OWN_VOLUMES = {"emptyDir", "ephemeral"}
 
 
@@ -41,8 +41,8 @@ class MetricsFrom(Model):
     @field_validator("file")
     @classmethod
     def _is_a_path(cls, file: str) -> str:
-        if re.search(r"\$[{(]", _PLACEHOLDER.sub("", file)):
-            raise ValueError(f"only {_NUMBER}, {_SEED} and ${{study.name}} are replaced here")
+        if re.search(r"\$[{(]", RUN_PLACEHOLDER.sub("", file)):
+            raise ValueError(f"only {listed(run_values())} are replaced here")
         if not file.isprintable() or file.rpartition("/")[2] in ("", ".", ".."):
             raise ValueError(f"should be the path of a file, but is {file!r:.80}")
         if file.startswith(("/dev/std", "/dev/fd/", "/proc/")):
@@ -50,7 +50,7 @@ class MetricsFrom(Model):
         return file
 
     def file_of(self, run: Mapping[str, Value]) -> str | None:
-        return self.file and _PLACEHOLDER.sub(lambda found: str(run[found[1]]), self.file)
+        return self.file and RUN_PLACEHOLDER.sub(lambda found: str(run[found[1]]), self.file)
 
     def lacking_placeholder(self, spec: StudySpec) -> str | None:
         """What the path needs, for runs that share a folder to have a file each."""

@@ -12,6 +12,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
     WithJsonSchema,
     model_validator,
 )
@@ -20,6 +21,7 @@ from pydantic.alias_generators import to_camel
 from tunefork.errors import SpecError, suggestion
 
 UNTYPED = {"x-kubernetes-preserve-unknown-fields": True}
+_IGNORE_UNKNOWN = "ignore unknown fields"
 
 
 class Model(BaseModel):
@@ -35,11 +37,11 @@ class Model(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_fields_only(cls, given: Any) -> Any:
+    def _known_fields_only(cls, given: Any, info: ValidationInfo) -> Any:
         if not isinstance(given, dict):
             return given
         known = {field.alias or name for name, field in cls.model_fields.items()}
-        if unknown := [str(key) for key in given if key not in known]:
+        if info.context != _IGNORE_UNKNOWN and (unknown := [str(key) for key in given if key not in known]):
             raise FieldError(unknown[0], f"unknown field; {suggestion(unknown[0], known)}")
         # The API server drops a field that is left empty.
         return {key: value for key, value in given.items() if value is not None}
@@ -62,10 +64,10 @@ def as_spec_error(path: str) -> Iterator[None]:
         raise SpecError(f"{path}.{error.path}: {error}") from None
 
 
-def parse[M: Model](model: type[M], given: Any, path: str) -> M:
+def parse[M: Model](model: type[M], given: Any, path: str, *, ignore_unknown: bool = False) -> M:
     """Validate `given`, or raise a SpecError with a line for each field that is wrong."""
     try:
-        return model.model_validate(given)
+        return model.model_validate(given, context=_IGNORE_UNKNOWN if ignore_unknown else None)
     except ValidationError as error:
         raise SpecError("\n".join(_explain(item, path) for item in error.errors()[:10])) from None
 

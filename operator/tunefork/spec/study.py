@@ -7,9 +7,9 @@ from pydantic import ConfigDict, Field, WithJsonSchema, field_validator, model_v
 
 from tunefork.spec import template as templates
 from tunefork.spec.changes import Changes
-from tunefork.spec.gpus import gpu_request
+from tunefork.spec.gpus import count_gpus, gpu_request
 from tunefork.spec.metrics_from import MetricsFrom
-from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number, Scalar, as_spec_error, rules
+from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number, Scalar, as_spec_error, parse, rules
 from tunefork.spec.parameters import Parameter
 from tunefork.spec.space import Space, build_space
 from tunefork_sidecar.wire import Bound
@@ -249,6 +249,11 @@ class StudySpec(Model):
         return next((objective for objective in self.objectives if objective.score == "best"), None)
 
     @cached_property
+    def scores_best(self) -> bool:
+        """Whether every objective has `score: best`, so that a trial that was stopped early still has a true score."""
+        return all(objective.score == "best" for objective in self.objectives)
+
+    @cached_property
     def mean_metrics(self) -> tuple[str, ...]:
         return tuple(objective.metric for objective in self.objectives if objective.score == "mean")
 
@@ -259,7 +264,7 @@ class StudySpec(Model):
     @cached_property
     def gpus(self) -> float:
         """What one running trial adds to `gpuHours` in an hour."""
-        return (templates.count_gpus(self.template) if self.template else 0) or 1
+        return (count_gpus(self.template) if self.template else 0) or 1
 
     @cached_property
     def has_target(self) -> bool:
@@ -288,6 +293,11 @@ class StudySpec(Model):
     def _trainer_path(self) -> str:
         assert self.template is not None
         return f"template.spec.containers[{templates.trainer_index(self.template, self.trainer)}]"
+
+    @classmethod
+    def from_log(cls, stored: dict[str, Any]) -> Self:
+        """Reads the output of `to_json`, and ignores any field that a newer release has added."""
+        return parse(cls, stored, "spec", ignore_unknown=True)
 
     def to_json(self) -> dict[str, Any]:
         """Defaults are written out, so that a stored study keeps its meaning if they change."""

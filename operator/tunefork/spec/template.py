@@ -1,7 +1,4 @@
-"""The trainer's command and environment: checking their placeholders, and filling them in.
-
-What comes out is in Kubernetes' own syntax, where `$(NAME)` is a variable and `$$` is a dollar sign.
-"""
+"""Finds the trainer's container in a Pod template, checks it, and builds a run's command and environment from it."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -9,18 +6,13 @@ from difflib import get_close_matches
 from typing import Any
 
 from tunefork.errors import suggestion
-from tunefork.spec.gpus import gpu_request
+from tunefork.spec import placeholders
 from tunefork.spec.model import FieldError
 from tunefork.spec.space import Params, Space
 from tunefork_sidecar.wire import Value
 
 Container = dict[str, Any]
 
-# Near misses are matched too, to be refused. Other `${...}` text is the user's own, as in a shell or Hydra.
-_PLACEHOLDER = re.compile(r"\$\{\s*(study\.name|(?:params?|parameters?|trials?|trialParameters|trialSpec)\.[^}]*)\}")
-_UNKNOWN_OF_STUDY = re.compile(r"\$\{\s*(?!study\.name\})study\.[^}]*\}?")
-_DROPPABLE = re.compile(r"[^\s=$]+=\S*")
-_LITERAL_DOLLAR = re.compile(r"(\$\$\(|\$\([A-Za-z_][\w.-]*\))|\$")
 _FIELDS_WE_READ = ("command", "args", "env", "image", "name", "resources")
 
 
@@ -41,34 +33,20 @@ def check_trainer(container: Container, space: Space, path: str) -> None:
             raise FieldError(f"{path}.{field}", f"unknown field; did you mean {close[0]!r}?")
     if not container.get("command"):
         raise FieldError(f"{path}.command", "is required, because an image's entry point cannot be seen")
-    known = {"trial.number", "trial.seed", "study.name", *(f"params.{name}" for name in space.by_name)}
     for field, text in _texts(container, path):
         if not isinstance(text, str) or "\0" in text:
             raise FieldError(field, f"should be a string, but is {text!r:.80}; put it in quotes")
-        if re.search(r"\$\{(params|trial)\.[^}]*$", text):
-            raise FieldError(field, "a placeholder lacks its closing brace")
-        used = set(_PLACEHOLDER.findall(text))
-        for placeholder in used - known:
-            raise FieldError(field, f"unknown placeholder ${{{placeholder}}}; {suggestion(placeholder, known)}")
-        optional = [each.name for each in space.dimensions if each.when and f"params.{each.name}" in used]
-        is_variable = field.endswith(".value")
-        if optional and (len(used - {"study.name"}) > 1 or not (is_variable or _DROPPABLE.fullmatch(text))):
-            raise FieldError(
-                field,
-                f"{optional[0]} has a `when`, and this text could not be dropped while it is inactive; "
-                f"give it an argument of its own, like --{optional[0]}=${{params.{optional[0]}}}, or a variable",
-            )
+        placeholders.check(text, space, field)
 
 
 def check_study_placeholders(container: Container, path: str) -> None:
     for field, text in _texts(container, path):
-        if unknown := _UNKNOWN_OF_STUDY.search(str(text)):
-            raise FieldError(field, f"unknown placeholder {unknown[0]:.80}; the study has only ${{study.name}}")
+        placeholders.check_study_names(str(text), field)
 
 
 def unused_parameters(container: Container, space: Space) -> list[str]:
     """The parameters that change nothing in the command or its variables."""
-    used = {name for _, text in _texts(container, "") for name in _PLACEHOLDER.findall(str(text))}
+    used = {name for _, text in _texts(container, "") for name in placeholders.PLACEHOLDER.findall(str(text))}
     switches = {name for each in space.dimensions for name in each.when}
     return [name for name in space.by_name if f"params.{name}" not in used and name not in switches]
 
@@ -89,27 +67,13 @@ def _texts(container: Container, path: str) -> Iterator[tuple[str, object]]:
                 yield f"{where}.value", item["value"]
 
 
-def run_placeholders(study: str, number: int, seed: int) -> dict[str, Value]:
-    """The placeholders that say which run this is, with their values."""
-    return {"study.name": study, "trial.number": number, "trial.seed": seed}
-
-
 def fill(container: Container, params: Params, run: Mapping[str, Value]) -> tuple[list[str], dict[str, str]]:
     """One run's arguments and its own variables, without those of inactive parameters."""
     values = {f"params.{name}": value for name, value in params.items()} | dict(run)
-
-    def is_wanted(text: str) -> bool:
-        return all(name in values for name in _PLACEHOLDER.findall(text))
-
-    def filled(text: str) -> str:
-        pieces = _PLACEHOLDER.split(text)
-        pieces[::2] = [_LITERAL_DOLLAR.sub(lambda match: match[1] or "$$", piece) for piece in pieces[::2]]
-        pieces[1::2] = [escape(as_text(values[name])) for name in pieces[1::2]]
-        return "".join(pieces)
-
-    argv = [filled(text) for text in [*container["command"], *(container.get("args") or [])] if is_wanted(text)]
-    own = [variable for variable in container.get("env") or [] if _varies(variable) and is_wanted(variable["value"])]
-    return argv, {variable["name"]: filled(variable["value"]) for variable in own}
+    argv = [placeholders.fill(text, values) for text in [*container["command"], *(container.get("args") or [])]]
+    own = filter(_varies, container.get("env") or [])
+    env = [(variable["name"], placeholders.fill(variable["value"], values)) for variable in own]
+    return [text for text in argv if text is not None], {name: text for name, text in env if text is not None}
 
 
 def fixed_env(container: Container) -> list[dict[str, Any]]:
@@ -119,15 +83,3 @@ def fixed_env(container: Container) -> list[dict[str, Any]]:
 
 def _varies(variable: Mapping[str, Any]) -> bool:
     return "$" in (variable.get("value") or "")
-
-
-def as_text(value: Value) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def escape(text: str) -> str:
-    return text.replace("$", "$$")
-
-
-def count_gpus(template: Mapping[str, Any]) -> float:
-    return gpu_request(template).count

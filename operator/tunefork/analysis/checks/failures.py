@@ -19,8 +19,8 @@ from tunefork.numerics import Flags, Floats
 from tunefork.plugins import Choice, TrialState
 from tunefork.results.formatting import format_value
 from tunefork.results.trials import one_line
+from tunefork.spec.placeholders import as_text
 from tunefork.spec.space import Dimension
-from tunefork.spec.template import as_text
 from tunefork_sidecar.wire import Value
 
 NAME = "failures in one region"

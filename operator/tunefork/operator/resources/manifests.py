@@ -8,8 +8,9 @@ from tunefork.errors import SpecError
 from tunefork.operator.resources import names
 from tunefork.operator.resources.names import Json, StudyRef
 from tunefork.operator.resources.teams import PodDefaults
+from tunefork.spec.placeholders import escape
 from tunefork.spec.study import Checkpoints, StudySpec
-from tunefork.spec.template import escape, fixed_env, trainer_index
+from tunefork.spec.template import fixed_env, trainer_index
 from tunefork_sidecar import wire
 from tunefork_sidecar.pod import CHECKPOINTS, HOME
 

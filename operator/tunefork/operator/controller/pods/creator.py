@@ -9,7 +9,7 @@ from tunefork.operator.controller.context import ControllerContext
 from tunefork.operator.resources import names, pod_status, wait_reasons, worker
 from tunefork.operator.resources.manifests import PodPlan
 from tunefork.operator.resources.names import Json, StudyRef
-from tunefork.spec.template import count_gpus
+from tunefork.spec.gpus import count_gpus
 from tunefork_sidecar.wire import Assignment
 
 BATCH_SIZE = 16

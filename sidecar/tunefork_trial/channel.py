@@ -1,4 +1,4 @@
-"""The connection to the sidecar. It outlives a restart of the sidecar."""
+"""The connection to the sidecar. It reconnects if the sidecar restarts."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
 class Channel:
+    """Sends JSON lines, and sends the unanswered ones again after it reconnects."""
+
     def __init__(self) -> None:
         if "TUNEFORK_SOCKET" not in os.environ:
             raise RuntimeError("this program is not running as a trial; start it with `tunefork run` or as a Study")
@@ -31,7 +33,7 @@ class Channel:
         """Sends a line that has no answer."""
         with self._lock:
             if "metrics" in request:
-                # From the clock, so that it also rises from one process of a trial to the next.
+                # Taken from the clock, so that it also rises from one process of a trial to the next.
                 self._serial = max(self._serial + 1, time.monotonic_ns())
                 request = {**request, "serial": self._serial}
             line = _encode(request).encode() + b"\n"

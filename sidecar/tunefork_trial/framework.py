@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Callable, Mapping, Sequence, Tuple
 
 from tunefork_trial.learning_rate import Settings, apply_fork, settings_of
-from tunefork_trial.ranks import rank_and_count
+from tunefork_trial.ranks import rank_and_world_size
 from tunefork_trial.saving import Save
 from tunefork_trial.trial import Trial, current_trial
 
@@ -26,28 +26,26 @@ def is_in_study() -> bool:
     return "TUNEFORK_SOCKET" in os.environ
 
 
-def check_version(package: str, version: str, oldest: str) -> None:
-    def numbers(text: str) -> list[int]:
-        return [int(number) for number in re.findall(r"\d+", text)[:2]]
-
-    if numbers(version) < numbers(oldest):
+def check_framework(package: str, version: str, oldest: str, trainer: Any, members: Sequence[str]) -> None:
+    """Refuses an old release, or a new one that lacks a private member, now rather than at the first save or resume."""
+    if _major_minor(version) < _major_minor(oldest):
         raise RuntimeError(
             f"attach() needs {package} {oldest} or later, but this is {version}. "
             "Upgrade it, or remove attach() and let Tunefork read the printed metrics"
         )
-
-
-def check_members(package: str, version: str, trainer: Any, paths: Sequence[str]) -> None:
-    """A later release may drop a private member. That should show now, and not at the first save or resume."""
-    for path in paths:
+    for path in members:
         owner = trainer
         for name in path.split("."):
             if name not in dir(owner):
                 raise RuntimeError(
                     f"attach() cannot work with {package} {version}, whose Trainer has no {path}. "
-                    f"Upgrade Tunefork, or install a version of {package} that its docs list"
+                    f"Upgrade Tunefork, or install a version of {package} that Tunefork's docs list"
                 )
             owner = vars(owner).get(name)
+
+
+def _major_minor(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:2]]
 
 
 def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
@@ -55,39 +53,39 @@ def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
     setattr(owner, name, functools.partial(around, getattr(owner, name)))
 
 
-class Evaluations:
+class EvaluationReporter:
     """Reports each evaluation as one step, from every rank."""
 
     def __init__(self) -> None:
         self.trial = current_trial()
         self._step: int = self.trial.step
-        self._built: list[Settings] = []
+        self._initial_settings: list[Settings] = []
 
     def begin_training(self) -> None:
         if self.trial in _trained:
             raise RuntimeError(
-                "this trial has already trained once, and a second training would replace its steps and weights. "
-                "Call attach() on the last Trainer alone. For cross-validation, leave attach() out and report the "
+                "this trial has already trained once, and training again would overwrite its steps and weights. "
+                "Call attach() only on the last Trainer. For cross-validation, leave attach() out and report the "
                 "mean of the folds with current_trial().report()"
             )
         _trained.add(self.trial)
 
-    def note_built(self, optimizers: Optimizers) -> None:
-        """Call before a checkpoint is loaded into them. Only the first call counts."""
-        self._built = self._built or [settings_of(*each) for each in optimizers]
+    def record_initial_settings(self, optimizers: Optimizers) -> None:
+        """Call before a checkpoint is loaded into the optimisers. Only the first call counts."""
+        self._initial_settings = self._initial_settings or [settings_of(*each) for each in optimizers]
 
     def apply_fork(self, optimizers: Optimizers) -> None:
-        """Call once the checkpoint has put the parent's values in them."""
+        """Call after the checkpoint has loaded the parent's values into the optimisers."""
         if self.trial.checkpoint:
             saved = json.loads((self.trial.checkpoint / SETTINGS_FILE).read_text())
-            for (optimizer, schedulers), old, new in zip(optimizers, saved, self._built):
+            for (optimizer, schedulers), old, new in zip(optimizers, saved, self._initial_settings):
                 apply_fork(optimizer, schedulers, old, new)
 
     def report(self, metrics: Mapping[str, float], save: Save, last: bool) -> None:
         def save_with_settings(folder: Path) -> None:
             save(folder)
-            if rank_and_count()[0] == 0:
-                (folder / SETTINGS_FILE).write_text(json.dumps(self._built))
+            if rank_and_world_size()[0] == 0:
+                (folder / SETTINGS_FILE).write_text(json.dumps(self._initial_settings))
 
         self._step += 1
         self.trial.report(self._step, metrics, save_with_settings, last=last, complete=True, all_ranks=True)

@@ -34,14 +34,14 @@ def main() -> None:
     parser.add_argument("--file", type=Path, help="read this instead of the program's output")
     parser.add_argument("command", nargs="+")
     options = parser.parse_args()
-    signal.signal(signal.SIGVTALRM, lambda *_: sys.exit("tunefork: a pattern took too long over one line"))
+    signal.signal(signal.SIGVTALRM, lambda *_: sys.exit("tunefork: a pattern is too slow to match; simplify it"))
 
     trial = current_trial()
     with tempfile.TemporaryDirectory() as kept:
         if trial.checkpoint:
             shutil.copytree(trial.checkpoint, kept, dirs_exist_ok=True)
         for generation in range(trial.step + 1, options.generations + 1):
-            with _lent(Path(kept), options.folder):
+            with _in_shared_folder(Path(kept), options.folder):
                 metrics = _run(options)
             trial.report(
                 generation, metrics, save=lambda to: shutil.copytree(kept, to, dirs_exist_ok=True), complete=True
@@ -49,13 +49,13 @@ def main() -> None:
 
 
 @contextlib.contextmanager
-def _lent(kept: Path, folder: Path) -> Iterator[None]:
-    """Puts this trial's files in the folder for a while. On a laptop, trials take turns at it."""
+def _in_shared_folder(kept: Path, folder: Path) -> Iterator[None]:
+    """Moves this trial's files into the folder, and back after. Local trials share the folder, so it is locked."""
     folder.mkdir(parents=True, exist_ok=True)
     lock = os.open(folder, os.O_RDONLY)
     fcntl.flock(lock, fcntl.LOCK_EX)
     if any(folder.iterdir()):
-        sys.exit(f"tunefork: {folder} has files that are not this trial's; empty it")
+        sys.exit(f"tunefork: {folder} has files that do not belong to this trial; remove them")
     try:
         _move_contents(kept, folder)
         yield
@@ -82,7 +82,7 @@ def _run(options: argparse.Namespace) -> dict[str, float]:
             found = list(_captured(lines, options.pattern))
     scores = [value for name, value in found if name == options.objective]
     if not scores:
-        sys.exit(f"tunefork: this generation never reported {options.objective}")
+        sys.exit(f"tunefork: this generation never reported {options.objective}; check that a pattern matches it")
     score = {"min": min(scores), "max": max(scores), "latest": scores[-1]}[options.score]
     return {**dict(found), options.objective: score}
 

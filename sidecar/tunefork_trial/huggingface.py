@@ -11,15 +11,7 @@ from typing import Any, Callable
 
 import transformers
 
-from tunefork_trial.framework import (
-    Evaluations,
-    Optimizers,
-    check_members,
-    check_version,
-    is_in_study,
-    numbers_in,
-    wrap,
-)
+from tunefork_trial.framework import EvaluationReporter, Optimizers, check_framework, is_in_study, numbers_in, wrap
 from tunefork_trial.trial import current_trial
 
 OLDEST_VERSION = "4.48"
@@ -30,7 +22,7 @@ PRIVATE_MEMBERS = (
     "_save_rng_state",
 )
 STATE_FILE = "trainer_state.json"
-# In a checkpoint: the earlier weights that `load_best_model_at_end` would go back to.
+# In a checkpoint: the earlier weights that `load_best_model_at_end` would load.
 BEST_FOLDER = "best-so-far"
 
 
@@ -38,8 +30,7 @@ def attach(trainer: Any) -> None:
     """Call before `trainer.train()`. Each evaluation is then reported. Outside a study it does nothing."""
     if not is_in_study():
         return
-    check_version("transformers", transformers.__version__, OLDEST_VERSION)
-    check_members("transformers", transformers.__version__, trainer, PRIVATE_MEMBERS)
+    check_framework("transformers", transformers.__version__, OLDEST_VERSION, trainer, PRIVATE_MEMBERS)
     if current_trial().has_checkpoints:
         _check_torch_can_resume()
     if trainer.args.eval_strategy == "no":
@@ -67,8 +58,8 @@ def _check_torch_can_resume() -> None:
 class _Tunefork(transformers.TrainerCallback):  # type: ignore[misc]
     def __init__(self, trainer: Any) -> None:
         self._trainer = trainer
-        self._evaluations = Evaluations()
-        self._checkpoint = self._evaluations.trial.checkpoint
+        self._reporter = EvaluationReporter()
+        self._checkpoint = self._reporter.trial.checkpoint
         self._logged: dict[str, Any] = {}
         # The names in `_logged` that an evaluation of the current weights gave.
         self._evaluated: set[str] = set()
@@ -79,10 +70,10 @@ class _Tunefork(transformers.TrainerCallback):  # type: ignore[misc]
         return [(self._trainer.optimizer, [self._trainer.lr_scheduler])]
 
     def train(self, train: Callable[..., Any], resume_from_checkpoint: Any = None, *args: Any, **options: Any) -> Any:
-        self._evaluations.begin_training()
+        self._reporter.begin_training()
         if self._checkpoint:
             resume_from_checkpoint = str(self._checkpoint)
-            # These weights have been evaluated. Early stopping would count a second time as no improvement.
+            # These weights were evaluated. Early stopping would count a second evaluation as no improvement.
             self._trainer.args.eval_on_start = False
         return train(resume_from_checkpoint, *args, **options)
 
@@ -94,12 +85,12 @@ class _Tunefork(transformers.TrainerCallback):  # type: ignore[misc]
         return prepared
 
     def load_optimizer(self, load: Callable[..., Any], *args: Any, **options: Any) -> Any:
-        self._evaluations.note_built(self._optimizers)
+        self._reporter.record_initial_settings(self._optimizers)
         return load(*args, **options)
 
     def on_train_begin(self, *args: Any, **others: Any) -> None:
-        self._evaluations.note_built(self._optimizers)
-        self._evaluations.apply_fork(self._optimizers)
+        self._reporter.record_initial_settings(self._optimizers)
+        self._reporter.apply_fork(self._optimizers)
         if self._checkpoint:
             saved = json.loads((self._checkpoint / STATE_FILE).read_text())
             self._restore_callbacks(saved["stateful_callbacks"])
@@ -126,7 +117,7 @@ class _Tunefork(transformers.TrainerCallback):  # type: ignore[misc]
     def after_step(self, log_save_evaluate: Callable[..., None], *args: Any, **options: Any) -> None:
         """Runs after each step, and again after each epoch.
 
-        `on_evaluate` is too early to report: more data sets may follow, and a plateau schedule has yet to step.
+        `on_evaluate` is too early to report: more data sets may follow, and a plateau schedule has not stepped yet.
         """
         trainer = self._trainer
         may_evaluate = self._has_epoch_ended or trainer.args.eval_strategy == "steps"
@@ -139,7 +130,7 @@ class _Tunefork(transformers.TrainerCallback):  # type: ignore[misc]
         if self._has_evaluated:
             last = self._is_ending()
             metrics, self._logged, self._has_reported_last = numbers_in(self._logged), {}, last
-            self._evaluations.report(metrics, functools.partial(self._save, last=last), last)
+            self._reporter.report(metrics, functools.partial(self._save, last=last), last)
 
     def _is_ending(self) -> bool:
         state = self._trainer.state
@@ -147,7 +138,7 @@ class _Tunefork(transformers.TrainerCallback):  # type: ignore[misc]
         return bool(self._trainer.control.should_training_stop or is_out_of_epochs)
 
     def _save(self, folder: Path, last: bool) -> None:
-        """What the Trainer's own checkpoints hold, but in our folder, and neither rotated nor pushed to a hub."""
+        """Saves what the Trainer's own checkpoints hold, but to `folder`, without rotation or a push to a hub."""
         trainer = self._trainer
         trainer.save_model(str(folder), _internal_call=True)
         trainer._save_optimizer_and_scheduler(str(folder))
@@ -171,7 +162,7 @@ class _Tunefork(transformers.TrainerCallback):  # type: ignore[misc]
         return [each for each in callbacks if isinstance(each, transformers.trainer_callback.ExportableState)]
 
     def _restore_callbacks(self, saved: dict[str, Any]) -> None:
-        """Restores counters, such as early stopping's, and leaves the arguments, which a fork may have changed."""
+        """Restores counters, such as early stopping's, but not the arguments, which a fork may have changed."""
         for name, states in saved.items():
             callbacks = [each for each in self._stateful_callbacks() if type(each).__name__ == name]
             for callback, state in zip(callbacks, states if isinstance(states, list) else [states]):
@@ -179,7 +170,7 @@ class _Tunefork(transformers.TrainerCallback):  # type: ignore[misc]
                     setattr(callback, attribute, value)
 
     def _restore_best_model(self, checkpoint: Path, best: str | None) -> None:
-        """The saved path is in another run's `output_dir`, which is gone or may hold another trial's weights."""
+        """Copies the best model to this run's `output_dir`. The saved path is gone, or may hold other weights."""
         args, state = self._trainer.args, self._trainer.state
         source = checkpoint if best and self._is_current(best) else checkpoint / BEST_FOLDER
         if best and args.load_best_model_at_end and source.is_dir():

@@ -1,4 +1,4 @@
-"""Moving a restored PyTorch optimiser and its schedule to a fork's values, without importing torch."""
+"""Applies a fork's hyperparameters to a restored PyTorch optimiser and its schedule, without importing torch."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def settings_of(optimizer: Any, schedulers: Sequence[Any]) -> Settings:
 
 
 def apply_fork(optimizer: Any, schedulers: Sequence[Any], old: Settings, new: Settings) -> None:
-    """Call after loading. Whatever the program now builds differently is what the fork changed."""
+    """Call after loading. The differences between the `old` and `new` initial settings are the fork's changes."""
     factors = [_factor(_base_rate(before), _base_rate(after)) for before, after in zip(old, new)]
     _scale(optimizer, schedulers, factors[: len(optimizer.param_groups)])
     for part, before, after in zip(_parts(optimizer, schedulers), old, new):
@@ -44,7 +44,7 @@ def _factor(old: float, new: float) -> float:
     if old == new:
         return 1
     if old == 0:
-        raise ValueError("cannot scale a learning rate of 0; give its range a low above 0")
+        raise ValueError("a fork cannot scale a learning rate of 0; set the parameter's `low` above 0")
     return new / old
 
 

@@ -1,7 +1,7 @@
 """`attach(trainer)` makes a Lightning Trainer report, stop, save and resume as a trial.
 
-`lightning.pytorch` and `pytorch_lightning` are two copies of one library that do not mix. This module imports neither,
-and uses the one that the trainer came from.
+`lightning.pytorch` and `pytorch_lightning` are two copies of one library that cannot be mixed. This module imports
+neither, and uses the one that the trainer came from.
 """
 
 from __future__ import annotations
@@ -16,15 +16,7 @@ from typing import Any, Callable
 
 import torch
 
-from tunefork_trial.framework import (
-    Evaluations,
-    Optimizers,
-    check_members,
-    check_version,
-    is_in_study,
-    numbers_in,
-    wrap,
-)
+from tunefork_trial.framework import EvaluationReporter, Optimizers, check_framework, is_in_study, numbers_in, wrap
 from tunefork_trial.lightning_loops import LoopPosition
 
 OLDEST_VERSION = "2.4"
@@ -45,8 +37,7 @@ def attach(trainer: Any) -> None:
     if not is_in_study():
         return
     package = _package_of(trainer)
-    check_version("Lightning", package.__version__, OLDEST_VERSION)
-    check_members("Lightning", package.__version__, trainer, PRIVATE_MEMBERS)
+    check_framework("Lightning", package.__version__, OLDEST_VERSION, trainer, PRIVATE_MEMBERS)
     if getattr(trainer.strategy, "_start_method", "popen") != "popen":
         raise ValueError(
             'a trial cannot be stopped inside processes that Lightning spawns or forks; use strategy="ddp"'
@@ -55,7 +46,7 @@ def attach(trainer: Any) -> None:
     callback = type("Tunefork", (_Hooks, package.Callback), {})(trainer, position)
     trainer.callbacks.append(callback)
     wrap(trainer, "fit", callback.fit)
-    # The hooks come too early: plateau schedules have yet to step, and early stopping to decide.
+    # The hooks come too early: plateau schedules have not stepped yet, and early stopping has not decided.
     wrap(trainer.fit_loop.epoch_loop, "on_advance_end", callback.after_batch)
     wrap(trainer.fit_loop, "on_advance_end", callback.after_epoch)
 
@@ -72,8 +63,8 @@ class _Hooks:
     def __init__(self, trainer: Any, position: LoopPosition) -> None:
         self._trainer = trainer
         self._position = position
-        self._evaluations = Evaluations()
-        self._checkpoint = self._evaluations.trial.checkpoint
+        self._reporter = EvaluationReporter()
+        self._checkpoint = self._reporter.trial.checkpoint
         # Lightning's learning rate and batch size finders run the same loops first, without the callbacks.
         self._is_training = False
         # Whether the current weights have been validated, and whether that has been reported.
@@ -98,18 +89,18 @@ class _Hooks:
         if self._checkpoint:
             call.arguments["ckpt_path"] = self._checkpoint / MODEL_FILE
             if "weights_only" in call.signature.parameters:
-                call.arguments["weights_only"] = False  # This study wrote it, with whatever the module keeps in it.
+                call.arguments["weights_only"] = False  # It may hold any object, and this study wrote it.
         fit(*call.args, **call.kwargs)
 
     def on_fit_start(self, trainer: Any, module: Any) -> None:
-        self._evaluations.note_built(self._optimizers)
+        self._reporter.record_initial_settings(self._optimizers)
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
-        self._evaluations.begin_training()
+        self._reporter.begin_training()
         self._is_training = True
-        # Lightning's own handler exits with 0 and no checkpoint, which would pass for a finished trial.
+        # Lightning's own handler exits with 0 and no checkpoint, which would look like a finished trial.
         signal.signal(signal.SIGTERM, self._sigterm_handler)
-        self._evaluations.apply_fork(self._optimizers)
+        self._reporter.apply_fork(self._optimizers)
         if self._checkpoint:
             saved = torch.load(self._checkpoint / self._rank_file, weights_only=False)
             self._position.restore(saved)
@@ -149,10 +140,10 @@ class _Hooks:
             torch.save({**self._position.state(between_epochs), "best_models": best_models}, folder / self._rank_file)
 
         self._has_reported = True
-        self._evaluations.report(_mean_over_ranks(numbers_in(self._trainer.callback_metrics)), save, last)
+        self._reporter.report(_mean_over_ranks(numbers_in(self._trainer.callback_metrics)), save, last)
 
     def _save_best_models(self, folder: Path) -> dict[int, tuple[str, float]]:
-        """Copies the best file of each ModelCheckpoint, for a closing `ckpt_path="best"` in another Pod."""
+        """Copies the best file of each ModelCheckpoint, for a final `ckpt_path="best"` in another Pod."""
         saved = {}
         for index, callback in enumerate(self._trainer.checkpoint_callbacks):
             if getattr(callback, "monitor", None) and callback.best_model_path:

@@ -1,7 +1,7 @@
-"""Putting Lightning's loops back exactly where a checkpoint was saved.
+"""Restores Lightning's loops to the exact position where a checkpoint was saved.
 
-Lightning resumes as if after a crash. By its version it repeats a validation, skips a plateau schedule's step or the
-epoch's reshuffle, and starts the data loader again. Our checkpoints are saved between batches, so none of that is due.
+Lightning resumes as if after a crash. Depending on its version it repeats a validation, skips a plateau schedule's step
+or the epoch's reshuffle, and restarts the data loader. Our checkpoints are saved between batches and need none of that.
 """
 
 from __future__ import annotations
@@ -14,13 +14,13 @@ from tunefork_trial.framework import numbers_in, wrap
 
 
 class LoopPosition:
-    """One rank's place in the run. `seed` is Lightning's module of that name."""
+    """One rank's position in the training loops. `seed` is Lightning's module `utilities.seed`."""
 
     def __init__(self, trainer: Any, seed: Any) -> None:
         self._trainer = trainer
         self._seed = seed
         self._random_at_epoch_start: Any = None
-        # What was saved within an epoch, until that epoch has started again.
+        # A position in the middle of an epoch. It is restored when that epoch starts again.
         self._pending: dict[str, Any] | None = None
         wrap(trainer.fit_loop.epoch_loop, "on_run_start", self._start_epoch)
 

@@ -1,10 +1,10 @@
-"""The processes of one trainer, as under torchrun. Rank 0 speaks to the sidecar, and the others hear its answers."""
+"""Coordinates the ranks of a distributed trainer. Rank 0 reports to the sidecar, and shares the answers."""
 
 from __future__ import annotations
 
 import os
 import sys
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable, TypeVar, cast
 
 from tunefork_trial.channel import Channel
 
@@ -15,7 +15,7 @@ BETWEEN_TRIALS = "the trial's end"
 T = TypeVar("T")
 
 
-def rank_and_count() -> tuple[int, int]:
+def rank_and_world_size() -> tuple[int, int]:
     group: Any = sys.modules.get("torch.distributed")
     if group and group.is_available() and group.is_initialized():
         return group.get_rank(), group.get_world_size()
@@ -24,62 +24,58 @@ def rank_and_count() -> tuple[int, int]:
     return 0, 1
 
 
-class RanksApart(RuntimeError):
-    """A rank has exited, or is doing something else."""
+class BarrierError(RuntimeError):
+    """The ranks did not all reach a barrier: one has exited, is late, or is at another step."""
 
 
-class Ranks:
-    """Those that make one kind of call. A program makes it either on every rank or on one alone."""
+class RankGroup:
+    """The ranks that take part in one kind of call. A program makes that call either on every rank or on only one."""
 
-    # Apart from the trial's own, which a rank that was forked shares with its parent.
+    # Separate from the trial's channel, which a forked rank shares with its parent.
     _channel: Channel | None = None
 
     def __init__(self) -> None:
-        self._rank, self._count = 0, 1
+        self._rank, self._world_size = 0, 1
         self._is_known = False
         self._at = ""
 
     @property
-    def leads(self) -> bool:
+    def is_rank_zero(self) -> bool:
         return self._rank == 0
 
     @property
-    def are_several(self) -> bool:
-        return self._count > 1
+    def is_distributed(self) -> bool:
+        return self._world_size > 1
 
-    def meet(self, at: str, say: T, all_ranks: bool | None = None) -> list[T]:
-        """Begins a call. Unless `all_ranks` says so, the first finds out whether the others make it too."""
+    def meet(self, at: str, value: T, all_ranks: bool | None = None) -> list[T]:
+        """Like `all_gather`, at a new barrier. Without `all_ranks`, the first call detects which ranks take part."""
         self._at = at
         if self._is_known:
-            return self.gather(say)
+            return self.all_gather(value)
         self._is_known = True
-        self._rank, self._count = (0, 1) if all_ranks is False else rank_and_count()
-        if all_ranks or not self.leads:
-            return self.gather(say)
+        self._rank, self._world_size = (0, 1) if all_ranks is False else rank_and_world_size()
+        if all_ranks or not self.is_rank_zero:
+            return self.all_gather(value)
         try:
-            return self.gather(say, FIRST_WAIT)
-        except RanksApart:
-            self._count = 1
-            return [say]
+            return self.all_gather(value, FIRST_WAIT)
+        except BarrierError:
+            self._world_size = 1
+            return [value]
 
-    def gather(self, say: T, seconds: float = LONGEST_WAIT) -> list[T]:
-        """What each rank says, once all have."""
-        if self._count == 1:
-            return [say]
-        channel = Ranks._channel = Ranks._channel or Channel()
-        answer = channel.ask(
-            {"op": "meet", "rank": self._rank, "ranks": self._count, "at": self._at, "say": say, "seconds": seconds}
-        )
+    def all_gather(self, value: T, seconds: float = LONGEST_WAIT) -> list[T]:
+        """Waits for all ranks, and returns each one's value."""
+        if self._world_size == 1:
+            return [value]
+        channel = RankGroup._channel = RankGroup._channel or Channel()
+        barrier = {"op": "meet", "at": self._at, "ranks": self._world_size, "seconds": seconds}
+        answer = channel.ask({**barrier, "rank": self._rank, "say": value})
         if answer["do"] == "apart":
-            raise RanksApart(
+            raise BarrierError(
                 f"rank {self._rank} waited for the others at {self._at}, but {answer['message']}. Report the same "
-                "steps from every rank, with all_ranks=True, or from one alone, with all_ranks=False"
+                "steps from every rank, with all_ranks=True, or from only one, with all_ranks=False"
             )
-        said: list[T] = answer["said"]
-        return said
+        return list(answer["said"])
 
-    def from_leader(self, act: Callable[[], T]) -> T:
-        """Rank 0 acts, and every rank gets the result."""
-        result: Any = act() if self.leads else None
-        first: T = self.gather(result)[0]
-        return first
+    def broadcast(self, act: Callable[[], T]) -> T:
+        """Calls `act` on rank 0, and returns its result on every rank."""
+        return cast(T, self.all_gather(act() if self.is_rank_zero else None)[0])

@@ -1,4 +1,4 @@
-"""Writing one checkpoint so that it is whole on the disk before the sidecar hears of it."""
+"""Writes one checkpoint, and flushes it to disk before the sidecar is told about it."""
 
 from __future__ import annotations
 
@@ -9,16 +9,16 @@ import sys
 from pathlib import Path
 from typing import Callable
 
-from tunefork_trial.ranks import LONGEST_WAIT, Ranks
+from tunefork_trial.ranks import LONGEST_WAIT, RankGroup
 
 Save = Callable[[Path], object]
 NEARLY_FULL = 1024 * 1024
-# In seconds. If a rank has left a collective save half way, the others will never come.
+# In seconds. If one rank fails during a collective save, the others never reach the barrier.
 WAIT_WHEN_FULL = 60
 
 
-def write_checkpoint(folder: Path, save: Save | None, ranks: Ranks) -> dict[str, str]:
-    """The fields that tell the sidecar how it went. A full disk costs this checkpoint, not the trial."""
+def write_checkpoint(folder: Path, save: Save | None, ranks: RankGroup) -> dict[str, str]:
+    """Returns the report's `saved` or `saveError` field. On a full disk the checkpoint fails, but not the trial."""
 
     def clear() -> None:
         shutil.rmtree(folder, ignore_errors=True)
@@ -32,20 +32,20 @@ def write_checkpoint(folder: Path, save: Save | None, ranks: Ranks) -> dict[str,
         for path in [*folder.rglob("*"), folder, folder.parent]:
             _flush(path)
 
-    ranks.from_leader(clear)
+    ranks.broadcast(clear)
     try:
-        problem = _unless_full(write, folder.parent)
-        problems = ranks.gather(problem, WAIT_WHEN_FULL if problem else LONGEST_WAIT)
-        problem = next(filter(None, problems), None) or ranks.from_leader(lambda: _unless_full(flush, folder.parent))
+        problem = _catch_disk_full(write, folder.parent)
+        problems = ranks.all_gather(problem, WAIT_WHEN_FULL if problem else LONGEST_WAIT)
+        problem = next(filter(None, problems), None) or ranks.broadcast(lambda: _catch_disk_full(flush, folder.parent))
     except Exception:
         clear()
         raise
     if problem:
-        ranks.from_leader(clear)
+        ranks.broadcast(clear)
     return {"saveError": problem} if problem else {"saved": str(folder)}
 
 
-def _unless_full(write: Callable[[], object], volume: Path) -> str | None:
+def _catch_disk_full(write: Callable[[], object], volume: Path) -> str | None:
     try:
         write()
     except Exception as error:

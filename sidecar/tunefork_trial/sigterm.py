@@ -1,4 +1,4 @@
-"""Puts off a SIGTERM until the next report has saved, unless the program handles it itself."""
+"""Defers SIGTERM until the next report has saved a checkpoint, unless the program handles it itself."""
 
 from __future__ import annotations
 
@@ -8,20 +8,22 @@ import threading
 from typing import Any
 
 
-class Sigterm:
+class DeferredSigterm:
+    """Between `catch` and `release`, SIGTERM only sets `received`."""
+
     def __init__(self) -> None:
         self.received = False
-        # A forked data loader must still die when it is told to.
+        # A forked data loader must still exit on SIGTERM.
         os.register_at_fork(after_in_child=self.release)
 
-    def _note(self, number: int, frame: object) -> None:
+    def _handle(self, number: int, frame: object) -> None:
         self.received = True
 
     def catch(self) -> None:
-        self._replace(signal.SIG_DFL, self._note)
+        self._replace(signal.SIG_DFL, self._handle)
 
     def release(self) -> None:
-        self._replace(self._note, signal.SIG_DFL)
+        self._replace(self._handle, signal.SIG_DFL)
 
     def _replace(self, old: Any, new: Any) -> None:
         if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == old:

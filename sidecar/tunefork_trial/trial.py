@@ -1,4 +1,4 @@
-"""The trial as its program sees it."""
+"""The trial client: a training program gets its parameters here, and reports its metrics."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from typing import Any, Iterator, Mapping, SupportsFloat
 
 from tunefork_trial.channel import HELLO, Channel
 from tunefork_trial.learning_rate import scale_learning_rate
-from tunefork_trial.ranks import BETWEEN_TRIALS, Ranks, rank_and_count
+from tunefork_trial.ranks import BETWEEN_TRIALS, RankGroup, rank_and_world_size
 from tunefork_trial.saving import Save, write_checkpoint
-from tunefork_trial.sigterm import Sigterm
+from tunefork_trial.sigterm import DeferredSigterm
 
 MAX_METRICS = 128
 MAX_NAME = 128
@@ -25,7 +25,7 @@ class TrialStopped(SystemExit):
 
 
 class Trial:
-    """`step` is the last step already trained, and `checkpoint` the folder saved there, if any."""
+    """The current trial. `step` is the last step already trained, and `checkpoint` the folder saved there, if any."""
 
     def __init__(self, channel: Channel, answer: dict[str, Any]) -> None:
         self.number: int = answer["number"]
@@ -40,9 +40,9 @@ class Trial:
         self._run: int = answer["run"]
         self._error: str | None = None
         self._is_stopped = False
-        self._follow(answer)
-        # The study has a volume, and the sidecar has yet to hear that this program can save.
-        self._owes_offer = self.has_checkpoints
+        self._set_quiet_period(answer)
+        # The study keeps checkpoints, and the sidecar has not been told yet that this program can save.
+        self._must_offer_save = self.has_checkpoints
 
     def report(
         self,
@@ -60,32 +60,32 @@ class Trial:
         before `resource.max`, so that these weights are kept. `complete=True` says that no other report will
         come for this step, so that it can be judged at once.
 
-        If every rank calls this, rank 0's metrics count, and all save and stop together. `all_ranks` says whether
-        they do, which the first report otherwise takes up to 10 s to find out.
+        If every rank calls this, rank 0's metrics count, and all ranks save and stop together. `all_ranks` says
+        whether every rank calls this. Without it, the first report takes up to 10 s to find out.
         """
         if self._is_stopped:
             raise TrialStopped
         request: dict[str, Any] = {"op": "note", "step": _step(step), "metrics": _numbers(metrics)}
         if complete:
             request["complete"] = True
-        said = _reporters.meet(f"step {request['step']:.15g}", (save is not None, _sigterm.received), all_ranks)
-        can_save, terminating = map(any, zip(*said))
+        flags = _report_group.meet(f"step {request['step']:.15g}", (save is not None, _sigterm.received), all_ranks)
+        can_save, terminating = map(any, zip(*flags))
         must_ask = last or terminating
-        if can_save and self._owes_offer:
-            self._owes_offer, must_ask = False, True
+        if can_save and self._must_offer_save:
+            self._must_offer_save, must_ask = False, True
             _sigterm.catch()
         report = {**request, "op": "report", "canSave": can_save, "last": last, "terminating": terminating}
-        answer = _reporters.from_leader(lambda: self._ask(report) if must_ask else self._send(request, report))
+        answer = _report_group.broadcast(lambda: self._ask(report) if must_ask else self._send(request, report))
         if answer["do"] == "save":
-            outcome = write_checkpoint(Path(answer["folder"]), save, _reporters)
-            answer = _reporters.from_leader(lambda: self._ask({**report, **outcome}))
+            outcome = write_checkpoint(Path(answer["folder"]), save, _report_group)
+            answer = _report_group.broadcast(lambda: self._ask({**report, **outcome}))
         if answer["do"] == "stop":
             self._is_stopped = True
             _sigterm.release()
             raise TrialStopped
 
     def _send(self, note: dict[str, Any], report: dict[str, Any]) -> dict[str, Any]:
-        """Waits for an answer only if the last one said to."""
+        """Sends the note during a quiet period. Otherwise sends the report, and waits for its answer."""
         if note["step"] >= self._quiet_below or time.monotonic() >= self._quiet_until:
             return self._ask(report)
         self._channel.tell(note)
@@ -94,20 +94,21 @@ class Trial:
     def _ask(self, report: dict[str, Any]) -> dict[str, Any]:
         answer = self._channel.ask(report)
         if answer["do"] == "continue":
-            self._follow(answer)
+            self._set_quiet_period(answer)
         return answer
 
     def apply_learning_rate(self, optimizer: Any, scheduler: Any = None, param: str = "lr") -> None:
-        """Call after `load_state_dict`, which puts the parent's rate back in a PyTorch optimiser and its schedule."""
+        """Applies a fork's learning rate. Call it after `load_state_dict`, which loads the parent's rate."""
         old, new = self.checkpoint_params[param], self.params[param]
         if new != old:
             scale_learning_rate(optimizer, scheduler, old, new)
 
     def _next(self) -> dict[str, Any]:
-        _loopers.meet(BETWEEN_TRIALS, None, all_ranks=_reporters.are_several or None)
-        return _loopers.from_leader(lambda: self._channel.ask({"op": "next", "after": self._run, "error": self._error}))
+        _loop_group.meet(BETWEEN_TRIALS, None, all_ranks=_report_group.is_distributed or None)
+        request = {"op": "next", "after": self._run, "error": self._error}
+        return _loop_group.broadcast(lambda: self._channel.ask(request))
 
-    def _follow(self, answer: dict[str, Any]) -> None:
+    def _set_quiet_period(self, answer: dict[str, Any]) -> None:
         self._quiet_below: float = answer["quietBelow"]
         self._quiet_until: float = time.monotonic() + answer["quietSeconds"]
 
@@ -115,17 +116,17 @@ class Trial:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> bool:
-        """Inside `trials()`, a stop or an exception ends this trial alone."""
-        # Other ranks may be waiting for this one in a collective, which only its exit would end.
-        if isinstance(error, Exception) and _is_looping and rank_and_count()[1] == 1:
+        """Inside `trials()`, a stop or an exception ends only this trial."""
+        # Other ranks may be waiting for this one in a collective, and only its exit releases them.
+        if isinstance(error, Exception) and _is_looping and rank_and_world_size()[1] == 1:
             self._error = "".join(traceback.format_exception(type(error), error, trace))[-16_000:]
             sys.stderr.write(self._error)
             return True
         return isinstance(error, TrialStopped)
 
 
-_sigterm = Sigterm()
-_reporters, _loopers = Ranks(), Ranks()
+_sigterm = DeferredSigterm()
+_report_group, _loop_group = RankGroup(), RankGroup()
 _current: Trial | None = None
 _is_looping = False
 
@@ -140,7 +141,7 @@ def current_trial() -> Trial:
 
 
 def trials() -> Iterator[Trial]:
-    """Trial after trial in this process, if the Study says `reusePods: true`, and otherwise just the one."""
+    """Yields this process's trials: several if the Study has `reusePods: true`, and otherwise one."""
     global _current, _is_looping
     trial, _is_looping = current_trial(), True
     try:

@@ -7,9 +7,18 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Self
 
+from tunefork.local.processes import Workspace
 from tunefork_sidecar import wire
 
 _LENGTH_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Start:
+    """The first command that a supervisor receives."""
+
+    workspace: Workspace
+    assignment: wire.Assignment
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,12 @@ class Update:
     is_done: bool
 
 
+Command = Start | wire.Reply | Kill
+
+
 class Channel[Sent, Received]:
+    """Carries pickled objects, each preceded by its length."""
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer

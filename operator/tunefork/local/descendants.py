@@ -1,4 +1,4 @@
-"""Finding and signalling every process that this one has started, directly or not."""
+"""Finds and signals every process that this one has started, directly or not."""
 
 import contextlib
 import ctypes
@@ -13,7 +13,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def adopt_orphans() -> None:
-    """A process whose parent exits becomes our child, so `setsid` and double forks do not hide it."""
+    """Makes this process a subreaper: orphans become its children, so `setsid` and double forks do not hide them."""
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
 
 
@@ -31,11 +31,11 @@ def descendants(spared_sessions: Container[int] = ()) -> list[int]:
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
-        return []  # The usual case, which needs no look at the machine's other processes.
+        return []  # The usual case, which avoids a scan of all the machine's processes.
     children = defaultdict(list)
     # pathlib would take three times as long, and this is done for every process of the machine.
     for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
-        with contextlib.suppress(OSError), io.FileIO(f"/proc/{name}/stat") as stat:  # It may have just gone.
+        with contextlib.suppress(OSError), io.FileIO(f"/proc/{name}/stat") as stat:  # It may have exited.
             _, parent, _, session, _ = stat.read(4096).rpartition(b")")[2].split(maxsplit=4)
             if int(session) not in spared_sessions:
                 children[int(parent)].append(int(name))

@@ -16,7 +16,7 @@ from tunefork.engine.state import StudyState
 from tunefork.local.folder import StudyFolder
 from tunefork.local.processes import Workspace
 from tunefork.local.unlogged import RUN_KILLED
-from tunefork.local.workers import Workers
+from tunefork.local.workers import WorkerPool
 from tunefork.spec.manifest import Manifest
 from tunefork.storage.sqlite_log import SqliteLog
 from tunefork_sidecar.pod.install import copy_client
@@ -36,11 +36,11 @@ def run_study(
 
     `watch(state, is_stopping)` is called after every step.
     """
-    # A socket's path may have about 100 characters.
+    # A socket's path is limited to about 100 characters.
     scratch = tempfile.TemporaryDirectory(prefix="tunefork-", dir="/tmp" if len(tempfile.gettempdir()) > 60 else None)
     workspace = Workspace(workdir, env, folder.checkpoints, folder.outputs, Path(scratch.name))
     with scratch, contextlib.closing(SqliteLog(folder.log_path)) as log:
-        with contextlib.closing(Workers(workspace, manifest.spec.parallelism, trials_lock)) as workers:
+        with contextlib.closing(WorkerPool(workspace, manifest.spec.parallelism, trials_lock)) as workers:
             engine, inputs = folder.open(log, manifest)
             state = engine.state
             if state.runs:
@@ -59,7 +59,7 @@ def run_study(
 
 
 class _Driver:
-    def __init__(self, log: SqliteLog, engine: Engine, workers: Workers) -> None:
+    def __init__(self, log: SqliteLog, engine: Engine, workers: WorkerPool) -> None:
         self._log = log
         self._engine = engine
         self._workers = workers
@@ -71,16 +71,16 @@ class _Driver:
     async def run(self, inputs: list[Input], watch: Watcher) -> None:
         loop, state, replies = asyncio.get_running_loop(), self._engine.state, Replies(self._engine)
         for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if stop == signal.SIGINT or signal.getsignal(stop) != signal.SIG_IGN:  # nohup is obeyed.
+            if stop == signal.SIGINT or signal.getsignal(stop) != signal.SIG_IGN:  # Respect nohup.
                 loop.add_signal_handler(stop, self._interrupt)
         self._inputs = inputs
         while True:
             inputs, self._inputs = self._inputs, []
             self._wake.clear()
             if entry := self._engine.step(time.time(), inputs):
-                await asyncio.to_thread(self._log.append, entry)  # Messages are taken in during the fsync.
+                await asyncio.to_thread(self._log.append, entry)  # Messages are received during the fsync.
             for number, reply in replies.due().items():
-                self._workers.deliver(number, reply)
+                await self._workers.deliver(number, reply)
             if self._kill_at is not None and time.monotonic() >= self._kill_at:
                 self._workers.kill_trainers()
             self._log.keep_snapshot(state)
@@ -93,13 +93,14 @@ class _Driver:
 
     def _receive(self, item: Input) -> None:
         if not self._inputs:
-            asyncio.get_running_loop().call_later(LINGER_SECONDS, self._wake_if_same, self._inputs)
+            asyncio.get_running_loop().call_later(LINGER_SECONDS, self._wake_if_unprocessed, self._inputs)
         self._inputs.append(item)
 
-    def _wake_if_same(self, inputs: list[Input]) -> None:
+    def _wake_if_unprocessed(self, inputs: list[Input]) -> None:
         if inputs is self._inputs:
             self._wake.set()
 
     def _interrupt(self) -> None:
+        """The first signal lets trainers save. A second one kills them at once."""
         self._kill_at = time.monotonic() + (GRACE_SECONDS if self._kill_at is None else 0)
         self._receive(Suspend())

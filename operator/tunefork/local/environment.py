@@ -1,7 +1,6 @@
-"""A local trainer's variables. There is no cluster to read Secrets from, so the user's environment stands in."""
+"""Builds a local trainer's environment. Values that would come from Secrets are taken from the user's own."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from tunefork.errors import SpecError
 from tunefork.spec.study import StudySpec
@@ -12,12 +11,12 @@ def trainer_environment(spec: StudySpec, own: Mapping[str, str]) -> dict[str, st
     """The user's variables, with those of the template that are the same for every run."""
     env, missing = {"PYTHONUNBUFFERED": "1", **own}, []
     for variable in fixed_env(spec.trainer_container):
-        name, references = variable["name"], _references(variable.get("valueFrom"))
+        name = variable["name"]
         if not variable.get("valueFrom"):
             env[name] = variable.get("value") or ""
-        elif name not in own and not _is_optional(references):
+        elif name not in own and (source := _required_source(variable["valueFrom"])) is not None:
             missing.append(
-                f"spec.template: {name} has a valueFrom ({_described(references)}), which a local run cannot read. "
+                f"spec.template: {name} has a valueFrom ({source}), which a local run cannot read. "
                 f"Set it in your environment, as in `export {name}=...`, and run again."
             )
     if missing:
@@ -27,19 +26,14 @@ def trainer_environment(spec: StudySpec, own: Mapping[str, str]) -> dict[str, st
 
 def env_from_sources(spec: StudySpec) -> list[str]:
     """The Secrets and ConfigMaps that `envFrom` requires. Only the cluster knows which variables they hold."""
-    sources = [_references(source) for source in spec.trainer_container.get("envFrom") or []]
-    return [_described(references) for references in sources if not _is_optional(references)]
+    sources = map(_required_source, spec.trainer_container.get("envFrom") or [])
+    return [source for source in sources if source is not None]
 
 
-def _references(source: object) -> dict[str, dict[str, Any]]:
-    """Such as {"secretKeyRef": {"name": "wandb", "key": "token"}}. Nothing has checked the template's shape."""
+def _required_source(source: object) -> str | None:
+    """Describes a source, such as "secretKeyRef wandb", or returns None if it is optional. Its shape is unchecked."""
     fields = source.items() if isinstance(source, dict) else []
-    return {kind: reference for kind, reference in fields if isinstance(reference, dict)}
-
-
-def _is_optional(references: dict[str, dict[str, Any]]) -> bool:
-    return any(reference.get("optional") for reference in references.values())
-
-
-def _described(references: dict[str, dict[str, Any]]) -> str:
+    references = {kind: reference for kind, reference in fields if isinstance(reference, dict)}
+    if any(reference.get("optional") for reference in references.values()):
+        return None
     return ", ".join(f"{kind} {reference.get('name', '')}".strip() for kind, reference in references.items())

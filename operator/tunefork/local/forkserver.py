@@ -59,7 +59,7 @@ def _become_supervisor(connection: socket.socket) -> NoReturn:
 
 
 def _reap(supervisors: set[int]) -> None:
-    """A supervisor that died has left its trial's processes to us. Those that live are in our session."""
+    """Kills the orphans of any supervisor that died. Running supervisors are in our session, and are spared."""
     codes = descendants.reap()
     if any(code for pid, code in codes.items() if pid in supervisors):
         descendants.signal_all(descendants.descendants(spared_sessions=[os.getsid(0)]), signal.SIGKILL)

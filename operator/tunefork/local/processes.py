@@ -32,7 +32,7 @@ class Workspace:
     scratch: Path
 
 
-class Processes:
+class ProcessHost:
     """A `Host` on this machine."""
 
     def __init__(self, workspace: Workspace, socket: Path) -> None:

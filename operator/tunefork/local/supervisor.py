@@ -1,7 +1,7 @@
-"""A local worker's sidecar: one process that runs the sidecar's core, and is the ancestor of all the trial's processes.
+"""A local worker's sidecar: one process that runs a `Worker`, and is the ancestor of all the trial's processes.
 
-It costs `tunefork run` one open file, however many the trial needs. It also outlives `tunefork run`, even after
-`kill -9`, for as long as it takes to stop the trial.
+`tunefork run` needs only one open file for it, however many the trial needs. If `tunefork run` dies, even from
+`kill -9`, the supervisor stops the trial and then exits.
 """
 
 import asyncio
@@ -9,10 +9,9 @@ import contextlib
 import signal
 import socket
 import time
-from dataclasses import dataclass
 
-from tunefork.local.channel import Channel, Kill, Update
-from tunefork.local.processes import Processes, Workspace
+from tunefork.local.channel import Channel, Command, Start, Update
+from tunefork.local.processes import ProcessHost
 from tunefork_sidecar import wire
 from tunefork_sidecar.server import ClientServer, listening_socket
 from tunefork_sidecar.worker import Worker
@@ -20,17 +19,6 @@ from tunefork_sidecar.worker import Worker
 TICK_SECONDS = 0.25
 # When `tunefork run` has died, the trainer has this long between SIGTERM and SIGKILL.
 ORPHAN_SECONDS = 1
-
-
-@dataclass(frozen=True)
-class Start:
-    """The first thing that a supervisor receives."""
-
-    workspace: Workspace
-    assignment: wire.Assignment
-
-
-Command = Start | wire.Reply | Kill
 
 
 async def supervise(connection: socket.socket) -> None:
@@ -48,7 +36,7 @@ class _Supervisor:
         self._is_disconnected = False
         path = start.workspace.scratch / str(start.assignment.run)
         self._listener = listening_socket(path)  # Before the trainer starts.
-        self._host = Processes(start.workspace, path)
+        self._host = ProcessHost(start.workspace, path)
         self._worker = Worker(self._host, time.monotonic, start.assignment, self._unsent.append)
         self._server = ClientServer(self._worker, self._changed.set)
         self._host.on_output, self._host.on_change = self._worker.on_output, self._changed.set
@@ -57,7 +45,7 @@ class _Supervisor:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._worker.terminate)
         await self._server.serve(self._listener)
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._obey())
+            group.create_task(self._receive_commands())
             while not self._is_disconnected:
                 self._apply_changes()
                 await self._next_change()
@@ -65,7 +53,7 @@ class _Supervisor:
         if self._worker.state.process:
             await self._stop_trainer()
 
-    async def _obey(self) -> None:
+    async def _receive_commands(self) -> None:
         async for command in self._channel:
             if isinstance(command, wire.Reply):
                 self._worker.on_reply(command)

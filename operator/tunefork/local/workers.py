@@ -1,18 +1,18 @@
-"""The driver's side of its supervisors: starting them, and passing messages each way."""
+"""Starts a supervisor process for each worker of a local study, and exchanges messages with it."""
 
 import asyncio
+import contextlib
 import resource
 import socket
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tunefork.engine.inputs import Input, Killed, Lost
 from tunefork.errors import TuneforkError, trying_to
-from tunefork.local.channel import Channel, Kill, Update
+from tunefork.local.channel import Channel, Command, Kill, Start, Update
 from tunefork.local.processes import Workspace
-from tunefork.local.supervisor import Command, Start
 from tunefork_sidecar import wire
 
 # The driver keeps one file open for each worker, and at most this many others.
@@ -24,10 +24,12 @@ class _Worker:
     # The latest run that it was given.
     run: int
     connection: socket.socket
-    commands: asyncio.Queue[Command] = field(default_factory=asyncio.Queue)
+    channel: Channel[Command, Update]
 
 
-class Workers:
+class WorkerPool:
+    """The running workers of a study, by number."""
+
     def __init__(self, workspace: Workspace, parallelism: int, trials_lock: int) -> None:
         self.on_input: Callable[[Input], None] = lambda item: None
         # Called when a worker is idle until the engine has seen its messages.
@@ -35,7 +37,7 @@ class Workers:
         self._workspace = workspace
         self._workers: dict[int, _Worker] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        most_files = _most_files(parallelism)
+        limit = _open_file_limit(parallelism)
         self._requests, theirs = socket.socketpair()
         with theirs:
             command = [sys.executable, "-P", "-m", "tunefork.local.forkserver", str(workspace.scratch)]
@@ -47,30 +49,32 @@ class Workers:
                 start_new_session=True,
             )
         # After the fork server has started, so that trainers keep the user's own limit.
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
 
-    def deliver(self, number: int, reply: wire.Reply) -> None:
+    async def deliver(self, number: int, reply: wire.Reply) -> None:
+        """Sends a reply to a worker. The first reply with an assignment starts the worker."""
         if number not in self._workers and reply.assignment:
-            worker = self._workers[number] = _Worker(reply.run, self._fork_supervisor())
-            worker.commands.put_nowait(Start(self._workspace, reply.assignment))
+            connection = self._fork_supervisor()
+            worker = self._workers[number] = _Worker(reply.run, connection, await Channel.open(connection))
+            worker.channel.send(Start(self._workspace, reply.assignment))
             self._tasks.add(asyncio.create_task(self._serve(number, worker)))
         if number in self._workers:
             self._workers[number].run = reply.run
-            self._workers[number].commands.put_nowait(reply)
+            self._workers[number].channel.send(reply)
 
     def kill_trainers(self) -> None:
         for worker in self._workers.values():
-            worker.commands.put_nowait(Kill())
+            worker.channel.send(Kill())
 
     def are_running(self) -> bool:
-        """This also raises any error that came up while a worker was served."""
+        """Whether any worker is left. This also raises any error from the tasks that read their messages."""
         for task in [task for task in self._tasks if task.done()]:
             self._tasks.remove(task)
             task.result()
         return bool(self._workers)
 
     def close(self) -> None:
-        """Returns when every trial's processes have gone. Call it after the event loop has ended."""
+        """Returns when every trial's processes have exited. Call it after the event loop has ended."""
         for worker in self._workers.values():
             worker.connection.close()
         self._requests.close()
@@ -84,38 +88,25 @@ class Workers:
         return ours
 
     async def _serve(self, number: int, worker: _Worker) -> None:
-        channel = await Channel[Command, Update].open(worker.connection)
-        sending = asyncio.create_task(_forward(worker.commands, channel))
-        try:
-            has_ended_well = await self._receive(channel)
-        finally:
-            sending.cancel()
-            channel.close()
+        is_done = False
+        with contextlib.closing(worker.channel):
+            async for update in worker.channel:
+                for message in update.messages:
+                    self.on_input(message)
+                if is_done := update.is_done:
+                    break
+                if update.is_waiting:
+                    self.on_waiting()
         del self._workers[number]
         # The engine ignores these unless the run is still live.
-        if has_ended_well:
+        if is_done:
             self.on_input(Lost(worker.run, "its worker was stopped"))
         else:
             self.on_input(Killed(worker.run, "the process that supervised it died; the machine may be out of memory"))
         self.on_waiting()
 
-    async def _receive(self, channel: Channel[Command, Update]) -> bool:
-        async for update in channel:
-            for message in update.messages:
-                self.on_input(message)
-            if update.is_done:
-                return True
-            if update.is_waiting:
-                self.on_waiting()
-        return False
 
-
-async def _forward(commands: asyncio.Queue[Command], channel: Channel[Command, Update]) -> None:
-    while True:
-        channel.send(await commands.get())
-
-
-def _most_files(parallelism: int) -> int:
+def _open_file_limit(parallelism: int) -> int:
     _, limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     if parallelism + OTHER_FILES > limit:
         raise TuneforkError(

@@ -7,7 +7,7 @@ PYTEST := $(IN_VENV) pytest -n 2 --dist loadgroup
 # A little of every part, with no server, browser or torch.
 QUICK_TESTS := tests/spec tests/importers tests/engine tests/operator tests/sidecar tests/test_generated.py \
 	tests/schedulers/test_pruning.py tests/analysis/test_history.py tests/local/test_run.py tests/web/test_data.py \
-	--ignore tests/sidecar/test_learning_rate.py -m "not cluster and not redis"
+	--ignore tests/sidecar/trial/test_learning_rate.py -m "not cluster and not redis"
 
 .PHONY: demo test test-quick lint docs generate
 

@@ -1,6 +1,6 @@
 """What a user sees when the reader cannot take the trainer's output as it is."""
 
-from tests.sidecar.printing import offered_patterns
+from tests.sidecar.output.printing import offered_patterns
 
 TABLE = """
 print("epoch  train_loss  loss")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sidecar.printing import STDERR, STDOUT, parser_for, read
+from tests.sidecar.output.printing import STDERR, STDOUT, parser_for, read
 from tunefork_sidecar.output import PrintedReport
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.sidecar.printing import STDOUT, outputs, seeded
+from tests.sidecar.output.printing import STDOUT, outputs, seeded
 from tunefork_sidecar.output import AmbiguousLine, OutputParser, PrintedReport
 
 

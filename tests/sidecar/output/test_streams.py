@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.sidecar.printing import STDERR, STDOUT, fragments, outputs, parser_for, read, seeded
+from tests.sidecar.output.printing import STDERR, STDOUT, fragments, outputs, parser_for, read, seeded
 from tunefork_sidecar.output import PrintedReport
 
 

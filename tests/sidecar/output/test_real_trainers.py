@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.sidecar.printing import STDOUT, curve, offered_patterns, parser_for, read, refusal, seeded
+from tests.sidecar.output.printing import STDOUT, curve, offered_patterns, parser_for, read, refusal, seeded
 from tunefork_sidecar.output import PrintedReport
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.sidecar.printing import curve, refusal
+from tests.sidecar.output.printing import curve, refusal
 
 TAGS = ["[rank{}]: ", "[default{}]:", "Rank {}: ", "local_rank={} "]
 

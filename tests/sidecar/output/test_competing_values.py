@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.sidecar.printing import STDERR, STDOUT, curve, offered_patterns, parser_for, read, refusal, seeded
+from tests.sidecar.output.printing import STDERR, STDOUT, curve, offered_patterns, parser_for, read, refusal, seeded
 from tunefork_sidecar.output import AmbiguousLine, PrintedReport
 
 SPLIT_FORMS = [

@@ -1,6 +1,6 @@
 """Prepares a study's log to continue in another folder or namespace, or under another name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ from tunefork.plugins import StudySpec
 from tunefork.spec.changes import Changes
 
 
-def replay_untrusted(entries: Sequence[bytes]) -> StudyState:
+def replay_untrusted(entries: Iterable[bytes]) -> StudyState:
     """Like `replay`, for a log from outside, whose events may be well formed and still contradict each other."""
     try:
         state = replay(entries)

@@ -4,12 +4,11 @@ import gc
 import os
 import tempfile
 import time
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from tunefork.client.remote import RemoteStudy, apply_study, overviews
 from tunefork.client.transfer.contents import Contents
@@ -117,7 +116,7 @@ class Restore:
 
 def _read_contents(archive: Archive, manifest: Manifest, *, to_cluster: bool) -> Contents:
     """Folds the log as it is read, so a damaged one is refused before it is all in memory."""
-    state = replay_untrusted(cast(Sequence[bytes], archive.entries()))  # It only iterates.
+    state = replay_untrusted(archive.entries())
     check_migration(state, manifest.spec, scripted=not to_cluster)
     manifest.spec.check_submitted(state.spec)
     contents = Contents.of(state, archive.missing_checkpoints)

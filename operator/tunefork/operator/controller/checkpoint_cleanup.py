@@ -2,10 +2,10 @@
 
 import asyncio
 import json
-import time
 
 from tunefork.engine.state import StudyState
 from tunefork.operator.api import Api, ApiError
+from tunefork.operator.clock import Clock
 from tunefork.operator.resources import manifests, pod_status
 from tunefork.operator.resources.manifests import BUSYBOX, PodPlan
 from tunefork.results.trials import trial_result
@@ -27,29 +27,30 @@ _SCRIPT = f"""{{
 class CheckpointCleanup:
     """Runs the helper Pod. It also writes best.json, which explains the folders after the Study has been deleted."""
 
-    def __init__(self, api: Api, plan: PodPlan, state: StudyState, log_length: int) -> None:
+    def __init__(self, api: Api, clock: Clock, plan: PodPlan, state: StudyState, log_length: int) -> None:
         best = json.dumps([trial_result(trial).to_json() for trial in state.ranking.front()[:20]])
         arguments = [str(len(state.runs)), best if len(best) < 100_000 else "[]", *state.checkpoints]
         self._pod = manifests.helper_pod(plan, plan.ref.cleanup_pod(log_length), _SCRIPT, arguments)
         self._api = api
+        self._clock = clock
         self._pods = plan.ref.collection("pods")
-        self._slow_at = time.monotonic() + WAIT_SECONDS
+        self._slow_at = self._clock.monotonic() + WAIT_SECONDS
         self.task = asyncio.create_task(self._run())
 
     @property
     def is_slow(self) -> bool:
-        return time.monotonic() > self._slow_at
+        return self._clock.monotonic() > self._slow_at
 
     async def _run(self) -> None:
         path = f"{self._pods}/{self._pod['metadata']['name']}"
         while True:
             try:
                 await self._api.create(self._pods, self._pod)
-                while (pod := await self._api.get(path)) and pod_status.holds_resources(pod, time.time()):
-                    await asyncio.sleep(10 if self.is_slow else 0.3)
+                while (pod := await self._api.get(path)) and pod_status.holds_resources(pod, self._clock.now()):
+                    await self._clock.sleep(10 if self.is_slow else 0.3)
                 await self._api.delete(path)
                 if pod and not pod_status.disruption(pod):
                     return
             except ApiError as error:
                 self._slow_at = 0 if error.status else self._slow_at
-            await asyncio.sleep(30 if self.is_slow else 1)
+            await self._clock.sleep(30 if self.is_slow else 1)

@@ -174,7 +174,7 @@ class StudyLoop:
         if state.outcome and state.spec.checkpoints and state.usage.has_begun:
             if self._cleanup is None:
                 plan = context.plan(self._ref, state.spec, one_node=self.pods.one_node)
-                self._cleanup = CheckpointCleanup(context.api, plan, state, self._store.length)
+                self._cleanup = CheckpointCleanup(context.api, context.clock, plan, state, self._store.length)
                 self._track(self._cleanup.task)
             if not self._cleanup.task.done():
                 return False

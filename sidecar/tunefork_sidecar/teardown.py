@@ -68,9 +68,7 @@ class Teardown:
             if not is_quiet:
                 cause = f"its background processes were still reporting {LIMIT_SECONDS} s after its command exited"
                 self.problem = f"{cause}, so they were killed. {_ADVICE}"
-            self._host.log(
-                f"tunefork: killing the processes that still run {LIMIT_SECONDS} s after the command exited."
-            )
+            self._host.log(f"tunefork: the command exited {LIMIT_SECONDS} s ago, so its other processes are killed.")
             self.signal_all("KILL")
         elif now >= self._terminated_at + TERM_SECONDS:
             self._kill(now, spare_filters=not is_output_closed)

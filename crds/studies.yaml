@@ -88,20 +88,20 @@ spec:
                       description: End the study once the best trial's score is at least this good.
                       x-kubernetes-preserve-unknown-fields: true
                     score:
-                      description: 'Which of a trial''s steps make its score. Its other metrics and its weights come from
-                        the same step. Default: "last".'
+                      description: 'How a trial''s steps become its score: the last value, the best, or their mean. The trial''s
+                        other metrics and its checkpoint come from the same step. Default: "last".'
                       enum:
                       - last
                       - best
                       - mean
                       type: string
               parameters:
-                description: The things to tune.
+                description: The hyperparameters to tune.
                 maxItems: 128
                 minItems: 1
                 type: array
                 items:
-                  description: One thing to tune. Give exactly one of float, int and choice.
+                  description: One hyperparameter to tune. Give exactly one of float, int and choice.
                   required:
                   - name
                   type: object
@@ -110,7 +110,7 @@ spec:
                     rule: '[has(self.float), has(self.int)].filter(given, given).size() <= 1'
                   properties:
                     name:
-                      description: 'How the template refers to it: ${params.NAME}.'
+                      description: Its name. The template refers to it as ${params.NAME}.
                       maxLength: 63
                       pattern: ^[A-Za-z_][A-Za-z0-9_.-]*$
                       type: string
@@ -128,8 +128,8 @@ spec:
                           description: The largest value.
                           x-kubernetes-preserve-unknown-fields: true
                         log:
-                          description: 'Search on a logarithmic scale, as suits a learning rate. `low` must be above 0. Default:
-                            false.'
+                          description: 'Search on a logarithmic scale, as is usual for a learning rate. `low` must be above
+                            0. Default: false.'
                           type: boolean
                         step:
                           description: Use only low, low + step, low + 2 step, and so on.
@@ -139,7 +139,7 @@ spec:
                             Default: true.'
                           type: boolean
                         open:
-                          description: Lets a bound grow, up to a hard limit, when the best trials crowd it.
+                          description: Lets a bound grow, up to a hard limit, when the best trials gather near it.
                           type: object
                           properties:
                             low:
@@ -165,8 +165,8 @@ spec:
                           description: The largest value.
                           x-kubernetes-int-or-string: true
                         log:
-                          description: 'Search on a logarithmic scale, as suits a learning rate. `low` must be above 0. Default:
-                            false.'
+                          description: 'Search on a logarithmic scale, as is usual for a learning rate. `low` must be above
+                            0. Default: false.'
                           type: boolean
                         step:
                           description: 'Use only low, low + step, low + 2 step, and so on. Default: 1.'
@@ -176,7 +176,7 @@ spec:
                             Default: false.'
                           type: boolean
                         open:
-                          description: Lets a bound grow, up to a hard limit, when the best trials crowd it.
+                          description: Lets a bound grow, up to a hard limit, when the best trials gather near it.
                           type: object
                           properties:
                             low:
@@ -186,14 +186,14 @@ spec:
                               description: The hard limit that `high` may rise to.
                               x-kubernetes-preserve-unknown-fields: true
                     choice:
-                      description: A list of strings, numbers or booleans, in no order.
+                      description: An unordered list of strings, numbers or booleans.
                       maxItems: 1000
                       minItems: 1
                       type: array
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                     when:
-                      description: Makes it exist only when each named choice or int parameter has one of the listed values.
+                      description: Use this parameter only when each named choice or int parameter has one of the listed values.
                       maxProperties: 16
                       type: object
                       additionalProperties:
@@ -203,11 +203,12 @@ spec:
                         items:
                           x-kubernetes-preserve-unknown-fields: true
               constraints:
-                description: Bounds on reported metrics, which the best trial must keep.
+                description: Bounds on reported metrics, which the best trial must meet.
                 maxItems: 16
                 type: array
                 items:
-                  description: A bound on a reported metric. A trial outside it is never best and never a parent.
+                  description: A bound on a reported metric. A trial that breaks it cannot be the best trial, and is never
+                    forked.
                   minProperties: 2
                   required:
                   - metric
@@ -225,12 +226,12 @@ spec:
                       description: The highest value allowed.
                       x-kubernetes-preserve-unknown-fields: true
               resource:
-                description: What a step counts. A program that reports once needs none.
+                description: What a step counts, and where training ends. A program that reports only once does not need it.
                 type: object
                 properties:
                   unit:
-                    description: 'The name of a step, such as epoch. A printed line that has it (epoch=3) gives its step.
-                      Default: "step".'
+                    description: 'The name of a step, such as epoch. A printed line that contains it, such as epoch=3, sets
+                      the step. Default: "step".'
                     maxLength: 128
                     minLength: 1
                     type: string
@@ -244,29 +245,30 @@ spec:
                 type: object
                 properties:
                   trials:
-                    description: How many trials to create, forked children included.
+                    description: How many trials to create, including forks.
                     maximum: 1000000000000000
                     minimum: 1
                     type: integer
                   steps:
-                    description: How many steps to train in all, repeats after an eviction included.
+                    description: How many steps to train in total, including steps that are repeated after an eviction.
                     maximum: 1000000000000000
                     minimum: 1
                     type: integer
                   duration:
-                    description: How long to run, such as 90m, from the start of the first trial and less any suspension.
+                    description: How long to run, such as 90m. It counts from the start of the first trial, but not while
+                      the study is suspended.
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?[dhms])+$
                     type: string
                   gpuHours:
-                    description: How many GPU hours to use. A trial that asks for no GPU counts as one. Where its resources
+                    description: How many GPU hours to use. A trial that asks for no GPU counts as one GPU. If its resources
                       do not show the count, as with a DRA claim, state it in the template's annotation tunefork.dev/gpus.
                     type: number
                     minimum: 0
                     exclusiveMinimum: true
                   failures:
-                    description: Fail the study at this many failed trials. Unset, it fails after a short unbroken run of
-                      them.
+                    description: Fail the study when this many trials have failed. If unset, it fails after a few failures
+                      in a row.
                     maximum: 1000000000000000
                     minimum: 1
                     type: integer
@@ -281,8 +283,8 @@ spec:
                 minimum: 0
                 type: integer
               sampler:
-                description: 'What each new trial tries: one name with its options, such as {tpe: {}}. Default: {"random":
-                  {}}.'
+                description: 'The algorithm that chooses each new trial''s parameters: one name with its options, such as
+                  {tpe: {}}. Default: {"random": {}}.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 minProperties: 1
@@ -331,8 +333,8 @@ spec:
                         minimum: 1
                         type: integer
                       cost:
-                        description: The reported metric that is a trial's cost, a positive number. Unset, the seconds that
-                          it trained for.
+                        description: The reported metric that is a trial's cost, a positive number. If unset, the seconds
+                          that it trained for.
                         maxLength: 128
                         minLength: 1
                         type: string
@@ -348,36 +350,35 @@ spec:
                         type: number
                         minimum: 0
                         exclusiveMinimum: true
-                    description: 'Cost-aware Pareto-region Bayesian search (Fetterman et al. 2023): local search round the
-                      cost/score front.
+                    description: 'Searches near the trials that no cheaper trial beats, so it learns on cheap trials and moves
+                      on to costly ones.
 
 
-                      It draws candidates near the trials that no cheaper trial beats. Gaussian processes predict each one''s
-                      loss, cost
+                      This is cost-aware Pareto-region Bayesian search (CARBS, Fetterman et al. 2023), for one objective.
+                      Gaussian
 
-                      and chance of failing or breaking a constraint. It picks the one with the most expected improvement
-                      on the front
+                      processes predict each candidate''s loss, cost, and chance of failing or breaking a constraint. It picks
+                      the highest
 
-                      at its own cost, or at a random higher cost on the front, weighed by nearness and the chance of success.
-                      So it
+                      expected improvement on the cost/score front, at the candidate''s cost or a random higher one, weighted
+                      by nearness
 
-                      learns on cheap trials, and climbs to dear ones. It starts round the points in `enqueue`, if there are
-                      any.
-
-                      Unlike the paper, it never runs a point twice, and joins the front''s points by lines. It serves one
-                      objective.
+                      and the chance of success. Unlike the paper, it never repeats a point, and it interpolates the front.
 
 
-                      Replayable, exactly so when `cost` names a metric, since measured seconds vary. A trial that reports
-                      NaN fails,
+                      `cost` names the cost, `maxCost` limits it, and `radius` sets how far to search. The search starts near
+                      the points
 
-                      which lowers the chance of success round it.'
+                      in `enqueue`, if there are any. A trial that reports NaN fails, which lowers the chance of success near
+                      it.
+
+                      Replayable when `cost` names a metric, since measured seconds vary.'
                   cmaes:
                     type: object
                     properties:
                       populationSize:
-                        description: How many results make a generation. Unset, 4 + 3 ln(parameters), or `parallelism` if
-                          that is more.
+                        description: How many results make a generation. If unset, 4 + 3 ln(parameters), or `parallelism`
+                          if that is more.
                         maximum: 2000
                         minimum: 4
                         type: integer
@@ -386,37 +387,37 @@ spec:
                         maximum: 1
                         minimum: 0.0001
                         type: number
-                    description: 'Draws from a normal distribution whose mean, shape and size follow the best trials (CMA-ES,
-                      Hansen 2016).
+                    description: 'Draws from a normal distribution whose mean, shape and size follow the best trials.
 
 
-                      It suits one objective, numeric parameters and a hundred trials or more. A generation is whichever trials
-                      end
+                      This is CMA-ES (Hansen 2016). It suits one objective, numeric parameters and a hundred trials or more.
+                      A generation
 
-                      or pause next, so it never waits: late and enqueued ones are injected (Hansen 2011), and forks are left
-                      out.
+                      is the next trials to end or pause, so it never waits: late and enqueued trials are injected (Hansen
+                      2011), and
 
-                      It uses only ranks, with pruned, infeasible and failed trials last. Each choice has odds of its own,
-                      which
+                      forks are left out. It uses only ranks, with pruned, infeasible and failed trials last. Each choice
+                      has its own
 
-                      move towards the best trials'' values. Once converged it starts again with twice the population, and
-                      a warm
+                      probabilities, which move toward the best trials'' values. After converging, it restarts with twice
+                      the population. A
 
-                      start sets where it begins (Nomura et al. 2021).
+                      warm start sets the first distribution (Nomura et al. 2021).
 
 
-                      Replayable. A trial that reports NaN fails, and ranks last.'
+                      `populationSize` and `sigma` shape the first generation. A trial that reports NaN fails, and ranks last.
+                      Replayable.'
                   dehb:
                     type: object
                     properties:
                       reduction:
-                        description: 'Each rung has this many times the steps of the last, and a bracket sends it that many
-                          times fewer trials. Default: 3.'
+                        description: 'Each rung has this many times the steps of the one below, and gets this many times fewer
+                          trials. Default: 3.'
                         maximum: 10
                         minimum: 2
                         type: integer
                       minSteps:
-                        description: 'The fewest steps to give a trial. Unset, there are up to five rungs: as many as let
+                        description: 'The fewest steps to give a trial. If unset, there are up to five rungs: as many as let
                           the first bracket end within half of the budget.'
                         maximum: 1000000000000000
                         minimum: 1
@@ -433,26 +434,27 @@ spec:
                         maximum: 1
                         minimum: 0
                         type: number
-                    description: 'Differential evolution on Hyperband''s schedule (DEHB, Awad et al. 2021). It hands each
-                      trial a step budget.
+                    description: 'Evolves a population at each of several training lengths, and gives each trial a step budget.
 
 
-                      Each rung keeps a population. The first bracket draws at random and reruns its best points with more
-                      steps,
+                      This is DEHB (Awad et al. 2021): differential evolution on Hyperband''s schedule. The first bracket
+                      draws at random,
 
-                      which is the only way in which a point comes twice. After that, each trial is bred from the best of
-                      the rung
+                      or from a warm start, and reruns its best points with more steps. No other point is repeated. Each later
+                      trial is
 
-                      below and challenges one member of its own. It uses what has ended so far, and never waits for a rung.
+                      bred from the best of the rung below, and competes with one member of its own rung. It never waits for
+                      a rung, and
 
-                      A warm start''s best points open the first bracket. Enqueued and forked trials take no part.
+                      ignores enqueued and forked trials. It needs no scheduler. Without `resource.max` it is plain differential
+
+                      evolution. If `budget.trials` covers a finite space, each point is trained once, in full.
 
 
-                      It needs no scheduler. Without `resource.max` it is plain differential evolution. If `budget.trials`
-                      covers a
+                      `reduction` and `minSteps` place the rungs, and `mutationFactor` and `crossoverRate` control breeding.
+                      A trial that
 
-                      finite space, each point is trained once, in full. Replayable. A trial that reports NaN fails, and wins
-                      no place.'
+                      reports NaN fails, and joins no population. Replayable.'
                   gpEi:
                     type: object
                     properties:
@@ -462,27 +464,30 @@ spec:
                         maximum: 100000
                         minimum: 1
                         type: integer
-                    description: "Bayesian optimisation: models each loss with a Gaussian process, and tries where it expects\
-                      \ most improvement.\n\nThe kernel is Mat\xE9rn 5/2, on losses warped so that outliers do little harm.\
-                      \ It maximises LogEI, or LogEHVI for\nseveral objectives (Ament et al. 2023), times the modelled chance\
-                      \ of not failing and of keeping each constraint.\nRunning trials are believed to end as predicted, and\
-                      \ trials stopped early count only by their rank, behind the\nrest. The models read at most 256 trials:\
-                      \ the best, the newest and a spread of the others.\n\nReplayable. A trial that reports NaN fails, which\
-                      \ lowers the chance of success round it."
+                    description: "Models each loss with a Gaussian process, and tries the point with the highest expected\
+                      \ improvement.\n\nThis is Bayesian optimisation with LogEI, or LogEHVI for several objectives (Ament\
+                      \ et al. 2023), multiplied by the\nmodelled chance of not failing and of meeting each constraint. The\
+                      \ kernel is Mat\xE9rn 5/2, and losses are warped to\nlimit the effect of outliers. Running trials are\
+                      \ assumed to end as predicted. Trials that were stopped early count\nonly by rank, behind the rest.\
+                      \ The models use at most 256 trials: the best, the newest and some others.\n\n`startupTrials` sets when\
+                      \ the model takes over. A trial that reports NaN fails, which lowers the chance of success\nnear it.\
+                      \ Replayable."
                   grid:
-                    description: 'Tries every point once, with the last parameter changing fastest. Running out is success.
+                    description: 'Tries every point once, with the last parameter changing fastest. The study succeeds when
+                      no point is left.
 
 
-                      Pre-determined: results make no difference, except that while every trial has failed, it tries points
-                      that are
+                      Every float needs a `step`. Pre-determined, with one exception: while every trial so far has failed,
+                      it first tries
 
-                      unlike those first. That tells one bad value from a broken program. Every float needs a `step`.'
+                      points that are unlike those. That separates one bad value from a broken program. It has no options.'
                     type: object
                   nsga2:
                     type: object
                     properties:
                       populationSize:
-                        description: 'How many trials are kept as parents. The first this many are random. Default: 20.'
+                        description: 'How many trials are kept as parents. The study''s first trials, up to this number, are
+                          random. Default: 20.'
                         maximum: 500
                         minimum: 4
                         type: integer
@@ -492,32 +497,36 @@ spec:
                         minimum: 0
                         type: number
                       mutationRate:
-                        description: The chance that each parameter mutates. Unset, one over the number of parameters, and
-                          at most a half.
+                        description: The chance that each parameter mutates. If unset, one over the number of parameters,
+                          and at most a half.
                         maximum: 1
                         type: number
                         minimum: 0
                         exclusiveMinimum: true
-                    description: 'Breeds from a population kept by non-dominated rank, then by crowding distance (NSGA-II,
-                      Deb et al. 2002).
+                    description: 'Breeds new points from a population that is selected by non-dominated rank, then by crowding
+                      distance.
 
 
-                      It suits two or three objectives and a few hundred trials. It is steady-state: each trial, enqueued
-                      and forked
+                      This is NSGA-II (Deb et al. 2002). It suits two or three objectives and a few hundred trials. It never
+                      waits for a
 
-                      ones too, competes for a place as it ends, so it never waits for a generation. Trials that ran to their
-                      end
+                      generation: every trial, even an enqueued or forked one, competes for a place when it ends. Completed
+                      trials rank
 
-                      outrank pruned ones, and those the infeasible. A warm start''s trials are parents until the population
-                      is full.
+                      above pruned ones, and those above infeasible ones. A warm start''s trials fill the places that are
+                      empty.
 
 
-                      Replayable. A trial that reports NaN fails, and is never a parent.'
+                      The options set the population''s size and the rates of crossover and mutation. A trial that reports
+                      NaN fails, and
+
+                      is never a parent. Replayable.'
                   nsga3:
                     type: object
                     properties:
                       populationSize:
-                        description: 'How many trials are kept as parents. The first this many are random. Default: 20.'
+                        description: 'How many trials are kept as parents. The study''s first trials, up to this number, are
+                          random. Default: 20.'
                         maximum: 500
                         minimum: 4
                         type: integer
@@ -527,44 +536,35 @@ spec:
                         minimum: 0
                         type: number
                       mutationRate:
-                        description: The chance that each parameter mutates. Unset, one over the number of parameters, and
-                          at most a half.
+                        description: The chance that each parameter mutates. If unset, one over the number of parameters,
+                          and at most a half.
                         maximum: 1
                         type: number
                         minimum: 0
                         exclusiveMinimum: true
-                    description: 'Breeds from a population kept by non-dominated rank, then by reference direction (NSGA-III,
-                      Deb and Jain 2014).
+                    description: 'Breeds new points from a population that is selected by non-dominated rank, then by reference
+                      direction.
 
 
-                      Each trial belongs to the nearest of a set of evenly spread directions, and those with the fewest members
-                      are
+                      This is NSGA-III (Deb and Jain 2014). Each trial belongs to the nearest of some evenly spread directions,
+                      and those
 
-                      served first. That keeps a front of three or more objectives covered, where crowding distance does not.
+                      with the fewest members are preferred, also in the tournaments that pick parents. Unlike crowding distance,
+                      that
 
-                      Parents are picked by tournament in that same order. It is steady-state like `nsga2`, and treats pruned,
-
-                      infeasible, enqueued and warm-start trials in the same way.
-
-
-                      Replayable. A trial that reports NaN fails, and is never a parent.'
+                      covers a front of three or more objectives. Its options, and all else, are as in `nsga2`. Replayable.'
                   qmc:
                     description: 'Follows a scrambled Sobol sequence (Owen 1998), which covers the space more evenly than
                       random draws.
 
 
-                      Pre-determined: results, NaN among them, make no difference. It never repeats a point, and ends the
-                      study
-
-                      when a finite space runs out.'
+                      It never repeats a point, and ends the study when a finite space runs out. It has no options. Pre-determined.'
                     type: object
                   random:
-                    description: 'Draws each parameter uniformly on its own scale (Bergstra and Bengio 2012), and never repeats
-                      a point.
+                    description: 'Draws each parameter uniformly on its own scale (Bergstra and Bengio 2012).
 
 
-                      Pre-determined: results, NaN among them, make no difference. It ends the study when a finite space runs
-                      out.'
+                      It never repeats a point, and ends the study when a finite space runs out. It has no options. Pre-determined.'
                     type: object
                   tpe:
                     type: object
@@ -588,29 +588,29 @@ spec:
                         maximum: 1000
                         minimum: 1
                         type: integer
-                    description: 'The tree-structured Parzen estimator (Bergstra et al. 2011), with all parameters modelled
-                      jointly.
+                    description: 'Splits the trials into a few good ones and the rest, and tries points that look most like
+                      the good ones.
 
 
-                      It splits the trials into a good few and the rest, draws candidates from a density round the good, and
-                      picks the
+                      This is the tree-structured Parzen estimator (Bergstra et al. 2011), with all parameters modelled jointly.
+                      Several
 
-                      one where that density most exceeds the rest''s. With several objectives it splits by non-dominated
-                      rank, then by
+                      objectives are split by non-dominated rank, then by hypervolume (Ozaki et al. 2020). Trials that were
+                      stopped early,
 
-                      hypervolume subset selection (Ozaki et al. 2020). Trials that were stopped early, then infeasible ones,
-                      are good
+                      and then infeasible ones, count as good only if there are too few others. Running and failed trials
+                      never do. A
 
-                      only for want of better. Running and failed trials are always among the rest, and a candidate is marked
-                      down
-
-                      by the share of trials near it that failed or broke a constraint.
+                      candidate is penalised by the share of nearby trials that failed or broke a constraint.
 
 
-                      Replayable. A trial that reports NaN fails, which keeps the search away from it.'
+                      `startupTrials` sets when the model takes over, and `goodShare` and `candidates` how greedy it is. A
+                      trial that
+
+                      reports NaN fails, which keeps the search away from it. Replayable.'
               scheduler:
-                description: 'What happens to running trials: one name with its options, such as {asha: {}}. Default: {"nop":
-                  {}}.'
+                description: 'The algorithm that prunes, pauses or forks running trials: one name with its options, such as
+                  {asha: {}}. Default: {"nop": {}}.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 minProperties: 1
@@ -620,33 +620,38 @@ spec:
                     type: object
                     properties:
                       reduction:
-                        description: 'One trial in this many goes on from each rung, and each rung is this many times further
-                          than the last. Default: 3.'
+                        description: 'One trial in this many continues from each rung. Each rung has this many times the steps
+                          of the one below. Default: 3.'
                         maximum: 100
                         minimum: 2
                         type: integer
                       minSteps:
-                        description: The first rung. Unset, it is 1, or as much more as leaves at most five rungs below `resource.max`.
+                        description: The step of the first rung. If unset, it is 1, or later if that would give more than
+                          five rungs below `resource.max`.
                         maximum: 1000000000000000
                         minimum: 1
                         type: integer
                       promote:
-                        description: 'Pause a trial that misses the cut instead of pruning it, and resume it if later trials
-                          lift it into the top. Default: false.'
+                        description: 'Pause a trial that is not among the best, instead of pruning it. Resume it if later
+                          trials do worse. Default: false.'
                         type: boolean
-                    description: 'Asynchronous successive halving (Li et al. 2020): at each rung, only the best third so far
-                      go on.
+                    description: 'Compares trials at a few steps, called rungs, and prunes all but the best third at each
+                      one. Ties continue.
 
 
-                      The others are pruned, and ties go on. With `promote` they are paused, a free slot resumes the best
-                      trial of
+                      This is asynchronous successive halving (Li et al. 2020). Several objectives are ranked by non-dominated
+                      sorting. A
 
-                      the highest rung that has earned a place, and the end of the budget trains the leader to its last step.
+                      trial that breaks a constraint at a rung ranks behind all that meet them there.
 
-                      Several objectives are ranked by non-dominated sorting, and a trial that breaks a constraint at a rung
-                      ranks
 
-                      behind all that keep them there. Replayable. A trial that reports NaN fails, and leaves every rung.'
+                      `reduction` and `minSteps` place the rungs. With `promote`, trials are paused and not pruned: a free
+                      slot resumes
+
+                      the best eligible trial of the highest rung, and the end of the budget trains the best trial to its
+                      last step. A
+
+                      trial that reports NaN fails, and leaves every rung. Replayable.'
                   auto:
                     description: 'Successive halving (Li et al. 2020) by forecasts of the final score, with nothing to set.
 
@@ -684,8 +689,8 @@ spec:
                     type: object
                     properties:
                       minSteps:
-                        description: The first check; each later one is twice as far. Unset, it is 3, or `resource.max` /
-                          32 if that is more.
+                        description: The step of the first check. Each later check is at twice the step. If unset, it is 3,
+                          or `resource.max` / 32 if that is more.
                         maximum: 1000000000000000
                         minimum: 1
                         type: integer
@@ -697,57 +702,63 @@ spec:
                         maximum: 0.5
                         exclusiveMaximum: true
                       finalists:
-                        description: 'When no fresh trial is left, train on until this many of the best have reached the last
-                          step. Default: 2.'
+                        description: 'When no new trial is left, keep training until this many of the best have reached the
+                          last step. Default: 2.'
                         maximum: 100
                         minimum: 1
                         type: integer
-                    description: 'Pauses trials whose curves lead nowhere, and wakes the most promising, after Swersky et
-                      al. 2014.
+                    description: 'Forecasts where each trial will end, pauses those that are unlikely to win, and resumes
+                      the most promising.
 
 
-                      At each check it fits the trial''s curve with a mixture of exponential and power-law decays, which forecasts
+                      It follows freeze-thaw optimisation (Swersky et al. 2014), but leaves new points to the sampler. At
+                      each check it
 
-                      the last step''s value and its uncertainty. The errors of earlier forecasts, which are its saved state,
-                      correct
+                      fits a mixture of exponential and power-law decays to the curve, and corrects the forecast by the errors
+                      of earlier
 
-                      the later ones. A trial with little chance of ending best is paused, and a free slot wakes the one with
-                      the
+                      ones, which are its saved state. A free slot resumes the paused trial with the best chance, if that
+                      has recovered.
 
-                      best chance if that has recovered. The end of the budget finishes the best trials. Unlike the paper,
-                      it leaves
 
-                      new points to the sampler. Replayable. A trial that reports NaN fails, and is left out.'
+                      `minSteps` places the checks, `minChance` decides what is paused, and `finalists` how many trials the
+                      end of the
+
+                      budget finishes. A trial that reports NaN fails, and is left out. Replayable.'
                   hyperband:
                     type: object
                     properties:
                       reduction:
-                        description: 'One trial in this many goes on from each rung, and each rung is this many times further
-                          than the last. Default: 3.'
+                        description: 'One trial in this many continues from each rung. Each rung has this many times the steps
+                          of the one below. Default: 3.'
                         maximum: 100
                         minimum: 2
                         type: integer
                       minSteps:
-                        description: The first rung. Unset, it is 1, or as much more as leaves at most five rungs below `resource.max`.
+                        description: The step of the first rung. If unset, it is 1, or later if that would give more than
+                          five rungs below `resource.max`.
                         maximum: 1000000000000000
                         minimum: 1
                         type: integer
                       brackets:
-                        description: How many ladders to run, from the one that prunes soonest. Unset, all, down to one that
-                          never prunes.
+                        description: How many brackets to run, starting with the one that prunes earliest. If unset, all run,
+                          and the last never prunes.
                         minimum: 1
                         type: integer
-                    description: 'Hyperband (Li et al. 2018): several `asha` ladders at once, each beginning one rung later
-                      than the last.
+                    description: 'Runs several `asha` brackets at once. Each starts pruning one rung later, which protects
+                      slow starters.
 
 
-                      The later ladders protect trials that start slowly. A trial''s number alone assigns it to a ladder,
-                      in the
+                      This is Hyperband (Li et al. 2018). A trial''s number assigns it to a bracket, in the paper''s proportions
+                      at any
 
-                      paper''s proportions, so all are fed at any parallelism, and it is ranked only within its own. Objectives
-                      and
+                      parallelism, and it is ranked only within that bracket. Objectives and constraints rank as in `asha`.
 
-                      constraints rank as in `asha`. Replayable. A trial that reports NaN fails, and leaves every rung.'
+
+                      `reduction` and `minSteps` place the rungs, and `brackets` limits how many brackets run. A trial that
+                      reports NaN
+
+                      fails, and leaves every rung. Replayable.'
                   median:
                     type: object
                     properties:
@@ -765,13 +776,13 @@ spec:
                       same step.
 
 
-                      It follows the median stopping rule of Golovin et al. 2017. With several objectives, a trial must be
-                      worse
+                      This is the median stopping rule (Golovin et al. 2017). With several objectives, a trial must be worse
+                      on all of
 
-                      on all of them. Replayable. A trial that reports NaN fails, and is left out of the median, as is one
-                      that
+                      them. `minTrials` and `minSteps` delay pruning. A trial that reports NaN fails. Failed and infeasible
+                      trials are
 
-                      breaks a constraint.'
+                      left out of the median. Replayable.'
                   nop:
                     description: Lets every trial run to its end.
                     type: object
@@ -794,117 +805,119 @@ spec:
                         description: 'A gain of this much or less is no improvement. Default: 0.'
                         minimum: 0
                         type: number
-                    description: 'Wraps a scheduler, and holds back its prunes for as long as the trial keeps improving on
-                      itself.
+                    description: 'Wraps a scheduler, and delays its prunes for as long as the trial keeps improving.
 
 
-                      A held prune takes effect once the trial has gone `patience` reports without a new best on any objective,
+                      A delayed prune takes effect after `patience` reports in which no objective improves by more than `minDelta`.
+                      It is
 
-                      unless the wrapped scheduler has judged it again and let it go on. Pauses and forks pass through. Replayable
+                      cancelled if the wrapped `scheduler` judges the trial again and lets it continue. Pauses and forks are
+                      not delayed.
 
-                      if the wrapped scheduler is. A trial that reports NaN fails at once.'
+                      A trial that reports NaN fails at once. Replayable if the wrapped scheduler is.'
                   pb2:
                     type: object
                     properties:
                       interval:
-                        description: Steps between boundaries, where members save and are compared. Unset, a tenth of `resource.max`.
+                        description: The steps between boundaries, at which members save and are compared. If unset, a tenth
+                          of `resource.max`.
                         maximum: 1000000000000000
                         minimum: 1
                         type: integer
                       population:
-                        description: How many members there are. Unset, the parallelism, and at least 2. Above the parallelism,
+                        description: How many members there are. If unset, the parallelism, and at least 2. Above the parallelism,
                           they take turns.
                         maximum: 1000
                         minimum: 2
                         type: integer
                       fraction:
-                        description: 'The share of the members that lose at a boundary, and the share that they copy. Always
-                          at least one. Default: 0.2.'
+                        description: 'The share of the worst members that are replaced at a boundary, and of the best that
+                          are copied. Each is at least one member. Default: 0.2.'
                         maximum: 0.5
                         type: number
                         minimum: 0
                         exclusiveMinimum: true
                       replace:
-                        description: 'Whether a child takes its loser''s place. If not, nothing is stopped and the child waits
-                          for a slot. Default: true.'
+                        description: 'Whether a child replaces one of the worst members. If false, nothing is stopped, and
+                          the child waits for a free slot. Default: true.'
                         type: boolean
                       synchronous:
-                        description: 'Pause every member at each boundary, and decide them all from one snapshot. Default:
-                          false.'
+                        description: 'Pause every member at each boundary, and decide them all together. Default: false.'
                         type: boolean
-                    description: 'Population based bandits (Parker-Holder et al. 2020): `pbt`, with a model choosing each
-                      child''s values.
+                    description: 'Works like `pbt`, but a model chooses each child''s values, anywhere in their ranges.
 
 
-                      A time-varying Gaussian process learns how much one interval gains, from the parameters and the value
-                      that it
+                      This is population based bandits (Parker-Holder et al. 2020). A time-varying Gaussian process predicts
+                      the gain of
 
-                      began at. A child takes the values with the highest upper confidence bound, anywhere in their ranges,
-                      allowing
+                      one interval from the parameters and the starting loss. A child takes the values with the highest upper
+                      confidence
 
-                      for what the other members are trying. Replayable. A trial that reports NaN fails, is never copied,
-                      and its
+                      bound, allowing for what the other members are trying. It has the options of `pbt`. A trial that reports
+                      NaN fails
 
-                      last interval counts as the worst seen.'
+                      and is never copied, and its last interval counts as the worst seen. Replayable.'
                   pbt:
                     type: object
                     properties:
                       interval:
-                        description: Steps between boundaries, where members save and are compared. Unset, a tenth of `resource.max`.
+                        description: The steps between boundaries, at which members save and are compared. If unset, a tenth
+                          of `resource.max`.
                         maximum: 1000000000000000
                         minimum: 1
                         type: integer
                       population:
-                        description: How many members there are. Unset, the parallelism, and at least 2. Above the parallelism,
+                        description: How many members there are. If unset, the parallelism, and at least 2. Above the parallelism,
                           they take turns.
                         maximum: 1000
                         minimum: 2
                         type: integer
                       fraction:
-                        description: 'The share of the members that lose at a boundary, and the share that they copy. Always
-                          at least one. Default: 0.2.'
+                        description: 'The share of the worst members that are replaced at a boundary, and of the best that
+                          are copied. Each is at least one member. Default: 0.2.'
                         maximum: 0.5
                         type: number
                         minimum: 0
                         exclusiveMinimum: true
                       replace:
-                        description: 'Whether a child takes its loser''s place. If not, nothing is stopped and the child waits
-                          for a slot. Default: true.'
+                        description: 'Whether a child replaces one of the worst members. If false, nothing is stopped, and
+                          the child waits for a free slot. Default: true.'
                         type: boolean
                       synchronous:
-                        description: 'Pause every member at each boundary, and decide them all from one snapshot. Default:
-                          false.'
+                        description: 'Pause every member at each boundary, and decide them all together. Default: false.'
                         type: boolean
-                    description: 'Population based training (Jaderberg et al. 2017): the bottom 20% copy a random member of
-                      the top 20%.
+                    description: 'Trains a population, and regularly replaces its worst members with changed copies of its
+                      best.
 
 
-                      The child starts from that member''s checkpoint, with each mutable parameter multiplied by 0.8 or 1.2.
-                      Members
+                      This is population based training (Jaderberg et al. 2017). A child starts from the checkpoint of a random
+                      top
 
-                      are compared only at the same step, so one that reaches a boundary early trains on and is judged when
-                      the
+                      member, with each mutable parameter multiplied by 0.8 or 1.2. Members are compared only at the same
+                      step, so one
 
-                      others arrive. A failed member''s place goes to a child too. Children count toward `budget.trials`:
-                      a short
+                      that reaches a boundary early keeps training and is judged when the others arrive. A failed member is
+                      replaced too.
 
-                      budget is spread over the boundaries, and what is left when a population ends starts another. Several
+                      Children count toward `budget.trials`: a small budget is spread over the boundaries, and what is left
+                      when a
 
-                      objectives are ranked by non-dominated sorting, and a member is copied only once it has shown that it
-                      keeps the
+                      population ends starts another. Several objectives are ranked by non-dominated sorting. A member is
+                      copied only once
 
-                      constraints, so report them at every boundary.
+                      it has shown that it meets the constraints, so report them at every boundary.
 
-                      It keeps no state, since the fork tree is the record. Replayable. A trial that reports NaN fails, and
-                      is never
 
-                      copied.'
+                      `interval` places the boundaries, and `population` and `fraction` set how many members there are and
+                      how many are
+
+                      replaced. It saves no state. A trial that reports NaN fails, and is never copied. Replayable.'
                   wilcoxon:
                     type: object
                     properties:
                       alpha:
-                        description: 'Prune when the p-value is below this. The test is repeated at every report, so it errs
-                          more often than that. Default: 0.1.'
+                        description: 'Prune when the p-value is below this. The test is repeated at every report, so wrong
+                          prunes are more frequent than this. Default: 0.1.'
                         type: number
                         minimum: 0
                         exclusiveMinimum: true
@@ -915,63 +928,70 @@ spec:
                         minimum: 1
                         type: integer
                       objective:
-                        description: 'The objective to test, by its metric or its position. Unset, the first. Default: 0.'
+                        description: 'The objective to test, by its metric or its position. If unset, the first. Default:
+                          0.'
                         x-kubernetes-preserve-unknown-fields: true
-                    description: 'Prunes a trial when a one-sided signed-rank test (Wilcoxon 1945) finds it worse than the
-                      best completed one.
+                    description: 'Prunes a trial that is significantly worse than the best completed trial on the same folds
+                      or episodes.
 
 
-                      Reports are paired by step, so it is for folds and episodes, in any order, and not for learning curves.
-                      It goes
+                      It uses a one-sided signed-rank test (Wilcoxon 1945), with reports paired by step in any order. Use
+                      it with `score:
 
-                      with `score: mean`. A trial whose mean over the pairs is the better one goes on, and a study with several
+                      mean`, and not for learning curves. A trial with the better mean over the pairs continues, and a study
+                      with several
 
-                      objectives is never pruned. Replayable. A trial that reports NaN fails, and is never the reference.'
+                      objectives is never pruned.
+
+
+                      `alpha` and `minPairs` set how much evidence is needed. A trial that reports NaN fails, and is never
+                      the reference.
+
+                      Replayable.'
               checkpoints:
-                description: Where checkpoints go. Pausing, forking and resuming after an eviction need it.
+                description: Where checkpoints are stored. Pausing, forking, and resuming after an eviction all need it.
                 type: object
                 x-kubernetes-validations:
                 - message: give either size or claimName
                   rule: has(self.size) != has(self.claimName)
                 properties:
                   size:
-                    description: Make a claim of this size, such as 20Gi.
+                    description: Create a PersistentVolumeClaim of this size, such as 20Gi.
                     maxLength: 16
                     pattern: ^[0-9]+(\.[0-9]+)?([MGTP]i?)$
                     type: string
                   claimName:
-                    description: Use this existing claim. The study keeps to a folder of its own on it.
+                    description: Use this existing PersistentVolumeClaim. The study uses only its own folder on it.
                     maxLength: 253
                     pattern: ^[a-z0-9][a-z0-9.-]*$
                     type: string
                   storageClassName:
-                    description: The class of the claim that is made. Unset, the cluster's default.
+                    description: The storage class of the new claim. If unset, the cluster's default is used.
                     maxLength: 253
                     type: string
                   accessMode:
-                    description: 'The mode of the claim that is made. ReadWriteOnce keeps the study''s Pods on one node. Default:
+                    description: 'The access mode of the new claim. ReadWriteOnce keeps the study''s Pods on one node. Default:
                       "ReadWriteOnce".'
                     enum:
                     - ReadWriteOnce
                     - ReadWriteMany
                     type: string
                   interval:
-                    description: 'Save at the first report this long after the last save, which bounds what a lost node costs.
-                      Default: "10m".'
+                    description: 'Save a checkpoint at the first report this long after the last one. It limits the work that
+                      is lost with a node. Default: "10m".'
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?[dhms])+$
                     type: string
                   deleteWithStudy:
-                    description: 'Delete the claim that is made, and the best model on it, when the Study is deleted. Default:
-                      false.'
+                    description: 'Delete the new claim, and the best model on it, when the Study is deleted. Default: false.'
                     type: boolean
               reusePods:
-                description: 'Let a Pod run trial after trial, so that it is scheduled once. Files that a trial leaves stay
-                  for the next. Default: false.'
+                description: 'Run one trial after another in the same Pod, so that it is scheduled only once. The next trial
+                  sees the files that a trial leaves. Default: false.'
                 type: boolean
               seeds:
-                description: 'Run each trial on this many seeds, each in its own Pod, and judge their aggregate. Default:
-                  1.'
+                description: 'Run each trial with this many seeds, each in its own Pod, and compare trials by the aggregate.
+                  Default: 1.'
                 maximum: 100
                 minimum: 1
                 type: integer
@@ -983,8 +1003,8 @@ spec:
                 - iqm
                 type: string
               confirmTop:
-                description: 'When the trials are spent, run this many of the best again on fresh seeds, and let that decide.
-                  Default: 0.'
+                description: 'When budget.trials is spent, run this many of the best trials again with new seeds. Those runs
+                  decide the best trial. Default: 0.'
                 maximum: 100
                 minimum: 0
                 type: integer
@@ -1008,12 +1028,12 @@ spec:
                     pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                     type: string
                   rerun:
-                    description: 'How many of its best points to run again, before any others. Default: 1.'
+                    description: 'How many of its best points to run again before any new ones. Default: 1.'
                     maximum: 100
                     minimum: 0
                     type: integer
               suspend:
-                description: 'Release every Pod until this is false again. Trials that can save go on from where they were.
+                description: 'Stop every Pod until this is false again. Trials that can save a checkpoint resume from it.
                   Default: false.'
                 type: boolean
               trialTimeout:
@@ -1027,19 +1047,19 @@ spec:
                 minimum: 0
                 type: integer
               metricsFrom:
-                description: Where and how to read the metrics of a trainer that does not use the client. Unset, from its
-                  output.
+                description: Where and how to read the metrics of a trainer that does not use the trial client. If unset,
+                  they are read from its output.
                 type: object
                 properties:
                   file:
-                    description: Read this file, of text or JSON lines, instead of the trainer's output. It is in the trainer's
-                      container, and ${study.name}, ${trial.number} and ${trial.seed} are replaced in its path.
+                    description: A file of text or JSON lines to read instead of the trainer's output. The path is in the
+                      trainer's container, and may use ${study.name}, ${trial.number} and ${trial.seed}.
                     maxLength: 1024
                     minLength: 1
                     type: string
                   patterns:
-                    description: RE2 regular expressions to use instead of the built-in reading. Each has one group, for the
-                      objective; or two, for a name and its value; or groups named for their metrics.
+                    description: RE2 regular expressions to use instead of the built-in parser. Each has one group (the objective's
+                      value), two groups (a name and its value), or groups that are named after metrics.
                     maxItems: 16
                     type: array
                     items:
@@ -1047,12 +1067,12 @@ spec:
                       minLength: 1
                       type: string
               template:
-                description: The Pod template of a trial. ${params.NAME}, ${study.name}, ${trial.number} and ${trial.seed}
-                  are replaced in the trainer's command, args and env values. A local run uses only those three.
+                description: The Pod template of a trial. The trainer's command, args and env values may use ${params.NAME},
+                  ${study.name}, ${trial.number} and ${trial.seed}. A local run uses only the command, args and env.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               trainer:
-                description: The name of the container that trains. Unset, the first.
+                description: The name of the container that trains. If unset, it is the first container.
                 maxLength: 63
                 type: string
           status:

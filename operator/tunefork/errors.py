@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 
 class TuneforkError(Exception):
-    """Something that the user can put right. The message says what."""
+    """An error that the user can fix. The message says how."""
 
 
 class SpecError(TuneforkError, ValueError):
@@ -14,11 +14,12 @@ class SpecError(TuneforkError, ValueError):
 
 
 class Unavailable(TuneforkError):
-    """Asking again later may work."""
+    """A temporary error. Trying again later may work."""
 
 
 @contextmanager
 def trying_to(action: str, kind: type[TuneforkError] = TuneforkError) -> Iterator[None]:
+    """Turns an OSError into an error that says `cannot ACTION` and why."""
     try:
         yield
     except OSError as error:

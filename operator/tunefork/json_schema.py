@@ -36,7 +36,7 @@ def study_schema(catalogue: Catalogue = _all_installed) -> str:
         [(model, "validation") for model in dict.fromkeys(models)], ref_template="#/definitions/{model}"
     )
     closed: Schema = {"additionalProperties": False}
-    definitions = {name: _tidied(each) | closed for name, each in generated["$defs"].items()}
+    definitions = {name: _with_types(each) | closed for name, each in generated["$defs"].items()}
     definitions["Parameter"]["oneOf"] = [{"required": [kind]} for kind in ("float", "int", "choice")]
     fields = definitions["StudySpec"]["properties"]
     fields["template"] |= {"required": ["spec"], "properties": {"spec": _POD}}
@@ -67,8 +67,8 @@ def study_schema(catalogue: Catalogue = _all_installed) -> str:
     return json.dumps(schema, indent=1) + "\n"
 
 
-def _tidied(node: Schema, *, is_field: bool = False) -> Schema:
-    """Gives types back to what the CRD leaves untyped: a field is a number, and an item any scalar."""
+def _with_types(node: Schema, *, is_field: bool = False) -> Schema:
+    """Restores the types that the CRD leaves out: an untyped field is a number, and an untyped item is any scalar."""
     kinds = [each for each in node.get("anyOf", []) if each != {"type": "null"}]
     if len(kinds) == 1:
         node = {key: value for key, value in node.items() if key != "anyOf"} | kinds[0]
@@ -81,6 +81,6 @@ def _tidied(node: Schema, *, is_field: bool = False) -> Schema:
         number = {"type": ["number", "string"], "pattern": _NUMERAL}
         result |= number if is_field else {"type": ["string", "number", "boolean"]}
     if "properties" in node:
-        result["properties"] = {name: _tidied(each, is_field=True) for name, each in node["properties"].items()}
+        result["properties"] = {name: _with_types(each, is_field=True) for name, each in node["properties"].items()}
     inner = ("items", "additionalProperties")
-    return result | {key: _tidied(node[key]) for key in inner if isinstance(node.get(key), dict)}
+    return result | {key: _with_types(node[key]) for key in inner if isinstance(node.get(key), dict)}

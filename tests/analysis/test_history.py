@@ -9,24 +9,31 @@ from tunefork.engine import events
 from tunefork.testing import simulate
 
 STEPS = {"resource": {"unit": "epoch", "max": 12}, "checkpoints": {"size": "1Gi"}}
-RANKED = r"[\d.]+ ranked \d+ of \d+, and (?:the top [1-9]\d* go on|too few have got this far to choose among)"
+QUOTA = r"only the best (?:trial continues|\d+ trials continue)|too few trials have reached this step to choose one"
+RANKED = rf"its result [\d.]+ ranked \d+ of \d+, and (?:{QUOTA})"
 REASONS = {
     "asha": ({"asha": {}}, rf"pruned at epoch \d+: {RANKED}"),
     "promoting asha": ({"asha": {"promote": True}}, rf"paused at epoch \d+: {RANKED}"),
-    "hyperband": ({"hyperband": {}}, rf"pruned at epoch \d+: in ladder \d, {RANKED}"),
+    "hyperband": ({"hyperband": {}}, rf"pruned at epoch \d+: in bracket \d, {RANKED}"),
     "auto": (
         {"auto": {}},
         r"(pruned|paused) at epoch \d+: [\d.]+ (at epoch \d+ )?is forecast to end .* \d+ of the \d+ .*; .*",
     ),
-    "median": ({"median": {}}, r"pruned at epoch \d+: [\d.]+, and it has never reached [\d.]+, the median of \d+ .*"),
+    "median": (
+        {"median": {}},
+        r"pruned at epoch \d+: its result is [\d.]+, and it has never reached [\d.]+, the median of \d+ .*",
+    ),
     "patient": (
         {"patient": {"scheduler": {"asha": {}}, "minDelta": 0.3}},
-        r"pruned at epoch \d+: [\d.]+ .*ranked \d+ of \d+.*; it has not improved in its last \d+ reports",
+        r"pruned at epoch \d+: its result [\d.]+ .*ranked \d+ of \d+.*; it has not improved in its last \d+ reports",
     ),
-    "wilcoxon": ({"wilcoxon": {}}, r"pruned at epoch \d+: worse than trial \d+ on \d+ of \d+ pairs, .* p = [\d.]+ .*"),
+    "wilcoxon": (
+        {"wilcoxon": {}},
+        r"pruned at epoch \d+: it was worse than trial \d+ on \d+ of \d+ pairs, .* p = [\d.]+ .*",
+    ),
     "freezeThaw": (
         {"freezeThaw": {}},
-        r"paused at epoch \d+: [\d.]+ is heading for [\d.]+ at 12, with a \d+% chance.*",
+        r"paused at epoch \d+: its result [\d.]+ is forecast to reach [\d.]+ at epoch 12; it has a \d+% chance.*",
     ),
     "pbt": (
         {"pbt": {}},
@@ -71,7 +78,9 @@ def test_a_rung_is_told_with_the_rank_of_that_moment():
         "continued at epoch 3: 0.5 was the first to reach this step",
         "completed at epoch 3: loss=0.5",
     ]
-    assert told(driver, 3)[2:] == ["pruned at epoch 1: 0.8 ranked 3 of 4, and the top 2 go on"]
+    assert told(driver, 3)[2:] == [
+        "pruned at epoch 1: its result 0.8 ranked 3 of 4, and only the best 2 trials continue"
+    ]
 
 
 def test_an_eviction_a_suspension_and_a_crash_are_told_apart():

@@ -35,7 +35,7 @@ def test_a_trial_outside_a_constraint_is_never_best():
 
 def test_a_study_with_no_feasible_trial_says_so():
     study = manifest(constraints=[{"metric": "loss", "min": 9}])
-    assert "no trial kept the constraints" in simulate(study, falling_curve(1)).state.outcome.message
+    assert "no trial met the constraints" in simulate(study, falling_curve(1)).state.outcome.message
 
 
 @pytest.mark.parametrize(("aggregate", "value"), [("mean", 22), ("median", 2), ("iqm", 3)])

@@ -191,7 +191,7 @@ def test_every_setting_of_the_job_is_kept_or_named(imported):
         (experiment(metricsCollectorSpec=file_collector("acc (.*)")), "needs two groups"),
         (experiment(algorithm=algorithm("hyperbnd")), "did you mean 'hyperband'"),
         (experiment(algorithm=algorithm("tpe", random_state="x")), "random_state cannot be 'x'"),
-        (experiment(algorithm=algorithm("grid")), "lr has endless values"),
+        (experiment(algorithm=algorithm("grid")), "lr is a continuous range"),
         (experiment(objective=objective(metricStrategies=[{"name": "val-acc", "value": "min"}])), "worst report"),
         (experiment(job(args=["train"])), "entry point"),
         (experiment(job("train", image="x:${trialParameters.lr}")), "image: .* only in the trainer's command"),

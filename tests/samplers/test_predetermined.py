@@ -97,5 +97,5 @@ def test_grid_needs_no_budget_and_changes_the_last_parameter_fastest():
 
 
 def test_grid_refuses_a_float_with_no_step():
-    with pytest.raises(SpecError, match="x has endless values; give it a step"):
+    with pytest.raises(SpecError, match="x is a continuous range; give it a step"):
         simulate(manifest(sampler={"grid": {}}), once)

@@ -70,7 +70,7 @@ def test_median_leaves_out_trials_that_break_a_constraint():
 def test_asha_lets_the_top_third_and_its_ties_go_on():
     result = run_curves({"asha": {}}, [[loss] * 9 for loss in (2, 3, 2, 1, 4)])
     assert steps_of(result) == [9, 1, 9, 9, 1]
-    assert result.state.trials[4].message == "4 at step 1 ranked 5 of 5, and the top 2 go on"
+    assert result.state.trials[4].message == "its result 4 at step 1 ranked 5 of 5, and only the best 2 trials continue"
 
 
 def test_asha_judges_each_rung_that_a_sparse_report_crosses_once():
@@ -112,7 +112,7 @@ def test_hyperband_reaches_every_rung_with_one_worker():
 def test_hyperband_shares_out_trials_in_the_papers_proportions():
     scheduler = build_scheduler(spec_of(scheduler={"hyperband": {}}, resource={"max": 81}))
     counts = Counter(map(scheduler.bracket_of, range(143)))
-    assert [counts[ladder] for ladder in range(5)] == pytest.approx([81, 34, 15, 8, 5], abs=1.5)
+    assert [counts[bracket] for bracket in range(5)] == pytest.approx([81, 34, 15, 8, 5], abs=1.5)
 
 
 def test_hyperband_finds_slow_starters_that_asha_prunes():
@@ -125,7 +125,7 @@ def test_hyperband_finds_slow_starters_that_asha_prunes():
     assert best("hyperband").values["loss"] < 0.1 < best("asha").values["loss"]
 
 
-def test_hyperband_with_one_ladder_is_asha():
+def test_hyperband_with_one_bracket_is_asha():
     def run(scheduler):
         study = manifest(scheduler=scheduler, resource={"max": 27}, budget={"trials": 40}, parallelism=3)
         return steps_of(simulate(study, falling_curve(27)))
@@ -138,7 +138,7 @@ def test_a_swallowed_prune_takes_effect_between_rungs_once_patience_runs_out(res
     patient = {"patient": {"scheduler": {"asha": {}}, "patience": 2}}
     result = run_curves(patient, [[0] * 9, [9, 8, 7, 6, 6, 6, 6, 6, 6], [9, 8, 7, 6, 5, 4, 3, 2, 1]], restart_every)
     assert steps_of(result) == [9, 6, 9]
-    assert result.state.trials[1].message.endswith("top 1 go on; it has not improved in its last 2 reports")
+    assert result.state.trials[1].message.endswith("best trial continues; it has not improved in its last 2 reports")
 
 
 def test_a_swallowed_prune_lapses_when_the_next_rung_is_passed():

@@ -1,4 +1,4 @@
-"""What a run is told when it starts."""
+"""Builds the assignment of a run: everything that its worker needs to know to start it."""
 
 from msgspec import UNSET
 
@@ -57,7 +57,7 @@ def _saving(state: StudyState, run: Run, steps: Steps) -> wire.Saving | None:
     if spec.checkpoints is None:
         return None
     objective, record = spec.best_objective, replicate.series.best_loss()
-    # No seed can tell which step will be the best of the aggregate, or whether its trial will lead.
+    # One seed cannot tell which step will be best for the aggregate, or whether its trial will lead.
     cannot_tell_best_step = spec.seeds > 1 and (objective is not None or trainer.first_end != trainer.last_end)
     return wire.Saving(
         steps=steps,

@@ -1,4 +1,4 @@
-"""What every rule of the engine works with: the state, the two algorithms, and the events so far."""
+"""The `Context` that each of the engine's rules is given."""
 
 from collections.abc import Callable
 from hashlib import blake2b
@@ -20,12 +20,14 @@ MAX_MESSAGE = 1000
 
 
 class Context:
+    """The state, the two algorithms, and the events of the entry that is being built."""
+
     def __init__(self, state: StudyState) -> None:
         self.state = state
         self.view = AlgorithmView(state)
         self.events: list[e.Event] = []
         self.suspended_by_driver = False
-        # Those that became free in this step. Any that gets no run in it is dismissed.
+        # The workers that became free in this step. One that gets no run in the same step is dismissed.
         self.idle_workers: list[int] = []
         self.build_algorithms()
 
@@ -52,12 +54,8 @@ class Context:
     def warn(self, reason: str, message: str) -> None:
         self.emit(e.Warned(reason, message[:MAX_MESSAGE]))
 
-    def warn_once(self, reason: str, message: str) -> None:
-        if reason not in self.state.warnings:
-            self.warn(reason, message)
-
     def explain_report(self, why: str) -> None:
-        """Adds to the report that is being judged, which the state does not keep."""
+        """Adds the scheduler's reason to the latest `Reported` event. The state does not hold reasons."""
         place = next(at for at in reversed(range(len(self.events))) if isinstance(self.events[at], e.Reported))
         self.events[place] = msgspec.structs.replace(self.events[place], why=why[:MAX_MESSAGE])
 
@@ -80,16 +78,16 @@ class Context:
                 self.resume(number)
 
     def resume(self, number: int) -> bool:
-        """Queues a trial if it is paused, and not waiting for its population."""
+        """Queues a trial if it is paused and is not waiting for its population. Returns whether it did."""
         if number not in self.state.index.paused or number in self.state.index.at_barrier:
             return False
         self.move(self.state.index.paused[number], PENDING)
         return True
 
-    def call_scheduler[T](self, question: Callable[[], T]) -> T | None:
-        """A scheduler that raises has made no decision."""
+    def call_scheduler[T](self, call: Callable[[], T]) -> T | None:
+        """If the scheduler raises, this warns and returns None, which means no decision."""
         try:
-            return question()
+            return call()
         except Exception as error:
             self.warn("SchedulerError", f"{type(error).__name__}: {error}")
             return None
@@ -106,10 +104,10 @@ class Context:
 
 
 def derive_seed(study_seed: int, *purpose: object) -> int:
-    """31 bits, which every framework accepts."""
+    """A seed of 31 bits, which every framework accepts."""
     return int.from_bytes(blake2b(repr((study_seed, *purpose)).encode(), digest_size=4).digest()) >> 1
 
 
 def _json_copy(state: AlgorithmState) -> AlgorithmState:
-    """As a restart would read it, and sharing nothing with the algorithm."""
+    """A copy as a restart would read it, which shares nothing with the algorithm."""
     return msgspec.json.decode(msgspec.json.encode(state), type=AlgorithmState)

@@ -1,4 +1,4 @@
-"""Putting a report to the scheduler, and carrying out its answer."""
+"""Asks the scheduler about a report, and applies its decision."""
 
 from types import MappingProxyType
 
@@ -24,7 +24,9 @@ def judge(context: Context, run: Run) -> None:
     if state.trainer.is_at_end(trial, step):
         return
     if trial.step_budget and step >= trial.step_budget:
-        context.move(trial, PRUNED, Reason.STEP_BUDGET, f"its sampler gave it {trial.step_budget} steps")
+        context.move(
+            trial, PRUNED, Reason.STEP_BUDGET, f"it used the {trial.step_budget} steps that its sampler gave it"
+        )
     elif is_new:
         if isinstance(decision, Continue) and decision.why:
             context.explain_report(str(decision.why))
@@ -36,7 +38,7 @@ def judge(context: Context, run: Run) -> None:
 
 
 def decide_population(context: Context) -> bool:
-    """Decides the members that wait at the lowest step, if any do."""
+    """Decides the members that wait at the lowest step. Returns False if none is waiting."""
     state = context.state
     if not state.index.at_barrier:
         return False
@@ -76,6 +78,7 @@ def _apply(context: Context, trial: Trial, step: int, decision: Decision) -> Non
 
 
 def _require_checkpoint(context: Context, trial: Trial, step: int, purpose: str) -> bool:
+    """Whether the trial has a checkpoint at the step. If not, it warns that the pause or fork cannot happen."""
     if len(trial.replicates) == 1 and trial.has_checkpoint(step):
         return True
     where = f"{context.state.spec.unit} {step}"

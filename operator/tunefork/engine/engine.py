@@ -17,7 +17,7 @@ _AFFECT_CHECKPOINTS = (e.TrialMoved, e.TrialForked, e.StudyEnded)
 
 
 class Engine:
-    """If an entry cannot be appended, drop the engine and replay the log: its state is ahead of the truth."""
+    """Runs one study. If an entry cannot be appended, the state is ahead of the log: drop the engine and replay."""
 
     def __init__(self, state: StudyState) -> None:
         self.state = state
@@ -25,19 +25,22 @@ class Engine:
 
     @classmethod
     def open(cls, name: str, spec: StudySpec, now: float, *, scripted: bool = False) -> Engine:
-        """A new study, whose first `step` returns its first entry."""
+        """Starts a new study. The first `step` returns its first entry."""
         opened = e.StudyOpened(name, spec.to_json(), scripted)
         engine = cls(StudyState.open(opened, now))
         engine._context.emit(opened)
         return engine
 
     def step(self, now: float, received: Iterable[inputs.Input] = (), *, catching_up: bool = False) -> e.Entry | None:
-        """While `catching_up`, runs may have news that has not arrived, so none is stopped for a limit."""
+        """Handles the inputs, and returns the entry to append, or None if nothing happened.
+
+        While `catching_up`, some runs' messages have not arrived yet, so no run is stopped for a limit.
+        """
         context, state = self._context, self.state
         state.now = max(state.now, now)
         ended_before = len(state.index.ended)
 
-        # 1. Take in what happened.
+        # 1. Record what happened.
         for item in received:
             self._receive(item)
         if len(state.index.ended) > ended_before:
@@ -57,7 +60,7 @@ class Engine:
             if not (state.live or state.index.active) and (limit or not has_more):
                 context.emit(limits.outcome(state, limit))
 
-        # 3. Keep the books.
+        # 3. Update the clock, release checkpoints, and save the scheduler's state.
         context.idle_workers.clear()
         clock_runs = state.usage.has_begun and state.outcome is None and not context.is_suspended
         if clock_runs != (state.usage.clock_since is not None):
@@ -71,7 +74,7 @@ class Engine:
         return e.Entry(e.VERSION, state.now, events, __version__)
 
     def suspend_runs(self, why: str, *received: inputs.Input) -> e.Entry | None:
-        """Ends the runs and holds the study as of its last entry, so that the time since counts toward nothing."""
+        """Ends the runs and suspends the study at the time of its last entry, so that no time since then counts."""
         lost = [inputs.Lost(number, why) for number in self.state.live]
         return self.step(self.state.now, [inputs.Suspend(), *lost, *received])
 
@@ -85,7 +88,7 @@ class Engine:
             case inputs.Killed(number, message) if run := state.live.get(number):
                 runs.crash(context, run, run.seconds_at(state.now), e.Reason.KILLED, message)
             case inputs.Killed(number, message, True) if state.runs[number].trial.number in state.index.active:
-                # It passed for an interruption, but would only be killed again.
+                # It was logged as an interruption, but another run would be killed too.
                 context.fail(state.runs[number], e.Reason.KILLED, message)
             case inputs.Evicted(number, message):
                 runs.evicted(context, state.runs[number], message)
@@ -105,7 +108,7 @@ class Engine:
         return assignment(self.state, run, scheduler.decision_steps, scheduler.checkpoint_steps)
 
     def describe(self) -> dict[str, str]:
-        """The sampler's and the scheduler's names, each with its remark."""
+        """The names of the sampler and the scheduler, each with its description."""
         choices = {"sampler": self.state.spec.sampler, "scheduler": self.state.spec.scheduler}
         return {
             role: ": ".join(filter(None, [*choices[role], algorithm.describe()]))

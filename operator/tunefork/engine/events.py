@@ -17,7 +17,7 @@ from tunefork.plugins import AlgorithmState, TrialState
 from tunefork_sidecar.wire import Order, Value
 
 VERSION = 1
-# How a result is taken from reports. Under 2, everything in it comes from one step.
+# The version of the rules that turn reports into a result. Under 2, all of a result comes from one step.
 RULES = 2
 
 
@@ -42,7 +42,7 @@ class Reason(StrEnum):
 
 
 class Event(Struct, tag=True, frozen=True, omit_defaults=True):
-    pass
+    """Something that happened to a study. Each subclass is stored by its name, and `fold.apply` must handle it."""
 
 
 class StudyOpened(Event, frozen=True):
@@ -56,6 +56,8 @@ class SpecEdited(Event, frozen=True):
 
 
 class Prior(Struct, frozen=True):
+    """A trial of the `warmStart` study."""
+
     params: dict[str, Value]
     state: TrialState
     values: dict[str, float]
@@ -68,10 +70,12 @@ class PriorsLoaded(Event, frozen=True):
 
 
 class Retried(Event, frozen=True):
-    """The user may have mended the trainer, so the failures that halted the study are tried again."""
+    """The user may have fixed the trainer, so the trials whose failures stopped the study are run again."""
 
 
 class ClockSwitched(Event, frozen=True):
+    """The clock of `budget.duration` started or stopped."""
+
     running: bool
 
 
@@ -88,6 +92,8 @@ class BoundGrown(Event, frozen=True):
 
 
 class SamplerStopped(Event, frozen=True):
+    """The sampler has no more points, or it raised an error."""
+
     error: str | None = None
 
 
@@ -100,7 +106,7 @@ class Warned(Event, frozen=True):
     reason: str
     message: str
     count: int = 1
-    # The run that exhausted its node, if that is the warning.
+    # The run that was evicted for using more than it requested, if the warning is about that.
     evicted: int | None = None
 
 
@@ -115,7 +121,7 @@ class TrialCreated(Event, frozen=True):
 
 
 class TrialForked(Event, frozen=True):
-    """The child is created, and with `replace` the reporter is pruned, as one event."""
+    """Creates the child and, with `replace`, prunes the reporter, as one event."""
 
     reporter: int
     checkpoint: str
@@ -126,6 +132,8 @@ class TrialForked(Event, frozen=True):
 
 
 class TrialMoved(Event, frozen=True):
+    """A trial changed state. `lifecycle.py` lists the allowed changes."""
+
     trial: int
     state: TrialState
     reason: Reason = Reason.NONE
@@ -135,20 +143,24 @@ class TrialMoved(Event, frozen=True):
 
 
 class RunLaunched(Event, frozen=True):
+    """A run was created, and now waits for its worker."""
+
     trial: int
     replicate: int = 0
-    # Unset, the run gets a worker of its own.
+    # If this is unset, the run gets a new worker.
     worker: int | None = None
     rules: Annotated[int, msgspec.Meta(le=RULES)] = 1
 
 
 class RunStarted(Event, frozen=True):
+    """A run's trainer began."""
+
     run: int
     seq: int
 
 
 class Reported(Event, frozen=True):
-    """One with no metrics, under the `seq` of the last, says that a pending step is now complete."""
+    """A report. One that has no metrics and repeats the last `seq` says that a pending step is now complete."""
 
     run: int
     seq: int
@@ -156,35 +168,37 @@ class Reported(Event, frozen=True):
     step: float
     metrics: dict[str, float | None]
     saved: int | None = None
-    # The scheduler's reason for letting the trial go on, if it gave one.
+    # The scheduler's reason for letting the trial continue, if it gave one.
     why: str = ""
     # A later report may still change this step, so it is not judged yet.
     pending: bool = False
     last: bool = False
     # This is the run's first objective, on a line that named no step.
     may_be_baseline: bool = False
-    # This is its second and names its step, so the first was an evaluation before training, and is dropped.
+    # This is the second objective and names its step. So the first came before training, and is dropped.
     follows_baseline: bool = False
 
 
 class ReportIgnored(Event, frozen=True):
-    """It came after the deciding step. The work was done, so it still counts toward the budget."""
+    """A report that came after the run was told to stop. Its work still counts toward the budget."""
 
     run: int
     seq: int
     elapsed: float
     step: float
-    # It gave the deciding step another value, so that step had been judged too soon.
+    # It changed the value of the step that stopped the run, so that step was judged too soon.
     rewrites: bool = False
 
 
 class RunOrdered(Event, frozen=True):
+    """A run was told to stop, or to save and halt."""
+
     run: int
     order: Order
 
 
 class RunEnded(Event, frozen=True):
-    """`finished` completes the replicate, `interrupted` cuts it back to its checkpoint."""
+    """`finished` completes the replicate, and `interrupted` rolls it back to its checkpoint."""
 
     run: int
     seconds: float
@@ -193,11 +207,15 @@ class RunEnded(Event, frozen=True):
 
 
 class OutputKept(Event, frozen=True):
+    """The end of a run's output, for `tunefork logs`."""
+
     run: int
     tail: str
 
 
 class CheckpointsReleased(Event, frozen=True):
+    """These checkpoints are no longer needed, and may be deleted."""
+
     names: list[str]
 
 

@@ -1,4 +1,4 @@
-"""Telling a broken program from a few unlucky trials."""
+"""Decides whether failures come from a broken program or from a few bad points."""
 
 from collections.abc import Iterable
 from itertools import takewhile
@@ -8,24 +8,24 @@ from tunefork.engine.lifecycle import COMPLETED, FAILED, PENDING, RUNNING
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 
-# This many failures with no success between halt a study that sets no `budget.failures`: from its start, and later.
+# Without `budget.failures`, this many failures in a row stop a study: at its start, and later.
 STREAK_AT_START, STREAK_LATER = 5, 10
 MAX_NEIGHBOURS = 1000
 
 
 def counts_as_failure(trial: Trial) -> bool:
-    # Divergence, or failing again on a second try, is a finding about the parameters, not a broken program.
+    # A trial that diverges, or fails on a second try, shows bad parameters and not a broken program.
     return trial.state is FAILED and trial.reason is not Reason.DIVERGED and trial.retries is None
 
 
 def is_retryable(trial: Trial) -> bool:
-    """Whether its point is worth a second try."""
+    """Whether a failed trial's point is worth a second try."""
     is_own_point = trial.parent is None and trial.confirms is None and trial.retries is None
     return is_own_point and trial.reason in (Reason.EXIT_CODE, Reason.KILLED, Reason.NO_METRIC)
 
 
 def reports_are_unusable(state: StudyState) -> bool:
-    """Whether the trainer's reports were refused before any trial completed. All would go the same way."""
+    """Whether a report was refused before any trial completed. Every trial would then fail in the same way."""
     failed = state.failures.last
     is_bad_report = (
         failed is not None and failed.reason is Reason.BAD_REPORT and failed.number >= state.failures.window_start
@@ -34,9 +34,9 @@ def reports_are_unusable(state: StudyState) -> bool:
 
 
 def fatal_streak(state: StudyState, failed: Trial) -> int:
-    """The length of the run of failures round this one if that halts the study, else 0.
+    """The length of the streak of failures around this trial if it stops the study, or else 0.
 
-    Neighbours go by number, not by time, because failures come back sooner than successes.
+    The streak follows trial numbers and not time, because failures end sooner than successes.
     """
     number, first = failed.number, state.failures.window_start
     if number < first:
@@ -56,7 +56,7 @@ def fatal_streak(state: StudyState, failed: Trial) -> int:
 
 
 def _one_parameter_explains(state: StudyState, streak: list[Trial]) -> bool:
-    """A grid tries a bad value, such as too large a batch, many times in a row."""
+    """Whether one value explains the streak. A grid tries a bad value, such as a huge batch, many times in a row."""
     for dimension in state.space.dimensions:
         failing = {trial.params.get(dimension.name) for trial in streak}
         if not state.ranking.ended:
@@ -68,14 +68,14 @@ def _one_parameter_explains(state: StudyState, streak: list[Trial]) -> bool:
 
 
 def _may_succeed(trial: Trial, failed: Trial) -> bool:
-    """One that was stopped short of where the program breaks says nothing for the program."""
+    """A trial pruned before the failing step does not count as a success."""
     return trial.state in (COMPLETED, PENDING, RUNNING) or (
         not counts_as_failure(trial) and trial.reached > failed.reached
     )
 
 
 def failures_to_retry(state: StudyState) -> list[Trial]:
-    """The trials that failed since the last success, if the study got no further. They are tried again."""
+    """The trials that failed since the last success, if their failures kept the study from making progress."""
     if state.ranking.ended and not (state.failures.streak or reports_are_unusable(state)):
         return []
     recent = takewhile(

@@ -1,9 +1,8 @@
-"""What each event does to the state. Nothing here decides anything, so a replay calls no algorithm."""
+"""Applies each event to the state. Nothing here makes a decision, so a replay calls no algorithm."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from statistics import median
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -25,8 +24,6 @@ from tunefork_sidecar.checkpoints import checkpoint_name
 SECOND_REPORT = 3  # Message 1 is Started.
 TIMING_SAMPLES, RELEASED_NAMES_KEPT = 64, 128
 
-_handlers: dict[type[e.Event], Callable[[StudyState, Any], None]] = {}
-
 
 def replay(entries: Iterable[bytes], state: StudyState | None = None) -> StudyState | None:
     """The state after a whole log, or None if it is empty. Given a state, the entries are those that follow it."""
@@ -46,19 +43,63 @@ def replay(entries: Iterable[bytes], state: StudyState | None = None) -> StudySt
 
 def apply(state: StudyState, event: e.Event) -> None:
     state.event_count += 1
-    _handlers[type(event)](state, event)
+    match event:  # The most frequent come first.
+        case e.Reported():
+            _reported(state, event)
+        case e.TrialMoved():
+            state.trials[event.trial].failed_run = event.run
+            _move(state, state.trials[event.trial], event.state, event.reason, event.message)
+        case e.RunLaunched():
+            _run_launched(state, event)
+        case e.RunStarted():
+            run = state.runs[event.run]
+            run.seq, run.started_at, state.usage.has_begun = event.seq, state.now, True
+            if run.trial.state is PENDING:
+                _move(state, run.trial, RUNNING, Reason.NONE, "")
+        case e.RunEnded():
+            _run_ended(state, event)
+        case e.RunOrdered():
+            run = state.runs[event.run]
+            run.order, run.ordered_at = event.order, state.now
+        case e.ReportIgnored():
+            _report_ignored(state, event)
+        case e.OutputKept():
+            state.runs[event.run].tail = event.tail
+        case e.TrialCreated():
+            _trial_created(state, event)
+        case e.TrialForked():
+            _trial_forked(state, event)
+        case e.CheckpointsReleased():
+            _checkpoints_released(state, event)
+        case e.StateSaved():
+            state.saved_states[event.role] = event.state
+        case e.StudyOpened():
+            _refill_queue(state)
+        case e.SpecEdited():
+            _edited(state, event)
+        case e.Retried():
+            _retried(state)
+        case e.PriorsLoaded():
+            _priors_loaded(state, event)
+        case e.ClockSwitched():
+            state.usage.clock_seconds = elapsed_seconds(state)
+            state.usage.clock_since = state.now if event.running else None
+        case e.StudyEnded():
+            state.outcome = event
+        case e.BoundGrown():
+            state.space = state.space.with_bounds(event.parameter, event.low, event.high)
+            state.sampling.stopped = state.sampling.error is not None
+        case e.SamplerStopped():
+            state.sampling.stopped, state.sampling.error = True, event.error
+        case e.Warned():
+            count, _ = state.warnings.get(event.reason, (0, ""))
+            state.warnings[event.reason] = count + event.count, event.message
+            if event.evicted is not None:
+                state.runs[event.evicted].replicate.evictions += 1
+        case _:
+            raise NotImplementedError(type(event).__name__)
 
 
-def _on[E: e.Event](kind: type[E]) -> Callable[[Callable[[StudyState, E], None]], None]:
-    return lambda handler: _handlers.update({kind: handler})
-
-
-@_on(e.StudyOpened)
-def _opened(state: StudyState, event: e.StudyOpened) -> None:
-    _refill_queue(state)
-
-
-@_on(e.SpecEdited)
 def _edited(state: StudyState, event: e.SpecEdited) -> None:
     edited = StudySpec.from_log(event.spec)
     changes = Changes(state.spec, edited)
@@ -85,15 +126,13 @@ def _rescore(state: StudyState, edited: StudySpec) -> None:
         state.ranking.add(trial)
 
 
-@_on(e.Retried)
-def _retried(state: StudyState, event: e.Retried) -> None:
+def _retried(state: StudyState) -> None:
     state.sampling.reruns += [dict(trial.params) for trial in failures.failures_to_retry(state)]
     _refill_queue(state)
     state.failures.streak, state.failures.window_start, state.outcome = 0, len(state.trials), None
     state.sampling.stopped, state.sampling.error = False, None
 
 
-@_on(e.PriorsLoaded)
 def _priors_loaded(state: StudyState, event: e.PriorsLoaded) -> None:
     for prior in event.priors:
         trial = Trial(state.spec, -1 - len(state.priors), prior.params, [0])
@@ -116,41 +155,6 @@ def _refill_queue(state: StudyState) -> None:
             state.sampling.queue.append(point)
 
 
-@_on(e.ClockSwitched)
-def _clock_switched(state: StudyState, event: e.ClockSwitched) -> None:
-    state.usage.clock_seconds = elapsed_seconds(state)
-    state.usage.clock_since = state.now if event.running else None
-
-
-@_on(e.StudyEnded)
-def _study_ended(state: StudyState, event: e.StudyEnded) -> None:
-    state.outcome = event
-
-
-@_on(e.BoundGrown)
-def _bound_grown(state: StudyState, event: e.BoundGrown) -> None:
-    state.space = state.space.with_bounds(event.parameter, event.low, event.high)
-    state.sampling.stopped = state.sampling.error is not None
-
-
-@_on(e.SamplerStopped)
-def _sampler_stopped(state: StudyState, event: e.SamplerStopped) -> None:
-    state.sampling.stopped, state.sampling.error = True, event.error
-
-
-@_on(e.StateSaved)
-def _state_saved(state: StudyState, event: e.StateSaved) -> None:
-    state.saved_states[event.role] = event.state
-
-
-@_on(e.Warned)
-def _warned(state: StudyState, event: e.Warned) -> None:
-    state.warnings[event.reason] = state.warnings.get(event.reason, (0, ""))[0] + event.count, event.message
-    if event.evicted is not None:
-        state.runs[event.evicted].replicate.evictions += 1
-
-
-@_on(e.TrialCreated)
 def _trial_created(state: StudyState, event: e.TrialCreated) -> None:
     trial = _add_trial(state, Trial(state.spec, len(state.trials), event.params, event.seeds))
     trial.step_budget, trial.confirms, trial.retries = event.step_budget, event.confirms, event.retries
@@ -166,7 +170,6 @@ def _trial_created(state: StudyState, event: e.TrialCreated) -> None:
         state.sampling.draws += 1
 
 
-@_on(e.TrialForked)
 def _trial_forked(state: StudyState, event: e.TrialForked) -> None:
     source = state.checkpoints[event.checkpoint]
     child = _add_trial(state, Trial(state.spec, len(state.trials), event.params, [event.seed]))
@@ -185,12 +188,6 @@ def _add_trial(state: StudyState, trial: Trial) -> Trial:
     state.ranking.add(trial)
     state.index.tried.add(state.space.key(trial.params))
     return trial
-
-
-@_on(e.TrialMoved)
-def _trial_moved(state: StudyState, event: e.TrialMoved) -> None:
-    state.trials[event.trial].failed_run = event.run
-    _move(state, state.trials[event.trial], event.state, event.reason, event.message)
 
 
 def _move(state: StudyState, trial: Trial, new: TrialState, reason: Reason, message: str) -> None:
@@ -223,7 +220,6 @@ def _end_trial(state: StudyState, trial: Trial) -> None:
             state.failures.retryable[state.space.key(trial.params)] = trial
 
 
-@_on(e.RunLaunched)
 def _run_launched(state: StudyState, event: e.RunLaunched) -> None:
     trial = state.trials[event.trial]
     replicate = trial.replicates[event.replicate]
@@ -238,15 +234,6 @@ def _run_launched(state: StudyState, event: e.RunLaunched) -> None:
     state.live[run.number] = run
 
 
-@_on(e.RunStarted)
-def _run_started(state: StudyState, event: e.RunStarted) -> None:
-    run = state.runs[event.run]
-    run.seq, run.started_at, state.usage.has_begun = event.seq, state.now, True
-    if run.trial.state is PENDING:
-        _move(state, run.trial, RUNNING, Reason.NONE, "")
-
-
-@_on(e.ReportIgnored)
 def _report_ignored(state: StudyState, event: e.ReportIgnored) -> None:
     run = state.runs[event.run]
     if event.rewrites:
@@ -260,7 +247,7 @@ def _count_work(state: StudyState, event: e.Reported | e.ReportIgnored) -> None:
     run, usage = state.runs[event.run], state.usage
     first_steps = run.step - (run.source.step if run.source else 0)
     if event.seq == SECOND_REPORT and event.step > run.step and run.started_at is not None:
-        # The second report tells what a step takes, and so how much of the first was start-up.
+        # The second report shows how long a step takes, and so how much of the first was start-up.
         step_cost = (event.elapsed - run.seconds) / (event.step - run.step)
         until_first = max(run.started_at - run.launched_at, 0) + run.seconds
         usage.step_samples = [*usage.step_samples, step_cost][-TIMING_SAMPLES:]
@@ -269,11 +256,10 @@ def _count_work(state: StudyState, event: e.Reported | e.ReportIgnored) -> None:
     usage.steps += max(int(event.step) - int(run.step), 0)
     usage.seconds_trained += event.elapsed - run.seconds
     run.seq, run.seconds, run.step = event.seq, event.elapsed, max(run.step, event.step)
-    # The start was heard of late if the operator was away.
+    # If the operator was down, the Started message arrived late.
     run.started_at = min(run.started_at or 0.0, state.now - event.elapsed)
 
 
-@_on(e.Reported)
 def _reported(state: StudyState, event: e.Reported) -> None:
     run, spec = state.runs[event.run], state.spec
     trial, replicate = run.trial, run.replicate
@@ -315,7 +301,7 @@ def _update_resume_point(
     is_same_step = saved.trial is replicate.trial and saved.step == report.step
     is_next = saved.reports == len(replicate.reports) - 1
     if is_same_step and is_next and not (is_new or replicate.has_objective(report.metrics)):
-        saved.reports += 1  # More about the same weights, which an interruption should not cut off.
+        saved.reports += 1  # This report describes the same weights, so an interruption must keep it.
     if replicate.mid_step_save and not (is_same_step and state.trainer.is_mid_step(replicate, report)):
         if earlier := replicate.resume_from and replicate.checkpoints.get(replicate.resume_from.name):
             state.gc_candidates[earlier.name] = earlier
@@ -323,13 +309,6 @@ def _update_resume_point(
         replicate.restarts = replicate.evictions = 0
 
 
-@_on(e.RunOrdered)
-def _run_ordered(state: StudyState, event: e.RunOrdered) -> None:
-    run = state.runs[event.run]
-    run.order, run.ordered_at = event.order, state.now
-
-
-@_on(e.RunEnded)
 def _run_ended(state: StudyState, event: e.RunEnded) -> None:
     run = state.live.pop(event.run)
     state.usage.seconds_trained += event.seconds - run.seconds
@@ -352,12 +331,6 @@ def _run_ended(state: StudyState, event: e.RunEnded) -> None:
         state.standings.update(trial)
 
 
-@_on(e.OutputKept)
-def _output_kept(state: StudyState, event: e.OutputKept) -> None:
-    state.runs[event.run].tail = event.tail
-
-
-@_on(e.CheckpointsReleased)
 def _checkpoints_released(state: StudyState, event: e.CheckpointsReleased) -> None:
     state.released_checkpoints = [*state.released_checkpoints, *event.names][-RELEASED_NAMES_KEPT:]
     for name in event.names:

@@ -1,4 +1,4 @@
-"""Open bounds: one grows when the best trials crowd it."""
+"""Widens an open bound when the best trials gather near it."""
 
 from tunefork.engine.context import Context
 from tunefork.engine.events import BoundGrown
@@ -6,7 +6,7 @@ from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.plugins import Range
 
-# A bound is crowded when 3 of the best 4 trials, out of at least 8, lie in the fifth of the range beside it.
+# A bound grows when 3 of the best 4 trials, out of at least 8, lie in the fifth of the range next to it.
 MIN_TRIALS, TOP, MIN_NEAR_BOUND, MARGIN = 8, 4, 3, 0.2
 
 

@@ -1,62 +1,55 @@
 """What a driver tells the engine, besides the sidecars' messages."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from tunefork.engine.events import PriorsLoaded, Retried, Warned
 from tunefork.spec.study import StudySpec
 from tunefork_sidecar.wire import AnyMessage
 
 
-@dataclass(frozen=True)
-class Edit:
-    """The Study now says this. The driver has checked that no fixed field changed."""
+class Edit(Struct, frozen=True):
+    """The Study was edited. The driver has checked that no fixed field changed."""
 
     spec: StudySpec
 
 
-@dataclass(frozen=True)
-class Lost:
-    """A run is gone through no fault of its own."""
+class Lost(Struct, frozen=True):
+    """A run is gone, for example with its node. Its trial is not at fault."""
 
     run: int
     message: str
 
 
-@dataclass(frozen=True)
-class Killed:
-    """A run died of its own doing, such as using too much memory, and could not say so."""
+class Killed(Struct, frozen=True):
+    """A run caused its own death, for example by using too much memory, and could not report it."""
 
     run: int
     message: str
-    # The kill looked like an eviction to the run, which may have been logged as interrupted.
+    # The run took the kill for an eviction, so the log may already have it as interrupted.
     overrides_interruption: bool = False
 
 
-@dataclass(frozen=True)
-class Evicted:
+class Evicted(Struct, frozen=True):
     """A run was evicted for using more than it had requested. Its next node may have room, so it is tried again."""
 
     run: int
     message: str
 
 
-@dataclass(frozen=True)
-class Suspend:
-    """Act as if suspended, or stop doing so. This is Ctrl-C in a local run."""
+class Suspend(Struct, frozen=True):
+    """Suspends or resumes the study without an edit of its spec, as Ctrl-C does in a local run."""
 
     suspended: bool = True
 
 
-@dataclass(frozen=True)
-class LimitTrials:
+class LimitTrials(Struct, frozen=True):
     """The namespace's maxTrialsPerStudy, which ends a study that has no budget.trials. It is not logged."""
 
     most: int
 
 
-@dataclass(frozen=True)
-class Ask:
-    """Launch one run of a scripted study."""
+class Ask(Struct, frozen=True):
+    """Launches one run of a study that is driven by ask and tell."""
 
 
 RunGone = Lost | Killed | Evicted

@@ -1,4 +1,4 @@
-"""When a study ends, and how."""
+"""Decides when a study ends, and with what outcome."""
 
 import math
 
@@ -9,9 +9,9 @@ from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 from tunefork.spec.model import seconds
 
-# Times are compared with this much slack, so that waking at a deadline is sure to find it passed.
+# This is added to a deadline, so that a driver that wakes then is sure to find it passed.
 EPSILON_SECONDS = 1e-6
-# After its last step, a trainer has this long to test and export its model, or as long as it trained.
+# After its last step, a trainer has this long to test and export its model, or its training time if that is longer.
 EXIT_SECONDS = 3600
 
 
@@ -20,12 +20,12 @@ def reached(state: StudyState) -> StudyEnded | None:
     budget = state.spec.budget
     if budget.failures and state.failures.count >= budget.failures:
         return _failure(
-            state, "TooManyFailures", f"{state.failures.count} trials failed; raise budget.failures to go on"
+            state, "TooManyFailures", f"{state.failures.count} trials failed; raise budget.failures to continue"
         )
     if budget.failures is None and state.failures.streak:
-        return _failure(state, "TooManyFailures", f"{state.failures.streak} trials failed with no success between")
+        return _failure(state, "TooManyFailures", f"{state.failures.streak} trials failed in a row")
     if failures.reports_are_unusable(state):
-        return _failure(state, "TooManyFailures", "the trainer's reports cannot be used as they are")
+        return _failure(state, "TooManyFailures", "the trainer's reports cannot be used")
     if state.index.on_target:
         return StudyEnded(True, "TargetMet", f"trial {min(state.index.on_target)} met the target")
     for name, share in shares_spent(state).items():
@@ -44,17 +44,16 @@ def outcome(state: StudyState, limit: StudyEnded | None) -> StudyEnded:
     if not limit.succeeded or state.ranking.best:
         return limit
     if any(trial.losses for trial in state.trials):
-        return StudyEnded(False, "NoResult", f"{limit.message}, and no trial kept the constraints")
+        return StudyEnded(False, "NoResult", f"{limit.message}, and no trial met the constraints")
     return _failure(state, "NoResult", f"{limit.message}, and no trial has a result")
 
 
 def _out_of_trials(state: StudyState) -> StudyEnded:
     if state.spec.budget.trials:
         return StudyEnded(True, "BudgetSpent", "budget.trials is spent")
-    advice = "to go on, ask an administrator to raise maxTrialsPerStudy, then edit the budget"
-    return StudyEnded(
-        True, "TrialLimitReached", f"this namespace allows {state.max_trials} trials in a study; {advice}"
-    )
+    advice = "to continue, ask an administrator to raise maxTrialsPerStudy, then edit the budget"
+    message = f"this namespace allows {state.max_trials} trials in a study; {advice}"
+    return StudyEnded(True, "TrialLimitReached", message)
 
 
 def _failure(state: StudyState, reason: str, message: str) -> StudyEnded:
@@ -64,14 +63,14 @@ def _failure(state: StudyState, reason: str, message: str) -> StudyEnded:
 
 
 def time_to_exit(state: StudyState, run: Run) -> float:
-    """How much longer a run that has saved its last step may take to exit, before it is taken to hang."""
+    """How much longer a run that has saved its last step may take to exit, before it counts as hung."""
     if run.order or not (run.saves and state.trainer.is_work_done(run)):
         return math.inf
     return run.seconds + max(EXIT_SECONDS, run.seconds_inherited + run.seconds) - run.seconds_at(state.now)
 
 
 def next_deadline(state: StudyState) -> float | None:
-    """When a limit of time will next be reached if nothing else happens."""
+    """When the next time limit will be reached, if nothing else happens."""
     spec, waits = state.spec, []
     started = [run for run in state.live.values() if run.started_at is not None]
     if spec.budget.duration and state.usage.clock_since is not None:

@@ -8,16 +8,16 @@ from tunefork_sidecar import wire
 
 def missing_metric(spec: StudySpec, replicate: Replicate, exited: wire.Exited) -> str | None:
     wanted = [*spec.metrics, *(constraint.metric for constraint in spec.constraints)]
-    missing = next((name for name in wanted if name not in replicate.latest), None)
+    missing = next((name for name in wanted if name not in replicate.series.latest), None)
     if missing is None:
         return None if replicate.series.scored else "it never reported every objective at one step"
-    # The reader has tried each of its names as the metric. A name that was only recorded may not work as one.
-    seen = list(replicate.latest if exited.used_client else exited.names_seen)[:20]
+    # The sidecar has checked that each name in `names_seen` would work as a metric. Other printed names may not.
+    seen = list(replicate.series.latest if exited.used_client else exited.names_seen)[:20]
     if seen:
         guess = suggestion(missing, seen)
         problem = f"it never reported {missing}; it reported {', '.join(seen)}" + (f"; {guess}" * ("?" in guess))
     else:
-        problem = f"it never reported {missing}" + ("" if replicate.latest else ", or any metric")
+        problem = f"it never reported {missing}" + ("" if replicate.series.latest else ", or any metric")
     if exited.used_client:
         return problem if seen else f"{problem}; a program that uses tunefork_trial must call trial.report()"
 

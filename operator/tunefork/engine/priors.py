@@ -1,4 +1,4 @@
-"""What a study can learn from an earlier one."""
+"""Selects the trials of an earlier study for a warm start."""
 
 import math
 
@@ -14,7 +14,7 @@ MAX_PRIORS = 2000
 
 
 def priors_from(earlier: StudyState, spec: StudySpec) -> PriorsLoaded:
-    """The earlier trials that lie in this study's space. A forked one is left out: its result is not its point's."""
+    """The earlier trials that lie in this study's space. A fork is left out, since it trained at several points."""
     priors = []
     chosen = dict.fromkeys(
         [*earlier.ranking.leaders(100), *earlier.index.paused.values(), *reversed(earlier.index.ended)]

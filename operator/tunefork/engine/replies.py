@@ -1,10 +1,12 @@
-"""What to tell the workers, worked out from the state alone, so that a restart can tell them again."""
+"""Builds the replies to workers. They depend on the state alone, so they can be sent again after a restart."""
 
 from tunefork.engine.engine import Engine
 from tunefork_sidecar.wire import Assignment, Order, Reply
 
 
 class Replies:
+    """Tracks what each worker was last sent."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._sent: dict[int, tuple[int, int, Order | None]] = {}
@@ -12,7 +14,7 @@ class Replies:
         self._assignments: dict[int, Assignment] = {}
 
     def assignments(self) -> dict[int, Assignment]:
-        """Those of the runs that have not started."""
+        """The assignments of the runs that have not started."""
         self._assignments = {
             run.number: self._assignments.get(run.number) or self._engine.assignment(run)
             for run in self._engine.state.live.values()
@@ -21,7 +23,7 @@ class Replies:
         return self._assignments
 
     def due(self) -> dict[int, Reply]:
-        """A reply for each worker that has news."""
+        """A reply for each worker whose run, acknowledged message or order has changed."""
         state, replies, sent = self._engine.state, {}, {}
         assignments = self.assignments()
         for run in state.live.values():
@@ -36,7 +38,7 @@ class Replies:
         return replies
 
     def _discard(self, worker: int) -> tuple[str, ...]:
-        """Every worker is told of the latest dead checkpoints, since any one of them may vanish."""
+        """The checkpoints to delete. Every worker is sent them, because any one worker may be lost."""
         released = tuple(self._engine.state.released_checkpoints)
         last = self._last_discard.get(worker)
         if released:

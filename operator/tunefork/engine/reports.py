@@ -1,4 +1,4 @@
-"""Takes in a trainer's reports, and puts each step to the scheduler once it is complete."""
+"""Records a trainer's reports, and asks the scheduler about each step once it is complete."""
 
 from tunefork.engine import events as e
 from tunefork.engine.context import Context
@@ -85,7 +85,7 @@ def _complete(context: Context, run: Run) -> None:
 
 
 def _complete_waiting_steps(context: Context) -> None:
-    """The study has learnt more of how its trainer reports, so some steps need wait no longer."""
+    """Completes the pending steps that need not wait, now that more is known about how the trainer reports."""
     waiting = [(step, run) for run in context.state.live.values() if (step := run.replicate.pending_step) is not None]
     for step, run in sorted(waiting, key=lambda each: each[0]):
         if run.may_be_baseline and context.state.trainer.has_baseline:
@@ -95,7 +95,7 @@ def _complete_waiting_steps(context: Context) -> None:
 
 
 def _returns_to_earlier_step(run: Run, report: wire.Report) -> bool:
-    """Whether the run gives an objective again, at a step that it had left."""
+    """Whether the run reports an objective again at a step that it has already passed."""
     replicate = run.replicate
     if report.step == replicate.pace.step or (run.source and report.step <= run.source.step):
         return False
@@ -104,7 +104,7 @@ def _returns_to_earlier_step(run: Run, report: wire.Report) -> bool:
 
 
 def _check_repeat(context: Context, run: Run, report: wire.Report) -> wire.Report:
-    """A summary that quotes an earlier step is harmless. A new value fails the trial, since either may be meant."""
+    """A summary that repeats an earlier step is harmless. A new value fails the trial, since either may be right."""
     spec, step = context.state.spec, report.step
     earlier = run.replicate.series.points[step]
     for name in spec.metrics:
@@ -114,7 +114,7 @@ def _check_repeat(context: Context, run: Run, report: wire.Report) -> wire.Repor
                 Reason.BAD_REPORT,
                 f"its {spec.unit} went back from {run.replicate.pace.step:g} to {step:g}, where {name} was "
                 f"{earlier[name]:g} and is now {report.metrics[name]}. {_FOLD_ADVICE} If the training has several "
-                "stages, number the steps on through them. If several processes print the metric, print it from one.",
+                "stages, keep counting steps across them. If several processes print the metric, print it from one.",
             )
             break
     others = {name: value for name, value in report.metrics.items() if name not in spec.metrics}
@@ -132,12 +132,12 @@ def _check_fold(context: Context, run: Run, report: wire.Report) -> None:
         context.fail(
             run,
             Reason.BAD_REPORT,
-            f"it went on to fold {fold:g}, whose result would replace the last. {_FOLD_ADVICE}",
+            f"it reported fold {fold:g}, whose result would replace the previous fold's. {_FOLD_ADVICE}",
         )
 
 
 def _is_same(one: float, other: float | None) -> bool:
-    """Whether one is the other, perhaps printed with fewer digits."""
+    """Whether two values are equal, allowing for one being printed with fewer digits."""
     if other is None:
         return False
     fewest = 0 if abs(one) >= 100 else 1 if abs(one) >= 10 else 2

@@ -1,4 +1,4 @@
-"""Which checkpoints are no longer needed."""
+"""Releases the checkpoints that are no longer needed, so that workers delete them."""
 
 from tunefork.engine.budget import trials_left
 from tunefork.engine.context import Context
@@ -8,8 +8,6 @@ from tunefork.engine.trial import Checkpoint
 
 def release_unused_checkpoints(context: Context) -> None:
     state = context.state
-    if not state.gc_candidates:
-        return
     may_fork = state.outcome is None and trials_left(state) != 0
 
     def fork_sources() -> set[Checkpoint | None]:
@@ -20,7 +18,7 @@ def release_unused_checkpoints(context: Context) -> None:
     sources = context.call_scheduler(fork_sources) if may_fork else set()
     if sources is None:
         return
-    # Only ended trials count as best here. One that leads while it runs may yet fall behind.
+    # Only ended trials count as best here, since a running leader may still fall behind.
     # If the step of its score was not saved, its last weights are better than none.
     best = {
         each.score_checkpoint or each.resume_from for trial in state.ranking.ended_front for each in trial.replicates
@@ -28,7 +26,7 @@ def release_unused_checkpoints(context: Context) -> None:
     unused = []
     for name, checkpoint in list(state.gc_candidates.items()):
         if _its_trial_needs(checkpoint):
-            del state.gc_candidates[name]  # Until that trial saves again, or ends.
+            del state.gc_candidates[name]  # It is a candidate again when that trial saves or ends.
         elif not (checkpoint in best or _a_child_needs(checkpoint) or checkpoint in sources):
             unused.append(name)
     if unused:
@@ -40,7 +38,7 @@ def _its_trial_needs(checkpoint: Checkpoint) -> bool:
     if trial.has_ended:
         return False
     if trial.spec.best_objective and len(trial.replicates) > 1 and checkpoint.step > trial.reached:
-        return True  # The other seeds have yet to show whether this step is the best.
+        return True  # The other seeds have not yet shown whether this step is the best.
     may_score = checkpoint.step in trial.series.candidate_steps()
     return any(
         checkpoint in (replicate.resume_from, replicate.mid_step_save)

@@ -1,4 +1,4 @@
-"""What a run's messages, and its end, mean for its trial."""
+"""Handles a run's messages and its end, and decides what they mean for its trial."""
 
 import re
 
@@ -17,9 +17,9 @@ from tunefork_sidecar.checkpoints import checkpoint_name
 
 # How much output stays in the log, in characters. A failure gets room for a whole traceback.
 TAIL, FAILURE_TAIL = 4 * 1024, 16 * 1024
-# A trial fails when it has exhausted its node this many times with no save between.
+# A trial fails after this many evictions for using too much of its node, with no checkpoint between them.
 MAX_EVICTIONS = 3
-# torchrun ends with a long account of its own, which would hide the error.
+# torchrun ends with a long summary of its own, which would hide the error.
 _TORCHRUN_SUMMARY = re.compile(r"^[WE]\d{4} \S+ \d+ \S*torch/distributed/elastic/", re.M)
 _SIGNALS = {134: " (SIGABRT)", 137: " (SIGKILL)", 139: " (SIGSEGV)", 143: " (SIGTERM)"}
 _CRASH_CODES = (134, 139)
@@ -33,7 +33,7 @@ def receive(context: Context, message: wire.AnyMessage) -> None:
     if isinstance(message, wire.Output):
         _keep_output(context, run, message.tail)
     elif run.number not in state.live or message.seq != run.seq + 1:
-        return  # A repeat, or it overtook one that the sidecar will send again.
+        return  # It is a duplicate, or it overtook a message that the sidecar will send again.
     elif run.started_at is None:
         if isinstance(message, wire.Started):
             context.emit(e.RunStarted(run.number, message.seq))
@@ -49,13 +49,14 @@ def receive(context: Context, message: wire.AnyMessage) -> None:
 
 def _exit(context: Context, run: Run, exited: wire.Exited) -> None:
     if exited.unanswered:
-        message = f"trial {run.trial.number} trained on without a decision, because none came in time"
+        message = f"trial {run.trial.number} kept training without a decision, because none arrived in time"
         context.emit(e.Warned("DecisionLate", message, exited.unanswered))
     only_prints = run.seq > 1 and not exited.used_client  # Message 1 is Started.
-    if only_prints and (unused := context.state.spec.unused_parameters):
-        context.warn_once(
+    unused = context.state.spec.unused_parameters
+    if only_prints and unused and "ParameterNotPassed" not in context.state.warnings:
+        context.warn(
             "ParameterNotPassed",
-            f"the trainer is never given {', '.join(unused)}, so the values tried mean nothing; "
+            f"the trainer is never given {', '.join(unused)}, so the values tried have no effect; "
             f"put ${{params.{unused[0]}}} in its command, args or env",
         )
     if run.order == "stop":
@@ -67,7 +68,7 @@ def _exit(context: Context, run: Run, exited: wire.Exited) -> None:
     elif exited.interrupted:
         interrupt(context, run, "it was told to stop", exited.elapsed)
     elif exited.code:
-        # Any other exit code is the program's own word that it failed, perhaps while writing its model.
+        # With any other code, the program itself says that it failed, perhaps while writing its model.
         is_crash = exited.code in _CRASH_CODES
         crash(context, run, exited.elapsed, Reason.EXIT_CODE, _exit_message(exited), needs_save=not is_crash)
     elif _was_forked_at_its_end(run):
@@ -96,7 +97,7 @@ def _was_forked_at_its_end(run: Run) -> bool:
 
 
 def _lacks_needed_weights(state: StudyState, run: Run, seconds: float) -> bool:
-    """Whether a trial that may be the best ended without warning, and the budget can pay for saving its weights."""
+    """Whether a trial that may be the best ended with its weights unsaved, and the budget can pay to retrain them."""
     trial, replicate = run.trial, run.replicate
     last = replicate.series.last
     if replicate.saves_every_step or replicate.weights_at(last) or run.order or limits.reached(state):
@@ -133,7 +134,7 @@ def _finish(context: Context, run: Run, seconds: float) -> None:
     known_end = state.trainer.observed_end(state.spec)
     context.emit(e.RunEnded(run.number, seconds, "finished"))
     judge(context, run)
-    if not trial.has_ended:  # Another seed may be further behind, and be judged there.
+    if not trial.has_ended:  # Judging may have pruned it, at the step of a seed that is further behind.
         _complete_or_wait(context, trial)
     if (end := state.trainer.observed_end(state.spec)) not in (None, known_end):
         # These were paused at what turns out to be the end. Once resumed, they have only to exit.
@@ -162,7 +163,7 @@ def _misalignment(trial: Trial, unit: str) -> str | None:
 
 
 def crash(context: Context, run: Run, seconds: float, reason: Reason, message: str, *, needs_save: bool = True) -> None:
-    """The program did not exit cleanly. That fails the trial, unless its work was already done."""
+    """Handles an unclean exit. It fails the trial, unless the trial's work was already done."""
     if run.order != "stop" and context.state.trainer.is_work_done(run, needs_save=needs_save):
         warn_of_unclean_exit(context, run, message)
         _release_partial_checkpoint(context, run)
@@ -186,7 +187,7 @@ def fail(context: Context, run: Run, seconds: float, reason: Reason, message: st
 
 
 def _end_stopped(context: Context, run: Run, seconds: float) -> None:
-    """A run that was stopped while its trial goes on had done its work, and was only slow to exit."""
+    """If the trial is still Running, the run was stopped only because it had done its work and was slow to exit."""
     if run.trial.state is RUNNING:
         _finish(context, run, seconds)
     else:
@@ -194,7 +195,7 @@ def _end_stopped(context: Context, run: Run, seconds: float) -> None:
 
 
 def interrupt(context: Context, run: Run, message: str, seconds: float | None = None) -> None:
-    """The trial is not at fault, so it goes on from its last checkpoint."""
+    """Ends a run whose trial is not at fault. The trial resumes from its last checkpoint."""
     state, trial = context.state, run.trial
     seconds = run.seconds_at(state.now) if seconds is None else seconds
     _release_partial_checkpoint(context, run)
@@ -211,7 +212,7 @@ def interrupt(context: Context, run: Run, message: str, seconds: float | None = 
 
 
 def evicted(context: Context, run: Run, message: str) -> None:
-    """The run used more than it had requested, and its node ran short. It may already count as interrupted."""
+    """Handles a run that was evicted for using more than it requested. It may already be logged as interrupted."""
     trial = run.trial
     if run.number in context.state.live:
         interrupt(context, run, message)

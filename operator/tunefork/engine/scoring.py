@@ -14,7 +14,7 @@ def to_losses(spec: StudySpec, values: Values) -> Losses:
 
 
 def violation(spec: StudySpec, values: Values) -> float:
-    """Infinite if a constrained metric is missing."""
+    """How far the values are outside the constraints. It is infinite if a constrained metric is missing."""
     return wire.violation(spec.bounds, values) if all(name in values for name in spec.constrained) else math.inf
 
 

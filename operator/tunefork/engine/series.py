@@ -1,4 +1,4 @@
-"""Metrics by the step at which they were reported, and the one step that gives a trial's result."""
+"""Holds metrics by the step at which they were reported, and chooses the step that gives a trial's result."""
 
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -14,7 +14,7 @@ StepKey = tuple[float, float, float]
 
 @dataclass(slots=True)
 class _Summary:
-    """What the result needs to know of every scored step but the newest, which may still change."""
+    """A running summary of every scored step except the newest, which may still change."""
 
     # For `score: best`, the best step among those that had the same objectives and constrained metrics.
     leaders: dict[frozenset[str], StepKey] = field(default_factory=dict)
@@ -25,14 +25,14 @@ class _Summary:
 
 @dataclass(eq=False, slots=True)
 class Series:
-    """A report and a question about the result each take constant time."""
+    """The metrics of one replicate, or of their aggregate. Adding a report and scoring take constant time."""
 
     spec: StudySpec
     points: dict[Step, Values] = field(default_factory=dict)
     # The points that have every objective, and the furthest of their steps.
     scored: dict[Step, Values] = field(default_factory=dict)
     last: Step = 0
-    # Under `score: best`, those that have only some objectives, the one that chooses the step among them.
+    # Under `score: best`, the points that lack some objective but have the one that chooses the step.
     partial: dict[Step, Values] = field(default_factory=dict)
     latest: dict[str, float] = field(default_factory=dict)
     # The metrics that were reported at more than one step. Any other describes the trial as a whole.
@@ -42,7 +42,7 @@ class Series:
     _summary: _Summary | None = None
 
     def rescore(self, spec: StudySpec) -> None:
-        """Takes on other constraints."""
+        """Switches to a spec with other constraints."""
         self.spec, self._summary = spec, None
 
     def add(self, step: float, metrics: Values) -> None:
@@ -71,10 +71,10 @@ class Series:
 
     @property
     def score_step(self) -> float:
-        """The step that the result is taken from. Under `score: best`, it is the best that keeps the constraints.
+        """The step that the result is taken from. Under `score: best`, it is the best step that meets the constraints.
 
-        An objective that was reported once holds for every step. A step that lacks a constrained metric has its
-        latest value, but once the trial has broken a constraint, only the steps at which that was measured are trusted.
+        An objective that was reported once holds for every step. A step that lacks a constrained metric uses its latest
+        value. But once the trial has broken a constraint, only the steps at which that metric was measured count.
         """
         if self.spec.best_objective is None:
             return self.last
@@ -88,7 +88,7 @@ class Series:
         return min(self.candidate_steps(), key=step_key)
 
     def candidate_steps(self) -> set[float]:
-        """The steps that are, or may yet become, the score's."""
+        """The steps that give the score, or may still come to give it."""
         if self.newest is None:
             return set()
         if self.spec.best_objective is None:
@@ -96,7 +96,7 @@ class Series:
         return {self.newest, *(step for _, _, step in self._summarised().leaders.values())}
 
     def best_loss(self) -> float | None:
-        """Under `score: best`, the loss that a step must beat: the lowest of a settled step known to be feasible."""
+        """Under `score: best`, the loss to beat: the lowest at an earlier step that is known to be feasible."""
         leader = self._summarised().leaders.get(frozenset(self.spec.required_metrics))
         return leader[1] if leader and leader[0] == 0 else None
 

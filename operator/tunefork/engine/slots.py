@@ -1,4 +1,4 @@
-"""Filling free slots: with trials that wait, then paused ones, then fresh ones."""
+"""Fills free slots: first with pending trials, then with paused ones, then with new ones."""
 
 from itertools import islice
 
@@ -72,7 +72,7 @@ def _sample(context: Context) -> bool:
         )
         if suggestion is None:
             context.emit(e.SamplerStopped())
-            return _resume(context)  # With no fresh point to wait for, the scheduler may now finish a paused trial.
+            return _resume(context)  # No new trial will come, so the scheduler may now finish a paused one.
         params, steps = state.space.check(suggestion.params), suggestion.steps and int(suggestion.steps)
         context.save_state("sampler")
     except Exception as error:
@@ -84,7 +84,7 @@ def _sample(context: Context) -> bool:
 
 
 def _retry(context: Context) -> bool:
-    """Once a finite space has no fresh point, each that failed gets a second try, if the trainer works at all."""
+    """Once a finite space has no untried point, gives each failed point a second try, if any trial has a result."""
     state = context.state
     is_exhausted = state.sampling.stopped and not state.sampling.error
     if not (is_exhausted and state.failures.retryable and trials_left(state) != 0 and state.ranking.ended):
@@ -102,7 +102,7 @@ def _seeds(context: Context) -> list[int]:
 
 
 def _run_deferred_work(context: Context) -> bool:
-    """What has to wait until no trial is running."""
+    """Does the work that must wait until no trial of the search is active."""
     searching = any(trial.confirms is None for trial in context.state.index.active.values())
     return not searching and (decide_population(context) or _confirm(context))
 

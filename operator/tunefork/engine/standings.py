@@ -14,7 +14,7 @@ MAX_ROWS = 5_000_000
 
 
 class Standings:
-    """A table is built when it is first asked for, and kept up to date from then on."""
+    """Backs `StudyView.standing`. A table is built when it is first asked for, and kept up to date from then on."""
 
     def __init__(self, trials: Sequence[Trial]) -> None:
         self._trials = trials

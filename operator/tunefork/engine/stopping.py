@@ -1,4 +1,4 @@
-"""Stopping runs that the scheduler did not stop: timeouts, suspension, and the end of the study."""
+"""Stops the runs that the scheduler did not stop: on a timeout, on suspension, and at the end of the study."""
 
 import math
 
@@ -11,7 +11,7 @@ from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run, Trial
 from tunefork.spec.model import seconds
 
-# A run that has not obeyed an order in this many seconds is given up. The sidecar acts well before then.
+# A run that ignores an order for this long counts as lost. The sidecar acts well before then.
 ORDER_TIMEOUT_SECONDS = {"stop": 120, "halt": 420}
 FINISH_GRACE_SECONDS = 60
 
@@ -36,7 +36,7 @@ def enforce_timeouts(context: Context) -> None:
 
 
 def stop_all_runs(context: Context, ending: e.StudyEnded | None) -> None:
-    """Winds down for a suspension, or for `ending`. Trials that can save are paused."""
+    """Stops the runs because the study is suspended, or has reached `ending`. Trials that can resume are paused."""
     state = context.state
     for trial in list(state.index.active.values()):
         live = [replicate.run for replicate in trial.replicates if replicate.run]
@@ -58,14 +58,14 @@ def stop_all_runs(context: Context, ending: e.StudyEnded | None) -> None:
 
 
 def _is_finishing(state: StudyState, trial: Trial, live: list[Run]) -> bool:
-    """It has given its last report, and may be writing its model. A program with no steps gives only one."""
+    """Whether the trial has made its last report and may be writing its model. A program with no steps reports once."""
     has_no_steps = state.spec.resource is None and len(trial.series.scored) == 1
     is_trained = has_no_steps or all(map(state.trainer.may_be_at_end, trial.replicates))
     return is_trained and any(run.seconds_at(state.now) - run.seconds < FINISH_GRACE_SECONDS for run in live)
 
 
 def end_unresponsive_runs(context: Context) -> None:
-    """Ends ordered runs that never began, or that do not answer. A script is never waited for."""
+    """Ends the runs that have an order and never started, or do not obey it. Ask and tell is never waited for."""
     state = context.state
     for run in [run for run in state.live.values() if run.order]:
         assert run.order is not None

@@ -1,6 +1,6 @@
-"""What a study has learnt about its trainer: when a step is complete, and where a trial ends.
+"""Infers from a trainer's reports when a step is complete, and where a trial ends.
 
-Schedulers, checkpoints and results all take their answers from here.
+Scheduling, checkpoints and results all get those answers here.
 """
 
 import math
@@ -15,11 +15,13 @@ from tunefork.plugins import StudySpec
 
 @dataclass(slots=True)
 class TrainerBehaviour:
-    # Whether the trainer gives an objective several times at one step. None until a run has gone past a step.
+    """What the study has observed about how its trainer reports."""
+
+    # Whether the trainer reports an objective several times at one step. None until a run has passed a step.
     repeats_steps: bool | None = None
-    # How many reports of an objective a step last had.
+    # How many reports of an objective the latest complete step had.
     reports_a_step: int = 0
-    # Whether it gives an objective with no step before it begins to number them.
+    # Whether it reports an objective with no step before training, as a baseline.
     has_baseline: bool = False
     # The constrained metrics that came with every step so far.
     step_constraints: set[str] | None = None
@@ -27,6 +29,7 @@ class TrainerBehaviour:
     furthest: Step = 0
     first_end: Step | None = None
     last_end: Step | None = None
+    # How many runs ended by themselves.
     ends: int = 0
 
     def observe_report(self, run: Run, report: Report) -> None:
@@ -45,7 +48,7 @@ class TrainerBehaviour:
         run.has_objective, run.has_rewritten_step = True, is_rewrite
 
     def observe_step_end(self, run: Run) -> None:
-        """The run has moved on from the step of its latest objective, so that step has had all its reports."""
+        """Call when a run moves past the step of its latest objective. That step has then had all its reports."""
         replicate = run.replicate
         point = replicate.series.scored.get(replicate.pace.step)
         # Step 0 is often an evaluation before training, which is unlike the others.
@@ -84,7 +87,7 @@ class TrainerBehaviour:
         return spec.last_step if is_summary_step(spec, self.last_end) else self.last_end
 
     def last_step(self, spec: StudySpec) -> int | None:
-        """Where a full training ends. None while trials are past `resource.max` and none has ended there."""
+        """The step at which a full training ends. None while trials are past `resource.max` and none has ended."""
         if (end := self.observed_end(spec)) is not None:
             return max(math.ceil(end), 1)
         is_past = spec.last_step and self.furthest > spec.last_step and not is_summary_step(spec, self.furthest)

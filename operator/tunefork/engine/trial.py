@@ -1,7 +1,7 @@
-"""A trial, its replicates (one for each seed), their runs (one for each Pod) and their checkpoints.
+"""A trial, its replicates (one for each seed), their runs and their checkpoints.
 
-A `series` has the metrics as they were reported, and gives the result. A `curve` is what algorithms see: one point
-for each whole step that is complete, whatever the trainer's habits.
+A `series` has the metrics as they were reported, and gives the result. A `curve` is what algorithms see: one point for
+each whole step that is complete, however the trainer reports.
 """
 
 import math
@@ -24,6 +24,8 @@ CONFIRMED, RAN_TO_END, STOPPED_EARLY, INFEASIBLE, UNSCORED = range(5)
 
 
 class Report(NamedTuple):
+    """A report as a replicate keeps it, so that the replicate can be rolled back."""
+
     step: Step
     metrics: dict[str, float]
     # A later report may still change this step.
@@ -33,6 +35,8 @@ class Report(NamedTuple):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Checkpoint:
+    """Weights that a run has saved."""
+
     name: str
     trial: Trial
     step: Step
@@ -46,6 +50,8 @@ class Checkpoint:
 
 @dataclass(eq=False, repr=False, slots=True)
 class Run:
+    """One execution of a replicate, from its `source` checkpoint or from the beginning."""
+
     number: int
     trial: Trial
     replicate: Replicate
@@ -60,7 +66,7 @@ class Run:
     order: Order | None = None
     ordered_at: float = 0.0
     tail: str = ""
-    # Whether it has given an objective, and whether it has changed one at its latest step.
+    # Whether it has reported an objective, and whether it has changed one at its latest step.
     has_objective: bool = False
     has_rewritten_step: bool = False
     # Its only objective so far was on a line that named no step.
@@ -68,7 +74,7 @@ class Run:
 
     @property
     def seconds_inherited(self) -> float:
-        """What this trial had trained up to the checkpoint that the run began from."""
+        """How long this trial had trained when it saved the checkpoint that the run began from."""
         return self.source.seconds if self.source and self.source.trial is self.trial else 0.0
 
     def seconds_at(self, now: float) -> float:
@@ -77,26 +83,28 @@ class Run:
 
 @dataclass(eq=False, repr=False, slots=True)
 class Replicate:
+    """A trial on one of its seeds."""
+
     trial: Trial
     seed: int
     series: Series
     resume_from: Checkpoint | None = None
-    # A trainer resumes after the step of its checkpoint, so this one waits until its step is over.
+    # A checkpoint saved in mid-step. A trainer resumes after the checkpoint's step, so it waits until that is over.
     mid_step_save: Checkpoint | None = None
     checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
     run: Run | None = None
     finished: bool = False
     reports: list[Report] = field(default_factory=list)
     curve: dict[Step, Values] = field(default_factory=dict)
-    # Where a report at a fraction completed a whole step, that fraction.
+    # For each whole step that a report at a fractional step completed, that fractional step.
     fractions: dict[int, Step] = field(default_factory=dict)
     pace: Pace = field(default_factory=Pace)
     # The step that has every objective but is not yet complete.
     pending_step: Step | None = None
     reported_last: bool = False
-    # It once ended with its final weights unsaved.
+    # Set once it has ended with its final weights unsaved.
     saves_every_step: bool = False
-    # Since its last save: how often it was interrupted, and how often it exhausted its node.
+    # How often it was interrupted and evicted since its last checkpoint.
     restarts: int = 0
     evictions: int = 0
 
@@ -105,12 +113,8 @@ class Replicate:
         return self.series.spec
 
     @property
-    def latest(self) -> Values:
-        return self.series.latest
-
-    @property
     def values(self) -> Values:
-        """At the step of its trial's score."""
+        """Its metrics at the step of its trial's score."""
         trial, series = self.trial, self.series
         if series is trial.series:
             return trial.values
@@ -131,14 +135,14 @@ class Replicate:
         return None if step is None else self.weights_at(step)
 
     def weights_at(self, step: float) -> Checkpoint | None:
-        """The checkpoint that has the objectives which the step ended with."""
+        """The checkpoint that matches the step's final objectives."""
         point, end = self.series.at(step), self.spec.last_step
         return self._saved(step, point) or (
             self._saved(end, point) if end and is_summary_step(self.spec, step) else None
         )
 
     def _saved(self, step: float, values: Values) -> Checkpoint | None:
-        """An objective that was measured after the save, such as a latency, still belongs to those weights."""
+        """The step's checkpoint that matches `values`. It may lack an objective that was measured after the save."""
         earned = [name for name in self.spec.metrics if name not in self.spec.mean_metrics]
         for checkpoint in reversed(list(self.saves_up_to(step))):
             known = {name: checkpoint.metrics[name] for name in earned if name in checkpoint.metrics}
@@ -148,7 +152,7 @@ class Replicate:
         return None
 
     def saves_up_to(self, step: float) -> Iterable[Checkpoint]:
-        """Leaves out the many saves that a seed keeps under `score: best` while it is ahead of the others."""
+        """Its checkpoints, without the many that a seed keeps under `score: best` while it is ahead of the others."""
         if self.spec.best_objective is None or len(self.trial.replicates) == 1:
             return self.checkpoints.values()
         return takewhile(lambda checkpoint: checkpoint.step <= step, self.checkpoints.values())
@@ -158,7 +162,7 @@ class Replicate:
         return step > self.pace.step or (step < self.pace.step and self.has_objective(metrics))
 
     def rewrites_current_step(self, step: float, metrics: Mapping[str, float | None]) -> bool:
-        """Whether a report gives the step of the latest objective another value for it."""
+        """Whether a report changes an objective at the step of the latest objective."""
         point = self.series.scored.get(step) if step == self.pace.step else None
         return point is not None and any(metrics.get(name, point[name]) != point[name] for name in self.spec.metrics)
 
@@ -166,7 +170,7 @@ class Replicate:
         return any(name in metrics for name in self.spec.metrics)
 
     def record(self, report: Report) -> int | None:
-        """Returns the whole step that the report completes or adds to."""
+        """Adds a report, and returns the whole step that it completes or adds to."""
         step = report.step
         self.reports.append(report)
         self.series.add(step, report.metrics)
@@ -271,7 +275,7 @@ class Trial:
 
     def _result(self) -> dict[str, float]:
         if self.rules < RULES or (step := self.score_step) is None:
-            latest = [replicate.latest for replicate in self.replicates]
+            latest = [replicate.series.latest for replicate in self.replicates]
             merged = latest[0] if len(latest) == 1 else scoring.aggregate(self.spec, latest)
             return v1_results.values(self.series, merged)
         is_finished = all(replicate.finished for replicate in self.replicates)
@@ -299,7 +303,7 @@ class Trial:
 
     @property
     def can_be_best(self) -> bool:
-        """It has scores, and has shown that it keeps every constraint."""
+        """Whether it has scores, and has shown that it meets every constraint."""
         return self.tier[0] < INFEASIBLE and self.has_reported_constraints
 
     @property
@@ -323,7 +327,7 @@ class Trial:
         return all(replicate.finished or replicate.resume_from for replicate in self.replicates)
 
     def checkpoint_at(self, step: float) -> Checkpoint | None:
-        """For a step of the curve."""
+        """The checkpoint at a step of the curve."""
         replicate = self.replicates[0]
         reported = replicate.fractions.get(int(step), step)
         return next((each for each in reversed(replicate.checkpoints.values()) if each.step == reported), None)
@@ -332,7 +336,7 @@ class Trial:
         return self.checkpoint_at(step) is not None
 
     def record(self, replicate: Replicate, report: Report) -> int | None:
-        """Returns the step of the curve that is new or has changed."""
+        """Adds a report, and returns the step of the curve that is new or has changed."""
         if report.step in self.curve and replicate.has_objective(report.metrics):
             self.revision += 1
         whole = replicate.record(report)
@@ -340,7 +344,7 @@ class Trial:
         return self._add_step(whole)
 
     def finish(self, replicate: Replicate) -> int | None:
-        """The replicate has no more reports to come. Returns the step of the curve that this completes."""
+        """Marks the replicate as finished, and returns the step of the curve that this completes."""
         replicate.finished, series = True, replicate.series
         step = series.last if replicate.pending_step is None else replicate.pending_step
         return self._add_step(replicate.complete(step, is_final=True) if series.scored else None)
@@ -362,7 +366,7 @@ class Trial:
         self._replay(self.spec, {replicate: kept})
 
     def rescore(self, spec: StudySpec) -> None:
-        """Takes on other constraints, or forgets its reports if they would mean nothing under the new spec."""
+        """Switches to a new spec. If the objectives or the resource changed, the trial's reports are dropped."""
         if (spec.objectives, spec.resource) != (self.spec.objectives, self.spec.resource):
             self._replay(spec, {replicate: [] for replicate in self.replicates})
             return

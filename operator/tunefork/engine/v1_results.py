@@ -1,4 +1,4 @@
-"""The results of trials that ran under the first rules, which stay as they were shown then.
+"""Computes the results of trials that ran under Tunefork 0.1.0, so that they stay as that release showed them.
 
 Each objective was scored by itself, and every other metric had its latest value.
 """

@@ -1,62 +1,38 @@
 """What samplers and schedulers see of a study's state."""
 
+from collections.abc import Callable
+from typing import cast
+
 from tunefork.engine import budget, scoring
 from tunefork.engine.state import StudyState
-from tunefork.plugins import Losses, Params, Space, StudySpec, Values
+from tunefork.plugins import Losses, Params, Values
 from tunefork.plugins.views import Row
+
+
+def _live[T](read: Callable[[StudyState], T]) -> T:
+    """A read-only attribute that is read from the state each time."""
+    return cast("T", property(lambda view: read(view._state)))
 
 
 class AlgorithmView:
     """Implements `StudyView`, which documents the members. It copies nothing, so it is always up to date."""
 
+    spec = _live(lambda state: state.spec)
+    space = _live(lambda state: state.space)
+    last_step = _live(lambda state: state.trainer.last_step(state.spec))
+    draws = _live(lambda state: state.sampling.draws)
+    trials_left = _live(budget.trials_left)
+    can_sample = _live(budget.can_sample)
+    work_left = _live(budget.work_left)
+    steps_done = _live(lambda state: state.usage.steps)
+    seconds_trained = _live(lambda state: state.usage.seconds_trained)
+    step_seconds = _live(lambda state: state.usage.step_seconds)
+    switch_seconds = _live(lambda state: state.usage.switch_seconds)
+
     def __init__(self, state: StudyState) -> None:
         self._state = state
         self.trials, self.priors = state.trials, state.priors
         self.active, self.paused, self.ended = state.index.active, state.index.paused, state.index.ended
-
-    @property
-    def spec(self) -> StudySpec:
-        return self._state.spec
-
-    @property
-    def space(self) -> Space:
-        return self._state.space
-
-    @property
-    def last_step(self) -> int | None:
-        return self._state.trainer.last_step(self._state.spec)
-
-    @property
-    def draws(self) -> int:
-        return self._state.sampling.draws
-
-    @property
-    def trials_left(self) -> int | None:
-        return budget.trials_left(self._state)
-
-    @property
-    def can_sample(self) -> bool:
-        return budget.can_sample(self._state)
-
-    @property
-    def work_left(self) -> float | None:
-        return budget.work_left(self._state)
-
-    @property
-    def steps_done(self) -> int:
-        return self._state.usage.steps
-
-    @property
-    def seconds_trained(self) -> float:
-        return self._state.usage.seconds_trained
-
-    @property
-    def step_seconds(self) -> float | None:
-        return self._state.usage.step_seconds
-
-    @property
-    def switch_seconds(self) -> float | None:
-        return self._state.usage.switch_seconds
 
     def losses(self, values: Values) -> Losses:
         return scoring.to_losses(self._state.spec, values)

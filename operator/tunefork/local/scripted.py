@@ -105,7 +105,7 @@ class ScriptedStudy:
                 step >= (spec.last_step or math.inf) and run.replicate.pace.after(step).has_all_reports(step)
             )
             wanted = spec.required_metrics if is_last else spec.metrics
-            given = {*metrics, *run.replicate.latest} if is_last else metrics
+            given = {*metrics, *run.replicate.series.latest} if is_last else metrics
             if missing := [name for name in wanted if name not in given]:
                 raise TuneforkError(f"{missing[0]} is missing; the metrics given were: {', '.join(metrics)}")
             if step is None:

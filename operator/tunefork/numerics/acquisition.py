@@ -1,4 +1,4 @@
-"""What a normal prediction of a loss is worth. Logarithms keep a slope where the plain value underflows to 0."""
+"""Acquisition functions for a normally distributed loss. They are logarithms, which do not underflow to 0."""
 
 import math
 

@@ -1,7 +1,7 @@
-"""A space as arrays: one row a point, one column a dimension, each in [0, 1], and NaN where it is inactive."""
+"""Represents points as arrays: one row for each point, and one column in [0, 1] for each dimension."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import numpy as np
@@ -15,12 +15,14 @@ MAX_REPEATS = 200
 
 
 class Cube:
+    """A space mapped to the unit cube. An inactive parameter is NaN."""
+
     def __init__(self, space: Space) -> None:
         self.space = space
         self.width = len(space)
         dimensions = space.dimensions
         self.is_choice: Flags = np.array([isinstance(each, Choice) for each in dimensions])
-        # How many values each dimension has: infinite for a continuum.
+        # How many values each dimension has: infinite for a continuous range.
         self.sizes: Floats = np.array([each.size or math.inf for each in dimensions], dtype=float)
         # The dimension that each column of `features` belongs to.
         self.groups = np.repeat(np.arange(self.width), np.where(self.is_choice, self.sizes, 1).astype(int))
@@ -77,6 +79,18 @@ class Cube:
         """A random untried point. None only when a finite space has no more."""
         drawn = (self.space.decode(rng.random(self.width).tolist()) for _ in range(MAX_REPEATS))
         return _first_untried(study, chain(drawn, self.space.points()))
+
+
+def positions(ranges: Sequence[Range], points: Sequence[Params]) -> Floats:
+    """Where each point is in each of these ranges. An inactive parameter is in the middle."""
+    rows: Floats = np.array(list(map(Space(ranges).encode, points))).reshape(len(points), len(ranges))
+    return np.nan_to_num(rows, nan=0.5)
+
+
+def rescaled(losses: Floats) -> Floats:
+    """Each column scaled to [0, 1]."""
+    gaps = losses / 2 - losses.min(axis=0) / 2  # Halved, so that the widest range cannot overflow.
+    return np.asarray(gaps / np.maximum(gaps.max(axis=0), np.finfo(float).tiny))
 
 
 def _first_untried(study: StudyView, points: Iterable[Params]) -> Params | None:

@@ -21,7 +21,7 @@ MAX_FIT_POINTS, MAX_FIT_EVALUATIONS = 256, 40
 
 @dataclass(frozen=True)
 class Hyperparameters:
-    """`signal` and `noise` are variances, as shares of the outputs' own."""
+    """The kernel's settings. `signal` and `noise` are variances, as shares of the outputs' variance."""
 
     # One for each column of the inputs, or one for all.
     lengths: Floats | float = 0.5
@@ -33,6 +33,8 @@ class Hyperparameters:
 
 
 class GaussianProcess:
+    """The posterior under given hyperparameters. Use `fit` to choose them too."""
+
     def __init__(self, x: Floats, y: Floats, hyperparameters: Hyperparameters, *, times: Floats | None = None) -> None:
         self.hyperparameters = hyperparameters
         self._centre, self._scale = _moments(y, hyperparameters.offset)
@@ -49,7 +51,7 @@ class GaussianProcess:
 
     @property
     def skill(self) -> float:
-        """The share of the outputs' variance that is explained when each point is predicted from the others."""
+        """The leave-one-out R²: the share of the variance explained when each point is predicted from the others."""
         errors = self._weights / np.einsum("ij,ij->j", self._whitener, self._whitener)
         return 1 - float(np.mean(errors**2))
 
@@ -94,8 +96,8 @@ class GaussianProcess:
 def fit_hyperparameters(
     x: Floats, y: Floats, *, groups: Indices | None = None, times: Floats | None = None, offset: float = 0.0
 ) -> Hyperparameters:
-    """The mode of their posterior. Columns of `x` with the same number in `groups` share a length scale."""
-    from scipy.optimize import minimize  # It is slow to import, which validation should not pay.
+    """The most probable hyperparameters. Columns of `x` with the same number in `groups` share a length scale."""
+    from scipy.optimize import minimize  # Imported late, to keep validation fast.
 
     centre, scale = _moments(y, offset)
     rows = np.linspace(0, len(y) - 1, min(len(y), MAX_FIT_POINTS)).round().astype(int)
@@ -115,7 +117,7 @@ def fit_hyperparameters(
 
 
 class Evidence:
-    """The negative log posterior of the logarithms of: each length, the signal, the noise and the rate of decay."""
+    """The negative log posterior of the hyperparameters' logarithms: lengths, signal, noise and decay rate."""
 
     def __init__(self, x: Floats, y: Floats, groups: Indices, times: Floats | None) -> None:
         self._x, self._y, self._groups = x - 0.5, y, groups
@@ -173,7 +175,7 @@ def _moments(y: Floats, offset: float) -> tuple[float, float]:
 
 
 def matern_distances(a: Floats, b: Floats) -> Floats:
-    """Between each row of `a` and each of `b`, times the root of 5."""
+    """The distance between each row of `a` and each row of `b`, times the square root of 5."""
     squares: Floats = (-10 * a) @ b.T
     squares += 5 * np.einsum("ij,ij->i", a, a)[:, None]
     squares += 5 * np.einsum("ij,ij->i", b, b)
@@ -183,7 +185,7 @@ def matern_distances(a: Floats, b: Floats) -> Floats:
 
 
 def matern(distances: Floats) -> Floats:
-    """Overwrites its argument."""
+    """The Matérn 5/2 correlation. It overwrites its argument."""
     correlation = distances / 3
     correlation += 1
     correlation *= distances

@@ -1,4 +1,4 @@
-"""A study's results as a table, kept up to date at the cost of the new rows alone."""
+"""Keeps a study's results as a table of arrays. Each update costs only the new rows."""
 
 import math
 from collections.abc import Sequence
@@ -11,11 +11,11 @@ from tunefork.numerics.cube import Cube
 from tunefork.plugins import StudySpec, StudyView, TrialState, TrialView
 from tunefork.spec.study import Constraint
 
-_NUMBER, _TIER, _TIER_DETAIL, _RAN_TO_END, _VIOLATION, _STEP, _COST, _LOSSES = range(8)
+_TIER, _TIER_DETAIL, _RAN_TO_END, _VIOLATION, _STEP, _COST, _LOSSES = range(7)
 
 
 class Table:
-    """One row a trial: the priors, then the trials as they ended, then the paused ones. Do not write to it."""
+    """One row for each trial: the priors, then the trials as they ended, then the paused ones. It is read-only."""
 
     def __init__(self, cube: Cube, units: Floats, data: Floats, objectives: int, settled: int) -> None:
         self.cube = cube
@@ -23,7 +23,6 @@ class Table:
         self._data = data
         # The rows before this one never change.
         self.settled = settled
-        self.numbers = data[:, _NUMBER]
         self.violations = data[:, _VIOLATION]
         self.steps = data[:, _STEP]
         self.costs = data[:, _COST]
@@ -48,7 +47,7 @@ class Table:
 
     @cached_property
     def ran_to_end(self) -> Flags:
-        """The rows whose losses can be taken at face value, feasible or not."""
+        """The rows whose losses are final, whether or not they are feasible."""
         return self._data[:, _RAN_TO_END] > 0
 
     @cached_property
@@ -58,12 +57,12 @@ class Table:
 
     @cached_property
     def order(self) -> Indices:
-        """The rows from best to worst: by tier, then by the first loss."""
+        """The rows from best to worst. It is `rank_key(trial, 0)` on arrays."""
         return np.lexsort((self.losses[:, 0], self.tiers[:, 1], self.tiers[:, 0]))
 
 
 class History:
-    """Its tables depend on the view alone, so a restart changes nothing."""
+    """Builds a `Table` from the view alone, so a restart changes nothing."""
 
     def __init__(self, spec: StudySpec, cost_metric: str | None = None) -> None:
         """A trial's cost is that metric, NaN if it was not reported. With no metric, it is the seconds trained."""
@@ -78,7 +77,7 @@ class History:
         self._positions: dict[int, list[float]] = {}
 
     def table(self, study: StudyView) -> Table:
-        """Valid until the next call."""
+        """The current table, which is valid until the next call."""
         if study.space is not self._cube.space or len(study.priors) != self._priors_seen:
             self._reset(Cube(study.space))
             self._size, self._priors_seen = self._write(study.priors), len(study.priors)
@@ -92,7 +91,7 @@ class History:
 
     def _write(self, trials: Sequence[TrialView]) -> int:
         """Puts the trials after the settled rows, and returns where they end."""
-        # One that was stopped before its first report says nothing about its parameters.
+        # A trial that was stopped before its first report says nothing about its parameters.
         informative = [trial for trial in trials if trial.curve or trial.state is TrialState.FAILED]
         end = self._size + len(informative)
         if end > len(self._units):
@@ -113,7 +112,7 @@ class History:
         losses = trial.losses
         ran_to_end = losses is not None and (trial.state is TrialState.COMPLETED or self._spec.scores_best)
         cost = trial.values.get(self._cost_metric, math.nan) if self._cost_metric else trial.seconds
-        data = [trial.number, *trial.tier, ran_to_end, trial.violation, trial.step, cost]
+        data = [*trial.tier, ran_to_end, trial.violation, trial.step, cost]
         data += losses or [math.nan] * len(self._spec.objectives)
         reported = trial.values if losses else {}
         return data + [excess(each, reported.get(each.metric, math.nan)) for each in self._spec.constraints]

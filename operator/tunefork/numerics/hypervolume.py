@@ -10,7 +10,7 @@ MAX_BOXES = 256
 
 
 class NonDominatedRegion:
-    """Adds mutually non-dominated points greedily, each time the one that gains most hypervolume.
+    """Adds mutually non-dominated points greedily, each time the one that gains the most hypervolume.
 
     There is one box for each local upper bound (Lacour et al. 2017). Corners are kept as ranks, which cannot tie.
     """

@@ -11,7 +11,7 @@ from tunefork.numerics.cube import Cube
 
 
 class Parzen:
-    """A mixture of one kernel on each point, and a uniform one that weighs as much as an average point.
+    """A mixture of one kernel at each point, and a uniform kernel that has the weight of an average point.
 
     A kernel is a product over the dimensions: a truncated normal for a range, and for a choice a coin that either
     keeps the value or draws any. It is uniform in a dimension that is inactive at its point.

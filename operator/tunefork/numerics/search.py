@@ -1,4 +1,4 @@
-"""Finding the points of a cube where an acquisition function is highest."""
+"""Maximises an acquisition function over the unit cube."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from tunefork.numerics.cube import Cube
 Acquisition = Callable[[Floats], Floats]
 
 RANDOM_POINTS, LOCAL_POINTS = 512, 192
-# How many climbs start from each of those pools, and about how many steps they take.
+# How many local searches start from each of those pools, and about how many steps they take.
 STARTS, MAX_EVALUATIONS = 2, 30
 FINITE_DIFFERENCE = 1e-6
 
@@ -27,7 +27,7 @@ def neighbours(cube: Cube, centres: Floats, radii: Floats, rng: Generator) -> Fl
 
 
 def maximise(acquisition: Acquisition, cube: Cube, anchors: Floats, rng: Generator) -> tuple[Floats, Floats]:
-    """Scores random points and neighbours of the anchors, and climbs from the best. Returns all, with their scores."""
+    """Scores random points and the anchors' neighbours, and refines the best. Returns all points and their scores."""
     pools = [cube.random(rng, RANDOM_POINTS), _scatter(cube, anchors, rng)]
     scores = [acquisition(pool) for pool in pools]
     # Both pools give starts, or all would lie on one peak.
@@ -49,7 +49,7 @@ def _local_search(acquisition: Acquisition, cube: Cube, starts: Floats) -> Float
 
     One call scores every finite difference, which costs little more than scoring the starts alone.
     """
-    from scipy.optimize import minimize  # It is slow to import, which validation should not pay.
+    from scipy.optimize import minimize  # Imported late, to keep validation fast.
 
     is_free = ~np.isnan(starts) & ~cube.is_choice & (cube.sizes > 1)
     rows, columns = np.nonzero(is_free)

@@ -4,6 +4,7 @@ import moocore
 import numpy as np
 
 from tunefork.numerics import Floats, Indices
+from tunefork.numerics.cube import rescaled
 from tunefork.numerics.history import Table
 from tunefork.numerics.hypervolume import NonDominatedRegion
 
@@ -37,7 +38,4 @@ def _most_valuable(front: Floats, count: int) -> Indices:
     """Greedy hypervolume subset selection, with each objective scaled to the front's extent."""
     if len(front) <= count:
         return np.arange(len(front))
-    # Halved, so that the extent of the largest floats is finite.
-    gaps = front / 2 - front.min(axis=0) / 2
-    scaled = gaps / np.maximum(gaps.max(axis=0), 1e-300)
-    return NonDominatedRegion(scaled, np.full(front.shape[1], 1.1), count).chosen
+    return NonDominatedRegion(rescaled(front), np.full(front.shape[1], 1.1), count).chosen

@@ -14,14 +14,14 @@ from tunefork.numerics.history import Table
 from tunefork.numerics.selection import best_rows, evenly
 from tunefork.numerics.warping import warped_excesses, warped_losses
 
-# Beyond their sum, a model reads only this many of the best rows, of the newest, and of the rest.
+# If the table has more rows than their sum, a model uses this many of the best, the newest and the rest.
 BEST_ROWS, NEWEST_ROWS, OTHER_ROWS = 96, 64, 96
 # Hyperparameters are fitted again when the table has grown by about this share, or by this many rows.
 REFIT_SHARE, MAX_REFIT_GAP = 0.05, 16
 
-# Trials gather where losses are low, so what is unexplored is expected to be this many deviations worse than they.
+# Trials gather where losses are low, so unexplored points are expected to be this many deviations worse.
 PRIOR_MEAN_OFFSET = 0.7
-# Failures are put down to the parameters once their model explains this share of them.
+# Failures are blamed on the parameters once their model explains this share of them.
 MIN_FAILURE_SKILL = 0.3
 
 # Given a table, a value for each row, or NaN for a row that has none.
@@ -29,7 +29,7 @@ Target = Callable[[Table], Floats]
 
 
 class Surrogates:
-    """Remembers hyperparameters between calls. They are fitted to a head of the table, so a restart finds the same."""
+    """Builds the models. Hyperparameters are fitted to a prefix of the table, so a restart finds the same ones."""
 
     def __init__(self) -> None:
         self._fitted_to: tuple[Cube, int] | None = None
@@ -60,7 +60,7 @@ class Surrogates:
         return GaussianProcess(self._features[known], values[known], self._fits[name])
 
     def loss(self, objective: int, pending: Floats) -> GaussianProcess:
-        """Of the warped loss. There is no more to learn where trials have failed, or are running."""
+        """The model of an objective's warped loss. It has no uncertainty where trials have failed or are running."""
         unscored = np.vstack([self._features[self._rows.failed], self._rows.cube.features(pending[-NEWEST_ROWS:])])
         model = self.model(f"loss {objective}", partial(_loss_target, objective=objective), PRIOR_MEAN_OFFSET)
         return model.with_pending(unscored)
@@ -73,10 +73,11 @@ class Surrogates:
         return lambda features: sum((term(features) for term in terms), np.zeros(len(features)))
 
     def _log_survival(self) -> Callable[[Floats], Floats]:
-        """Once little is left to gain where trials work, any chance at all of a gain where they fail would win.
+        """The log of the chance that a trial does not fail.
 
-        So a point that is plainly riskier than the trials that worked is all but ruled out. The line is drawn
-        relative to those, or failures that strike at random would rule out everything.
+        Late in a search, any chance of a gain in a failing region would outweigh the small gains that are left
+        elsewhere. So points that are clearly riskier than the trials that worked get a large penalty. The threshold is
+        relative to those trials, because random failures would otherwise rule out every point.
         """
         model, worked = self.model("failure", _failure_target), _failure_target(self._rows) < 0
         usual = np.median(model.predict(self._features[worked])[0]) if worked.any() else 1
@@ -93,6 +94,7 @@ class Surrogates:
 
 
 def likely(log_chance: Callable[[Floats], Floats], features: Floats) -> Floats:
+    """The points whose chance is above a half."""
     return features[log_chance(features) > math.log(0.5)]
 
 

@@ -1,4 +1,4 @@
-"""From losses to numbers that a Gaussian process can model."""
+"""Transforms losses into numbers that a Gaussian process can model."""
 
 import math
 
@@ -15,7 +15,8 @@ def warped_losses(losses: Floats, is_final: Flags, steps: Floats) -> Floats:
     loss, as normal quantiles of their ranks: only their order can be trusted.
     """
     if is_final.all():
-        return _standardised(_compressed(losses))
+        compressed = _compressed(losses)
+        return np.asarray((compressed - compressed.mean()) / (compressed.std() or 1))
     quantiles = ndtri((np.arange(len(losses)) + 0.5) / len(losses))
     count, warped = int(is_final.sum()), np.empty(len(losses))
     if count:
@@ -65,7 +66,7 @@ def latest(curves: Floats) -> Floats:
 
 
 def warped_excesses(excesses: Floats) -> Floats:
-    """Keeps zero and the sign, and pulls in the far values."""
+    """Keeps zero and the sign, and compresses extreme values."""
     bounded = excesses.clip(-1e100, 1e100)
     warped: Floats = np.arcsinh(bounded / max(float(np.median(np.abs(bounded))), 1e-100))
     return warped
@@ -81,8 +82,3 @@ def _compressed(losses: Floats) -> Floats:
     median, upper_quartile = np.quantile(gaps[gaps > 0], [0.5, 0.75])
     gaps /= gaps + min(4 * upper_quartile, 50 * median)
     return gaps
-
-
-def _standardised(values: Floats) -> Floats:
-    standardised: Floats = (values - values.mean()) / (values.std() or 1)
-    return standardised

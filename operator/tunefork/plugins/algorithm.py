@@ -13,7 +13,7 @@ class Options(Model):
 
 
 class AlgorithmState(Struct, frozen=True):
-    """`data` is JSON, with finite numbers only. It is logged whenever it changes, so keep it small."""
+    """What an algorithm saves. `data` is JSON with finite numbers. It is logged on every change, so keep it small."""
 
     kind: str
     version: int
@@ -27,6 +27,8 @@ class AlgorithmState(Struct, frozen=True):
 
 
 class Algorithm:
+    """The base of `Sampler` and `Scheduler`."""
+
     options_model: ClassVar[type[Options]] = Options
 
     def __init__(self, options: Options, spec: StudySpec) -> None:
@@ -37,7 +39,7 @@ class Algorithm:
         self.spec = spec
 
     def describe(self) -> str:
-        """A remark for the Study's status, such as what was chosen and why."""
+        """A short description for the Study's status, such as what was chosen and why."""
         return ""
 
     def state(self) -> AlgorithmState | None:
@@ -45,5 +47,5 @@ class Algorithm:
         return None
 
     def restore_state(self, state: AlgorithmState) -> None:
-        """Refuses by default, so that a changed algorithm never looks like a resume."""
+        """Loads what `state` returned. The default refuses, so that another algorithm's state is never ignored."""
         raise ValueError(f"it keeps no state, but the study has saved state of {state.kind}")

@@ -1,4 +1,4 @@
-"""Finding a study's sampler and scheduler by entry point, and refusing pairings that cannot work."""
+"""Builds a study's sampler and scheduler from their entry points, and refuses those that cannot serve the study."""
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points

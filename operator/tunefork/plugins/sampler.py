@@ -1,4 +1,4 @@
-"""The sampler seam: what the next trial tries."""
+"""The sampler interface. A sampler chooses what the next trial tries."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -14,13 +14,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Suggestion:
+    """The point for a new trial."""
+
     params: Params
     # The trial is stopped at this step, and ranks like any other that was stopped early.
     steps: int | None = None
 
 
 class Sampler(Algorithm, ABC):
-    # Whether it copes with `study.space` growing between calls.
+    """Chooses each new trial's parameters. Subclass it, and implement `suggest`."""
+
+    # Whether it still works when `study.space` grows between calls.
     follows_open_bounds: bool = True
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""The scheduler seam: what happens to a running trial now."""
+"""The scheduler interface. A scheduler decides what happens to a running trial."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from tunefork_sidecar.wire import Steps
 
 @dataclass(frozen=True)
 class Continue:
-    """The trial runs on. Give a `why` where that would surprise the user."""
+    """The trial keeps running. Give a `why` if that would surprise the user."""
 
     why: str = ""
 
@@ -27,7 +27,7 @@ class Prune:
 
 @dataclass(frozen=True)
 class Pause:
-    """The trial gives up its Pod and keeps the checkpoint of this step, until it is named for resuming."""
+    """The trial gives up its worker and keeps the checkpoint of this step, until the scheduler resumes it."""
 
     why: str = ""
 
@@ -36,7 +36,7 @@ class Pause:
 class Fork:
     """A child starts from `parent`'s checkpoint at `step`, with the new values in `mutation`.
 
-    The reporter runs on, or with `replace` ends as Pruned. With no trial left in the budget, this is Continue.
+    The reporter keeps running, or with `replace` ends as Pruned. With no trial left in the budget, this is Continue.
     """
 
     parent: int
@@ -57,13 +57,18 @@ class Resume:
 
 
 class Capability(Enum):
+    """A kind of study that a scheduler must declare its support for."""
+
     SEEDS = "trials of several seeds"
     POPULATIONS = "deciding a population at once"
     ASK_TELL = "ask and tell"
 
 
 class Scheduler(Algorithm, ABC):
-    """If a method raises, it has made no decision: trials go on, and the error is shown on the Study."""
+    """Decides at each report whether a trial continues. Subclass it, and implement `on_report`.
+
+    If a method raises, it has made no decision: trials continue, and the error is shown on the Study.
+    """
 
     capabilities: frozenset[Capability] = frozenset()
     # The trainer waits for an answer only at these steps.
@@ -86,11 +91,11 @@ class Scheduler(Algorithm, ABC):
         return ()
 
     def resume_candidates(self, study: StudyView) -> Iterable[int]:
-        """Paused trials, most wanted first. Asked for each free slot, before any fresh trial."""
+        """Paused trials, most wanted first. Asked for each free slot, before any new trial."""
         return ()
 
     def admits_trial(self, study: StudyView) -> bool:
-        """Whether a free slot may take a fresh trial. Not asked when the study would otherwise be idle."""
+        """Whether a free slot may take a new trial. Not asked when the study would otherwise be idle."""
         return True
 
     def fork_sources(self, study: StudyView) -> Iterable[tuple[int, int]]:

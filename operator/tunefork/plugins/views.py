@@ -1,4 +1,4 @@
-"""What an algorithm may read. The views are live, so nothing is copied, and nothing may be changed."""
+"""What an algorithm may read. The views are live: they copy nothing, and must not be changed."""
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
@@ -39,6 +39,8 @@ class ReplicateView(Protocol):
 
 
 class TrialView(Protocol):
+    """One trial, as an algorithm sees it."""
+
     @property
     def number(self) -> int: ...
 
@@ -63,7 +65,7 @@ class TrialView(Protocol):
 
     @property
     def previous_step(self) -> int:
-        """The judged step below the one last reported, for telling which rungs that report crossed."""
+        """The judged step before the one last reported. It shows which rungs that report crossed."""
 
     @property
     def step_budget(self) -> int | None:
@@ -79,7 +81,7 @@ class TrialView(Protocol):
 
     @property
     def revision(self) -> int:
-        """It changes whenever a point of the curve gets other objectives or is cut off, and not as the curve grows."""
+        """A counter that changes when a point of the curve is rewritten or removed, but not when one is added."""
 
     @property
     def values(self) -> Values:
@@ -121,6 +123,8 @@ def rank_key(trial: TrialView, objective: int | None = None) -> RankKey:
 
 
 class StudyView(Protocol):
+    """A study, as an algorithm sees it."""
+
     @property
     def spec(self) -> StudySpec:
         """As last edited."""
@@ -142,7 +146,7 @@ class StudyView(Protocol):
 
     @property
     def ended(self) -> Sequence[TrialView]:
-        """The Completed, Pruned and Failed trials as they ended. It only grows, and they never change."""
+        """The Completed, Pruned and Failed trials in the order that they ended. It only grows; they never change."""
 
     @property
     def priors(self) -> Sequence[TrialView]:
@@ -162,7 +166,7 @@ class StudyView(Protocol):
 
     @property
     def can_sample(self) -> bool:
-        """Whether a fresh trial is still possible: the budget has one left, and the sampler a point."""
+        """Whether a new trial is still possible: the budget allows one, and the sampler has a point left."""
 
     @property
     def work_left(self) -> float | None:
@@ -173,15 +177,15 @@ class StudyView(Protocol):
 
     @property
     def seconds_trained(self) -> float:
-        """Summed over all trials."""
+        """The training time of all trials together."""
 
     @property
     def step_seconds(self) -> float | None:
-        """What a step has lately taken, once that has been measured."""
+        """How long a step has taken recently, once that has been measured."""
 
     @property
     def switch_seconds(self) -> float | None:
-        """What starting or resuming a run has lately cost, from its launch to its first step's beginning."""
+        """How long starting or resuming a run has taken recently, from its launch to the start of its first step."""
 
     def losses(self, values: Values) -> Losses: ...
 

@@ -1,1 +1,1 @@
-"""The built-in samplers, one a module. They register by entry point, as any plug-in does."""
+"""The built-in samplers, one in each module. They register by entry point, as any plug-in does."""

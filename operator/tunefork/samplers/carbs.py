@@ -1,3 +1,5 @@
+"""The `carbs` sampler."""
+
 from typing import Annotated
 
 import moocore
@@ -17,7 +19,7 @@ from tunefork.samplers.common.model_based import ModelBased, ModelOptions
 from tunefork.spec.study import Metric
 
 CANDIDATES, MAX_FRONT = 512, 32
-# The front begins at the best of this share of cheapest trials, since the very cheapest is seldom worth a search.
+# The front starts at the best of this share of the cheapest trials. The very cheapest is seldom worth a search.
 CHEAP_SHARE = 0.2
 
 
@@ -25,24 +27,24 @@ class CarbsOptions(ModelOptions):
     startup_trials: Annotated[int, Field(ge=1, le=100_000)] = 5
     """How many results to gather before the models are used. Those of a `warmStart` count."""
     cost: Metric | None = None
-    """The reported metric that is a trial's cost, a positive number. Unset, the seconds that it trained for."""
+    """The reported metric that is a trial's cost, a positive number. If unset, the seconds that it trained for."""
     max_cost: Annotated[float, Field(gt=0)] | None = None
     """Stay away from points that are predicted to cost more than this. No trial is stopped for it."""
     radius: Annotated[float, Field(gt=0, le=1)] = 0.2
     """How far to search from the front, as a share of each range."""
 
 
-class Carbs(ModelBased):
-    """Cost-aware Pareto-region Bayesian search (Fetterman et al. 2023): local search round the cost/score front.
+class Carbs(ModelBased[CarbsOptions]):
+    """Searches near the trials that no cheaper trial beats, so it learns on cheap trials and moves on to costly ones.
 
-    It draws candidates near the trials that no cheaper trial beats. Gaussian processes predict each one's loss, cost
-    and chance of failing or breaking a constraint. It picks the one with the most expected improvement on the front
-    at its own cost, or at a random higher cost on the front, weighed by nearness and the chance of success. So it
-    learns on cheap trials, and climbs to dear ones. It starts round the points in `enqueue`, if there are any.
-    Unlike the paper, it never runs a point twice, and joins the front's points by lines. It serves one objective.
+    This is cost-aware Pareto-region Bayesian search (CARBS, Fetterman et al. 2023), for one objective. Gaussian
+    processes predict each candidate's loss, cost, and chance of failing or breaking a constraint. It picks the highest
+    expected improvement on the cost/score front, at the candidate's cost or a random higher one, weighted by nearness
+    and the chance of success. Unlike the paper, it never repeats a point, and it interpolates the front.
 
-    Replayable, exactly so when `cost` names a metric, since measured seconds vary. A trial that reports NaN fails,
-    which lowers the chance of success round it.
+    `cost` names the cost, `maxCost` limits it, and `radius` sets how far to search. The search starts near the points
+    in `enqueue`, if there are any. A trial that reports NaN fails, which lowers the chance of success near it.
+    Replayable when `cost` names a metric, since measured seconds vary.
     """
 
     options_model = CarbsOptions
@@ -51,7 +53,6 @@ class Carbs(ModelBased):
         super().__init__(options, spec)
         if len(spec.objectives) > 1:
             raise ValueError("trades one objective against cost; name the other as its `cost`, or use gpEi")
-        self._options = options
         self._history = History(spec, options.cost)
         self._surrogates = Surrogates()
         self._description = ""
@@ -92,7 +93,7 @@ class Carbs(ModelBased):
         return candidates, scores
 
     def _log_nearness(self, cube: Cube, features: Floats, front: Floats) -> Floats:
-        """A normal bump on the nearest trial of the front. The next step, or another choice, is always in reach."""
+        """A Gaussian weight around the nearest trial of the front. It always reaches the next step or choice."""
         reach = np.where(cube.is_choice, 1, np.maximum(self._options.radius, 1 / cube.sizes))[cube.groups]
         squares = [(((features - member) / reach) ** 2).sum(axis=1) for member in front]
         nearness: Floats = -np.min(squares, axis=0) / 2
@@ -117,7 +118,7 @@ def _front(table: Table) -> Indices:
 
 
 def _loss_to_beat(front_costs: Floats, front_losses: Floats, costs: Floats, rng: Generator) -> Floats:
-    """The loss to beat at each log cost. Raising it to a random threshold's keeps the search off the cheap end."""
+    """The loss to beat at each log cost. Costs are raised to a random threshold, to avoid only the cheapest points."""
     order = np.argsort(front_costs)
     threshold = rng.uniform(front_costs.min(), front_costs.max())
     best_so_far = np.minimum.accumulate(front_losses[order])

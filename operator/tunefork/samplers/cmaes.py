@@ -1,3 +1,5 @@
+"""The `cmaes` sampler."""
+
 import math
 from collections.abc import Sequence
 from typing import Annotated
@@ -8,41 +10,32 @@ from numpy.random import Generator
 from pydantic import Field
 
 from tunefork.numerics import Floats
-from tunefork.numerics.cube import Cube
-from tunefork.plugins import (
-    AlgorithmState,
-    Choice,
-    Options,
-    Range,
-    Sampler,
-    StudySpec,
-    StudyView,
-    Suggestion,
-    TrialView,
-)
+from tunefork.numerics.cube import Cube, positions
+from tunefork.plugins import AlgorithmState, Choice, Options, Range, StudySpec, StudyView, TrialView
+from tunefork.plugins.sampler import Sampler, Suggestion
 from tunefork.plugins.views import rank_key
 from tunefork.samplers.common.ranks import best_feasible, require_one_objective
 from tunefork.samplers.common.search_distribution import SearchDistribution
 from tunefork_sidecar.wire import Value
 
 MAX_POPULATION = 2000
-# Draws made for a suggestion, each reaching further than the last, before it falls back on a random point.
+# How many draws a suggestion makes, each wider than the last, before it falls back on a random point.
 ATTEMPTS = 24
 # A stepped parameter's deviation stays above this share of a step, so that it can always move.
 STEP_MARGIN = 0.25
-# How far a generation moves a choice's odds, and the share of draws that ignore them.
+# How far a generation moves a choice's probabilities, and the share of draws that ignore them.
 CHOICE_RATE, CHOICE_MARGIN = 0.3, 0.15
 
 
 class CmaesOptions(Options):
     population_size: Annotated[int, Field(ge=4, le=MAX_POPULATION)] | None = None
-    """How many results make a generation. Unset, 4 + 3 ln(parameters), or `parallelism` if that is more."""
+    """How many results make a generation. If unset, 4 + 3 ln(parameters), or `parallelism` if that is more."""
     sigma: Annotated[float, Field(ge=1e-4, le=1)] = 1 / 6
     """The first generation's standard deviation, as a share of each range."""
 
 
 class Search(msgspec.Struct):
-    """It changes once a generation."""
+    """The sampler's saved state. It changes once in each generation."""
 
     normal: SearchDistribution
     odds: dict[str, list[float]]
@@ -52,15 +45,15 @@ class Search(msgspec.Struct):
 
 
 class Cmaes(Sampler):
-    """Draws from a normal distribution whose mean, shape and size follow the best trials (CMA-ES, Hansen 2016).
+    """Draws from a normal distribution whose mean, shape and size follow the best trials.
 
-    It suits one objective, numeric parameters and a hundred trials or more. A generation is whichever trials end
-    or pause next, so it never waits: late and enqueued ones are injected (Hansen 2011), and forks are left out.
-    It uses only ranks, with pruned, infeasible and failed trials last. Each choice has odds of its own, which
-    move towards the best trials' values. Once converged it starts again with twice the population, and a warm
-    start sets where it begins (Nomura et al. 2021).
+    This is CMA-ES (Hansen 2016). It suits one objective, numeric parameters and a hundred trials or more. A generation
+    is the next trials to end or pause, so it never waits: late and enqueued trials are injected (Hansen 2011), and
+    forks are left out. It uses only ranks, with pruned, infeasible and failed trials last. Each choice has its own
+    probabilities, which move toward the best trials' values. After converging, it restarts with twice the population. A
+    warm start sets the first distribution (Nomura et al. 2021).
 
-    Replayable. A trial that reports NaN fails, and ranks last.
+    `populationSize` and `sigma` shape the first generation. A trial that reports NaN fails, and ranks last. Replayable.
     """
 
     options_model = CmaesOptions
@@ -107,7 +100,7 @@ class Cmaes(Sampler):
         )
         if priors := best_feasible(study.priors):
             best = priors[: math.ceil(len(priors) / 10)]
-            points = np.array([[_position(each, trial) for each in self._ranges] for trial in best])
+            points = positions(self._ranges, [trial.params for trial in best])
             covariance = np.atleast_2d(np.cov(points.T, bias=True)) + 0.1**2 * np.eye(len(self._ranges))
             sigma = math.sqrt(np.diag(covariance).mean())
             search.normal = SearchDistribution.start(self._population, points.mean(0), sigma, covariance / sigma**2)
@@ -131,12 +124,12 @@ class Cmaes(Sampler):
     def _advance(self, search: Search, ranked: Sequence[TrialView], rng: Generator) -> None:
         normal = search.normal
         if scored := [trial for trial in ranked[: len(ranked) // 2] if trial.losses]:
-            # A step hides where in its cell a draw fell, and an inactive parameter hides all: draw those anew.
+            # A stepped or inactive parameter does not show exactly where its draw fell, so draw it again.
             cells = np.array([[_cell(each, trial.params.get(each.name)) for each in self._ranges] for trial in ranked])
             points = normal.sample(rng, len(ranked)).clip(cells[..., 0], cells[..., 1])
             search.normal = normal.updated(points, STEP_MARGIN * self._step_widths(normal.mean))
             self._shift_odds(search, scored)
-        else:  # Failures alone point nowhere, so look further afield.
+        else:  # Failures alone give no direction, so widen the search.
             search.normal = msgspec.structs.replace(normal, sigma=normal.sigma * 1.5)
         if search.normal.needs_restart:
             population = min(2 * normal.population, MAX_POPULATION)
@@ -159,10 +152,6 @@ class Cmaes(Sampler):
                 for trial in best
             ]
             search.odds[each.name] = (odds + CHOICE_RATE * (np.average(votes, 0, weights) - odds)).tolist()
-
-
-def _position(dimension: Range, trial: TrialView) -> float:
-    return dimension.encode(trial.params[dimension.name]) if dimension.name in trial.params else 0.5
 
 
 def _cell(dimension: Range, value: Value | None) -> tuple[float, float]:

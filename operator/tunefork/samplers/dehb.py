@@ -1,3 +1,5 @@
+"""The `dehb` sampler."""
+
 from collections.abc import Iterator, Sequence
 from typing import Annotated, NamedTuple
 
@@ -7,24 +9,15 @@ from numpy.random import Generator
 from pydantic import Field
 
 from tunefork.numerics.cube import Cube
-from tunefork.plugins import (
-    AlgorithmState,
-    Options,
-    Params,
-    Sampler,
-    StudySpec,
-    StudyView,
-    Suggestion,
-    TrialState,
-    TrialView,
-)
+from tunefork.plugins import AlgorithmState, Options, Params, StudySpec, StudyView, TrialState, TrialView
+from tunefork.plugins.sampler import Sampler, Suggestion
 from tunefork.plugins.views import rank_key
 from tunefork.samplers.common.ranks import best_feasible, require_one_objective
 from tunefork.spec.model import Count
 from tunefork.spec.space import PointKey
 
 MAX_DEFAULT_RUNGS = 5
-# The population where there is one rung, and so no bracket to take its size from.
+# The population when there is only one rung, and so no bracket to take its size from.
 SINGLE_RUNG_POPULATION = 16
 # Children bred for a suggestion before it falls back on a random point.
 OFFSPRING = 16
@@ -34,9 +27,9 @@ MAX_COUNTED = 10_000
 
 class DehbOptions(Options):
     reduction: Annotated[int, Field(ge=2, le=10)] = 3
-    """Each rung has this many times the steps of the last, and a bracket sends it that many times fewer trials."""
+    """Each rung has this many times the steps of the one below, and gets this many times fewer trials."""
     min_steps: Count | None = None
-    """The fewest steps to give a trial. Unset, there are up to five rungs: as many as let the first bracket end
+    """The fewest steps to give a trial. If unset, there are up to five rungs: as many as let the first bracket end
     within half of the budget."""
     mutation_factor: Annotated[float, Field(gt=0, le=2)] = 0.5
     """How much of the difference between two parents is added to a third."""
@@ -63,15 +56,16 @@ class Population(msgspec.Struct):
 
 
 class Dehb(Sampler):
-    """Differential evolution on Hyperband's schedule (DEHB, Awad et al. 2021). It hands each trial a step budget.
+    """Evolves a population at each of several training lengths, and gives each trial a step budget.
 
-    Each rung keeps a population. The first bracket draws at random and reruns its best points with more steps,
-    which is the only way in which a point comes twice. After that, each trial is bred from the best of the rung
-    below and challenges one member of its own. It uses what has ended so far, and never waits for a rung.
-    A warm start's best points open the first bracket. Enqueued and forked trials take no part.
+    This is DEHB (Awad et al. 2021): differential evolution on Hyperband's schedule. The first bracket draws at random,
+    or from a warm start, and reruns its best points with more steps. No other point is repeated. Each later trial is
+    bred from the best of the rung below, and competes with one member of its own rung. It never waits for a rung, and
+    ignores enqueued and forked trials. It needs no scheduler. Without `resource.max` it is plain differential
+    evolution. If `budget.trials` covers a finite space, each point is trained once, in full.
 
-    It needs no scheduler. Without `resource.max` it is plain differential evolution. If `budget.trials` covers a
-    finite space, each point is trained once, in full. Replayable. A trial that reports NaN fails, and wins no place.
+    `reduction` and `minSteps` place the rungs, and `mutationFactor` and `crossoverRate` control breeding. A trial that
+    reports NaN fails, and joins no population. Replayable.
     """
 
     options_model = DehbOptions
@@ -147,7 +141,7 @@ class Dehb(Sampler):
         return [trial.params for trial in best_feasible(study.priors)[: max(stage.trials // 3, 1)]]
 
     def _children(self, study: StudyView, stage: Stage, place: int, rng: Generator) -> Iterator[Params]:
-        """By the rand/1/bin rule."""
+        """Breeds children by the rand/1/bin rule."""
         own = self._members(study, stage.rung)
         pool = (
             own if stage.opens_bracket else sorted(self._members(study, stage.rung - 1), key=rank_key)[: stage.trials]
@@ -169,7 +163,7 @@ class Dehb(Sampler):
             yield self._cube.decode(np.where(crosses, mutant, target))
 
     def _is_new(self, study: StudyView, params: Params, steps: int | None) -> bool:
-        """Whether the point is untried, or did all that a smaller step budget allowed."""
+        """Whether the point is untried, or was stopped only by a smaller step budget."""
         self._latest.update((study.space.key(trial.params), trial) for trial in study.trials[self._indexed :])
         self._indexed = len(study.trials)
         if (last := self._latest.get(study.space.key(params))) is None:

@@ -1,3 +1,5 @@
+"""The `gpEi` sampler."""
+
 from collections.abc import Callable
 
 import moocore
@@ -14,19 +16,20 @@ from tunefork.numerics.surrogate import Surrogates, likely
 from tunefork.plugins import StudySpec
 from tunefork.samplers.common.model_based import ModelBased, ModelOptions
 
-# For each objective, the search looks closely round this many of the best trials.
+# For each objective, the search looks closely around this many of the best trials.
 LOCAL_SEARCH_CENTRES = 4
 
 
-class GpEi(ModelBased):
-    """Bayesian optimisation: models each loss with a Gaussian process, and tries where it expects most improvement.
+class GpEi(ModelBased[ModelOptions]):
+    """Models each loss with a Gaussian process, and tries the point with the highest expected improvement.
 
-    The kernel is Matérn 5/2, on losses warped so that outliers do little harm. It maximises LogEI, or LogEHVI for
-    several objectives (Ament et al. 2023), times the modelled chance of not failing and of keeping each constraint.
-    Running trials are believed to end as predicted, and trials stopped early count only by their rank, behind the
-    rest. The models read at most 256 trials: the best, the newest and a spread of the others.
+    This is Bayesian optimisation with LogEI, or LogEHVI for several objectives (Ament et al. 2023), multiplied by the
+    modelled chance of not failing and of meeting each constraint. The kernel is Matérn 5/2, and losses are warped to
+    limit the effect of outliers. Running trials are assumed to end as predicted. Trials that were stopped early count
+    only by rank, behind the rest. The models use at most 256 trials: the best, the newest and some others.
 
-    Replayable. A trial that reports NaN fails, which lowers the chance of success round it.
+    `startupTrials` sets when the model takes over. A trial that reports NaN fails, which lowers the chance of success
+    near it. Replayable.
     """
 
     options_model = ModelOptions
@@ -44,7 +47,7 @@ class GpEi(ModelBased):
             """The means and the variances, each with a column for each objective."""
             return np.stack([model.predict(features) for model in models], axis=-1)
 
-        # The bar is what the model believes of the trials so far, which a lucky report cannot raise out of reach.
+        # The loss to beat is the model's estimate for the trials so far, so one lucky report cannot distort it.
         reached = np.vstack([cube.features(table.units[table.feasible]), likely(log_success, cube.features(pending))])
         log_gain = _log_gain(predict(reached)[0])
 
@@ -57,7 +60,7 @@ class GpEi(ModelBased):
 
 def _log_gain(reached: Floats) -> Callable[[Floats, Floats], Floats]:
     if not len(reached):
-        # Any feasible point is a gain. The likeliest is sought, and among equals the least known.
+        # Any feasible point is a gain. Seek the likeliest one, and among equals the most uncertain.
         return lambda means, variances: np.log(variances).mean(axis=1) / 2
     if reached.shape[1] == 1:
         best = reached.min()

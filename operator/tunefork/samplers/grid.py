@@ -1,3 +1,5 @@
+"""The `grid` sampler."""
+
 from collections import Counter
 from collections.abc import Iterator
 
@@ -10,10 +12,10 @@ CANDIDATES = 100
 
 
 class Grid(Predetermined):
-    """Tries every point once, with the last parameter changing fastest. Running out is success.
+    """Tries every point once, with the last parameter changing fastest. The study succeeds when no point is left.
 
-    Pre-determined: results make no difference, except that while every trial has failed, it tries points that are
-    unlike those first. That tells one bad value from a broken program. Every float needs a `step`.
+    Every float needs a `step`. Pre-determined, with one exception: while every trial so far has failed, it first tries
+    points that are unlike those. That separates one bad value from a broken program. It has no options.
     """
 
     follows_open_bounds = False
@@ -22,7 +24,7 @@ class Grid(Predetermined):
         super().__init__(options, spec)
         for dimension in spec.space.dimensions:
             if dimension.size is None:
-                raise ValueError(f"{dimension.name} has endless values; give it a step, or make it a choice")
+                raise ValueError(f"{dimension.name} is a continuous range; give it a step, or make it a choice")
 
     def suggest(self, study: StudyView, rng: Generator) -> Suggestion | None:
         if not study.ended or any(trial.state is not TrialState.FAILED for trial in study.ended):

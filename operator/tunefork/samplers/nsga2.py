@@ -1,3 +1,5 @@
+"""The `nsga2` sampler."""
+
 import numpy as np
 
 from tunefork.numerics import Floats, Indices
@@ -5,13 +7,14 @@ from tunefork.samplers.common.genetic import Genetic
 
 
 class Nsga2(Genetic):
-    """Breeds from a population kept by non-dominated rank, then by crowding distance (NSGA-II, Deb et al. 2002).
+    """Breeds new points from a population that is selected by non-dominated rank, then by crowding distance.
 
-    It suits two or three objectives and a few hundred trials. It is steady-state: each trial, enqueued and forked
-    ones too, competes for a place as it ends, so it never waits for a generation. Trials that ran to their end
-    outrank pruned ones, and those the infeasible. A warm start's trials are parents until the population is full.
+    This is NSGA-II (Deb et al. 2002). It suits two or three objectives and a few hundred trials. It never waits for a
+    generation: every trial, even an enqueued or forked one, competes for a place when it ends. Completed trials rank
+    above pruned ones, and those above infeasible ones. A warm start's trials fill the places that are empty.
 
-    Replayable. A trial that reports NaN fails, and is never a parent.
+    The options set the population's size and the rates of crossover and mutation. A trial that reports NaN fails, and
+    is never a parent. Replayable.
     """
 
     def order(self, losses: Floats, fronts: Indices) -> Indices:

@@ -1,3 +1,5 @@
+"""The `nsga3` sampler."""
+
 from collections import Counter
 from contextlib import suppress
 from itertools import combinations_with_replacement
@@ -11,14 +13,11 @@ from tunefork.samplers.common.genetic import Genetic, GeneticOptions
 
 
 class Nsga3(Genetic):
-    """Breeds from a population kept by non-dominated rank, then by reference direction (NSGA-III, Deb and Jain 2014).
+    """Breeds new points from a population that is selected by non-dominated rank, then by reference direction.
 
-    Each trial belongs to the nearest of a set of evenly spread directions, and those with the fewest members are
-    served first. That keeps a front of three or more objectives covered, where crowding distance does not.
-    Parents are picked by tournament in that same order. It is steady-state like `nsga2`, and treats pruned,
-    infeasible, enqueued and warm-start trials in the same way.
-
-    Replayable. A trial that reports NaN fails, and is never a parent.
+    This is NSGA-III (Deb and Jain 2014). Each trial belongs to the nearest of some evenly spread directions, and those
+    with the fewest members are preferred, also in the tournaments that pick parents. Unlike crowding distance, that
+    covers a front of three or more objectives. Its options, and all else, are as in `nsga2`. Replayable.
     """
 
     def __init__(self, options: GeneticOptions, spec: StudySpec) -> None:

@@ -1,3 +1,5 @@
+"""The `random` sampler."""
+
 from collections.abc import Iterator
 from itertools import count
 
@@ -8,9 +10,9 @@ from tunefork.samplers.common.predetermined import Predetermined, distinct
 
 
 class Random(Predetermined):
-    """Draws each parameter uniformly on its own scale (Bergstra and Bengio 2012), and never repeats a point.
+    """Draws each parameter uniformly on its own scale (Bergstra and Bengio 2012).
 
-    Pre-determined: results, NaN among them, make no difference. It ends the study when a finite space runs out.
+    It never repeats a point, and ends the study when a finite space runs out. It has no options. Pre-determined.
     """
 
     def sequence(self, space: Space) -> Iterator[Params]:

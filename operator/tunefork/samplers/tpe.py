@@ -1,3 +1,5 @@
+"""The `tpe` sampler."""
+
 import math
 from typing import Annotated
 
@@ -10,7 +12,6 @@ from tunefork.numerics.cube import Cube
 from tunefork.numerics.history import Table
 from tunefork.numerics.parzen import Parzen
 from tunefork.numerics.selection import best_rows
-from tunefork.plugins import StudySpec
 from tunefork.samplers.common.model_based import ModelBased, ModelOptions
 
 MAX_GOOD = 25
@@ -27,23 +28,19 @@ class TpeOptions(ModelOptions):
     """How many points are drawn and compared for each suggestion. More is greedier."""
 
 
-class Tpe(ModelBased):
-    """The tree-structured Parzen estimator (Bergstra et al. 2011), with all parameters modelled jointly.
+class Tpe(ModelBased[TpeOptions]):
+    """Splits the trials into a few good ones and the rest, and tries points that look most like the good ones.
 
-    It splits the trials into a good few and the rest, draws candidates from a density round the good, and picks the
-    one where that density most exceeds the rest's. With several objectives it splits by non-dominated rank, then by
-    hypervolume subset selection (Ozaki et al. 2020). Trials that were stopped early, then infeasible ones, are good
-    only for want of better. Running and failed trials are always among the rest, and a candidate is marked down
-    by the share of trials near it that failed or broke a constraint.
+    This is the tree-structured Parzen estimator (Bergstra et al. 2011), with all parameters modelled jointly. Several
+    objectives are split by non-dominated rank, then by hypervolume (Ozaki et al. 2020). Trials that were stopped early,
+    and then infeasible ones, count as good only if there are too few others. Running and failed trials never do. A
+    candidate is penalised by the share of nearby trials that failed or broke a constraint.
 
-    Replayable. A trial that reports NaN fails, which keeps the search away from it.
+    `startupTrials` sets when the model takes over, and `goodShare` and `candidates` how greedy it is. A trial that
+    reports NaN fails, which keeps the search away from it. Replayable.
     """
 
     options_model = TpeOptions
-
-    def __init__(self, options: TpeOptions, spec: StudySpec) -> None:
-        super().__init__(options, spec)
-        self._options = options
 
     def propose(self, table: Table, pending: Floats, rng: Generator) -> tuple[Floats, Floats]:
         cube, objectives = table.cube, len(self.spec.objectives)
@@ -51,7 +48,7 @@ class Tpe(ModelBased):
         good, rest = table.units[rows], np.vstack([np.delete(table.units, rows, axis=0), pending])
         # No point of a front is better than another.
         weights = np.arange(len(good), 0, -1.0) ** 2 if objectives == 1 else np.ones(len(good))
-        # Both densities are blurred alike, so the rest push back wherever a spot has been searched enough.
+        # Both densities have the same bandwidths, so a spot that has been searched enough stops looking good.
         bandwidths = _bandwidths(cube, good, weights)
         promising, others = Parzen(cube, good, weights, bandwidths), Parzen(cube, rest, np.ones(len(rest)), bandwidths)
         candidates = promising.sample(rng, self._options.candidates)
@@ -62,7 +59,7 @@ class Tpe(ModelBased):
 def _log_success(table: Table, candidates: Floats, bandwidths: Floats) -> Floats | float:
     """The share of nearby trials that neither failed nor ended infeasible.
 
-    The ratio alone is drawn to the far side of a cliff, since fewer trials have been there than beside the good.
+    The density ratio alone favours a failing region next to the good trials, because few trials have been there.
     """
     is_bad = table.failed | (table.ran_to_end & ~table.feasible)
     if is_bad.all() or not is_bad.any():

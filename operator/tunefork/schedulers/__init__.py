@@ -1,1 +1,1 @@
-"""The built-in schedulers, one a module. They register by entry point, as any plug-in does."""
+"""The built-in schedulers, one in each module. They register by entry point, as any plug-in does."""

@@ -1,46 +1,31 @@
+"""The `asha` scheduler."""
+
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import islice
 from math import ceil
 
-from tunefork.plugins import (
-    Capability,
-    Continue,
-    Decision,
-    Pause,
-    Prune,
-    Scheduler,
-    Steps,
-    StudySpec,
-    StudyView,
-    TrialView,
-    Values,
-)
+from tunefork.plugins import Steps, StudySpec, StudyView, TrialView, Values
+from tunefork.plugins.scheduler import Capability, Continue, Decision, Pause, Prune, Scheduler
+from tunefork.schedulers.common import rungs
 from tunefork.schedulers.common.comparing import rank_keys, violation_at
 from tunefork.schedulers.common.reserve import BudgetReserve, require_last_step
-from tunefork.schedulers.common.rungs import (
-    RungOptions,
-    crossed,
-    explain_rank,
-    rank_among,
-    rank_for_pruning,
-    ranks_by_loss_alone,
-    rungs_for,
-)
 
 
-class AshaOptions(RungOptions):
+class AshaOptions(rungs.RungOptions):
     promote: bool = False
-    """Pause a trial that misses the cut instead of pruning it, and resume it if later trials lift it into the top."""
+    """Pause a trial that is not among the best, instead of pruning it. Resume it if later trials do worse."""
 
 
 class Asha(Scheduler):
-    """Asynchronous successive halving (Li et al. 2020): at each rung, only the best third so far go on.
+    """Compares trials at a few steps, called rungs, and prunes all but the best third at each one. Ties continue.
 
-    The others are pruned, and ties go on. With `promote` they are paused, a free slot resumes the best trial of
-    the highest rung that has earned a place, and the end of the budget trains the leader to its last step.
-    Several objectives are ranked by non-dominated sorting, and a trial that breaks a constraint at a rung ranks
-    behind all that keep them there. Replayable. A trial that reports NaN fails, and leaves every rung.
+    This is asynchronous successive halving (Li et al. 2020). Several objectives are ranked by non-dominated sorting. A
+    trial that breaks a constraint at a rung ranks behind all that meet them there.
+
+    `reduction` and `minSteps` place the rungs. With `promote`, trials are paused and not pruned: a free slot resumes
+    the best eligible trial of the highest rung, and the end of the budget trains the best trial to its last step. A
+    trial that reports NaN fails, and leaves every rung. Replayable.
     """
 
     options_model = AshaOptions
@@ -49,20 +34,19 @@ class Asha(Scheduler):
     def __init__(self, options: AshaOptions, spec: StudySpec) -> None:
         super().__init__(options, spec)
         self._reduction, self._promotes = options.reduction, options.promote
-        self._rungs = rungs_for(options, spec)
+        self._rungs = rungs.rungs_for(options, spec)
         self.decision_steps = Steps(at=self._rungs)
         if options.promote:
             require_last_step(spec)
             self.checkpoint_steps = self.decision_steps
 
     def on_report(self, study: StudyView, trial: TrialView, step: int, values: Values) -> Decision:
-        rungs = crossed(self._rungs, trial, step)
-        if rungs and self._promotes:
-            return self._promote_or_pause(study, trial, step, rungs[-1])
-        for rung in rungs:
-            rank, count = rank_for_pruning(study, rung, trial, step)
-            if rank > (quota := ceil(count / self._reduction)):
-                return Prune(explain_rank(study, trial, step, rank, count, quota))
+        crossed = rungs.crossed(self._rungs, trial, step)
+        if crossed and self._promotes:
+            return self._promote_or_pause(study, trial, step, crossed[-1])
+        for rung in crossed:
+            if why := rungs.reason_to_prune(study, rung, trial, step, self._reduction):
+                return Prune(why)
         return Continue()
 
     def resume_candidates(self, study: StudyView) -> Iterator[int]:
@@ -87,17 +71,17 @@ class Asha(Scheduler):
         if trial.number in self._top(study, rung, places):
             return Continue() if reserve.allows(trial) else Pause(reserve.why())
         rows = study.standing(rung)
-        rank = max(rank_among(study, rows, rung, trial, step), places + 1)  # Among equals, the earlier goes on.
-        return Pause(explain_rank(study, trial, step, rank, len(rows), places))
+        rank = max(rungs.rank_among(study, rows, rung, trial, step), places + 1)  # Among equals, the earlier continues.
+        return Pause(rungs.explain_rank(study, trial, step, rank, len(rows), places))
 
     def _quota(self, study: StudyView, rung: int) -> int:
-        """Rounded down while more trials may come. Then it is rounded up, so that the best reaches the end."""
+        """How many trials continue. It is rounded down while more may come, and then up, so that the best finishes."""
         share = len(study.standing(rung)) / self._reduction
         return int(share) if study.can_sample else ceil(share)
 
     def _top(self, study: StudyView, rung: int, count: int) -> list[int]:
         rows = study.standing(rung)
-        if ranks_by_loss_alone(self.spec):
+        if rungs.ranks_by_loss_alone(self.spec):
             return [number for _, number in rows[:count]]
         if len(self.spec.objectives) == 1:
             feasible = (number for _, number in rows if not violation_at(study, study.trials[number], rung))

@@ -1,3 +1,5 @@
+"""The `freezeThaw` scheduler."""
+
 import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -6,21 +8,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tunefork.plugins import (
-    AlgorithmState,
-    Continue,
-    Decision,
-    Options,
-    Pause,
-    Resume,
-    Scheduler,
-    Steps,
-    StudySpec,
-    StudyView,
-    TrialState,
-    TrialView,
-    Values,
-)
+from tunefork.plugins import AlgorithmState, Options, Steps, StudySpec, StudyView, TrialState, TrialView, Values
+from tunefork.plugins.scheduler import Continue, Decision, Pause, Resume, Scheduler
 from tunefork.schedulers.common.comparing import report_step, violation_at
 from tunefork.schedulers.common.forecast import MIN_POINTS, Forecast, forecast
 from tunefork.schedulers.common.reserve import BudgetReserve, require_last_step
@@ -29,27 +18,29 @@ from tunefork.spec.model import Count
 STATE = "freezeThaw", 1
 # How many finished trials' forecast errors are kept for each check.
 ERRORS_KEPT = 9
-# A paused trial needs this many times the odds of a running one, since waking it costs a Pod's start.
+# A paused trial needs this many times the odds of a running one, since resuming it has a start-up cost.
 RESUME_ODDS = 1.5
 
 
 class FreezeThawOptions(Options):
     min_steps: Count | None = None
-    """The first check; each later one is twice as far. Unset, it is 3, or `resource.max` / 32 if that is more."""
+    """The step of the first check. Each later check is at twice the step. If unset, it is 3, or `resource.max` / 32 if
+    that is more."""
     min_chance: Annotated[float, Field(gt=0, lt=0.5)] = 0.2
     """Pause a trial whose chance of ending best is below this."""
     finalists: Annotated[int, Field(ge=1, le=100)] = 2
-    """When no fresh trial is left, train on until this many of the best have reached the last step."""
+    """When no new trial is left, keep training until this many of the best have reached the last step."""
 
 
 class FreezeThaw(Scheduler):
-    """Pauses trials whose curves lead nowhere, and wakes the most promising, after Swersky et al. 2014.
+    """Forecasts where each trial will end, pauses those that are unlikely to win, and resumes the most promising.
 
-    At each check it fits the trial's curve with a mixture of exponential and power-law decays, which forecasts
-    the last step's value and its uncertainty. The errors of earlier forecasts, which are its saved state, correct
-    the later ones. A trial with little chance of ending best is paused, and a free slot wakes the one with the
-    best chance if that has recovered. The end of the budget finishes the best trials. Unlike the paper, it leaves
-    new points to the sampler. Replayable. A trial that reports NaN fails, and is left out.
+    It follows freeze-thaw optimisation (Swersky et al. 2014), but leaves new points to the sampler. At each check it
+    fits a mixture of exponential and power-law decays to the curve, and corrects the forecast by the errors of earlier
+    ones, which are its saved state. A free slot resumes the paused trial with the best chance, if that has recovered.
+
+    `minSteps` places the checks, `minChance` decides what is paused, and `finalists` how many trials the end of the
+    budget finishes. A trial that reports NaN fails, and is left out. Replayable.
     """
 
     options_model = FreezeThawOptions
@@ -85,9 +76,9 @@ class FreezeThaw(Scheduler):
         if chance >= self._options.min_chance or trial in self._finalists(study):
             return Continue() if reserve.allows(trial) else Pause(reserve.why())
         return Pause(
-            f"{values[self._objective.metric]:.4g} at {self.spec.unit} {step} is heading for "
-            f"{self._objective.sign * self._final_loss(trial):.4g} at {self._last_step}, with a {chance:.0%} chance of "
-            f"ending best{' within the constraints' if self.spec.constraints else ''}, "
+            f"its result {values[self._objective.metric]:.4g} at {self.spec.unit} {step} is forecast to reach "
+            f"{self._objective.sign * self._final_loss(trial):.4g} at {self.spec.unit} {self._last_step}; "
+            f"it has a {chance:.0%} chance of ending best{' within the constraints' if self.spec.constraints else ''}, "
             f"and {self._options.min_chance:.0%} is needed"
         )
 
@@ -137,7 +128,7 @@ class FreezeThaw(Scheduler):
         peers = [trial for _, number in rows if not _is_infeasible(study, trial := study.trials[number], check)]
         threshold = min((self._fit(trial, index).mean for trial in peers), default=math.inf)
         finals = [self._loss(trial, trial.step) for trial in peers if trial.state is TrialState.COMPLETED]
-        if finals:  # One wild forecast must not freeze the trials that can beat the best real result.
+        if finals:  # One extreme forecast must not pause the trials that can beat the best real result.
             threshold = max(threshold, min(finals) - self._bias(index))
         return threshold, (rows[len(rows) * 3 // 4][0][0] - rows[len(rows) // 4][0][0]) / 2
 
@@ -165,7 +156,7 @@ class FreezeThaw(Scheduler):
         return self._fit(trial, index).mean + self._bias(index)
 
     def _bias(self, index: int) -> float:
-        """Drawn toward zero, so that one trial that disappoints is not taken for the rule."""
+        """The median error of forecasts at a check, pulled toward zero so that one outlier does not set it."""
         return median([0.0, *self._errors[index]])
 
     def _error_deviation(self, index: int) -> float:

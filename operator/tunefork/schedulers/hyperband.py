@@ -1,42 +1,35 @@
+"""The `hyperband` scheduler."""
+
 from bisect import bisect_left, insort
 from collections import defaultdict
-from math import ceil
 from typing import Annotated
 
 from pydantic import Field
 
-from tunefork.plugins import (
-    Capability,
-    Continue,
-    Decision,
-    Prune,
-    Scheduler,
-    Steps,
-    StudySpec,
-    StudyView,
-    TrialState,
-    TrialView,
-    Values,
-)
+from tunefork.plugins import Steps, StudySpec, StudyView, TrialState, TrialView, Values
+from tunefork.plugins.scheduler import Capability, Continue, Decision, Prune, Scheduler
 from tunefork.plugins.views import Row
 from tunefork.schedulers.common.comparing import report_step
 from tunefork.schedulers.common.reserve import require_last_step
-from tunefork.schedulers.common.rungs import RungOptions, crossed, explain_rank, rank_for_pruning, rungs_for
+from tunefork.schedulers.common.rungs import RungOptions, crossed, reason_to_prune, rungs_for
 
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class HyperbandOptions(RungOptions):
     brackets: Annotated[int, Field(ge=1)] | None = None
-    """How many ladders to run, from the one that prunes soonest. Unset, all, down to one that never prunes."""
+    """How many brackets to run, starting with the one that prunes earliest. If unset, all run, and the last never
+    prunes."""
 
 
 class Hyperband(Scheduler):
-    """Hyperband (Li et al. 2018): several `asha` ladders at once, each beginning one rung later than the last.
+    """Runs several `asha` brackets at once. Each starts pruning one rung later, which protects slow starters.
 
-    The later ladders protect trials that start slowly. A trial's number alone assigns it to a ladder, in the
-    paper's proportions, so all are fed at any parallelism, and it is ranked only within its own. Objectives and
-    constraints rank as in `asha`. Replayable. A trial that reports NaN fails, and leaves every rung.
+    This is Hyperband (Li et al. 2018). A trial's number assigns it to a bracket, in the paper's proportions at any
+    parallelism, and it is ranked only within that bracket. Objectives and constraints rank as in `asha`.
+
+    `reduction` and `minSteps` place the rungs, and `brackets` limits how many brackets run. A trial that reports NaN
+    fails, and leaves every rung. Replayable.
     """
 
     options_model = HyperbandOptions
@@ -50,24 +43,23 @@ class Hyperband(Scheduler):
         sizes = [options.reduction ** len(bracket) / (len(bracket) + 1) for bracket in self._brackets]
         self._shares = [sum(sizes[: index + 1]) / sum(sizes) for index in range(len(sizes))]
         self.decision_steps = Steps(at=rungs)
-        # The ended trials' rows by ladder and rung, which never change.
+        # The ended trials' rows by bracket and rung, which never change.
         self._rows: defaultdict[tuple[int, int], list[Row]] = defaultdict(list)
         self._ended_seen = 0
 
     def describe(self) -> str:
         firsts = (str(bracket[0]) if bracket else "never" for bracket in self._brackets)
-        return f"{len(self._brackets)} ladders, which first prune at {self.spec.unit} {', '.join(firsts)}"
+        return f"{len(self._brackets)} brackets, which first prune at {self.spec.unit} {', '.join(firsts)}"
 
     def bracket_of(self, number: int) -> int:
-        """Multiples of the golden ratio spread evenly, so any run of trials is shared out in proportion."""
+        """Multiples of the golden ratio spread evenly, so any range of trials is divided in proportion."""
         return bisect_left(self._shares, number * GOLDEN_RATIO % 1)
 
     def on_report(self, study: StudyView, trial: TrialView, step: int, values: Values) -> Decision:
         bracket = self.bracket_of(trial.number)
         for rung in crossed(self._brackets[bracket], trial, step):
-            rank, count = rank_for_pruning(study, rung, trial, step, self._standing(study, bracket, rung))
-            if rank > (quota := ceil(count / self._reduction)):
-                return Prune(f"in ladder {bracket + 1}, {explain_rank(study, trial, step, rank, count, quota)}")
+            if why := reason_to_prune(study, rung, trial, step, self._reduction, self._standing(study, bracket, rung)):
+                return Prune(f"in bracket {bracket + 1}, {why}")
         return Continue()
 
     def _standing(self, study: StudyView, bracket: int, rung: int) -> list[Row]:

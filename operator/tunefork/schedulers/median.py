@@ -1,3 +1,5 @@
+"""The `median` scheduler."""
+
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from statistics import median
@@ -5,20 +7,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tunefork.plugins import (
-    Capability,
-    Continue,
-    Decision,
-    Losses,
-    Options,
-    Prune,
-    Resume,
-    Scheduler,
-    StudySpec,
-    StudyView,
-    TrialView,
-    Values,
-)
+from tunefork.plugins import Losses, Options, StudySpec, StudyView, TrialView, Values
+from tunefork.plugins.scheduler import Capability, Continue, Decision, Prune, Resume, Scheduler
 from tunefork.schedulers.common.comparing import format_objectives
 from tunefork.schedulers.common.summaries import BestLosses, Summaries
 from tunefork.spec.model import Count
@@ -34,9 +24,9 @@ class MedianOptions(Options):
 class Median(Scheduler):
     """Prunes a trial whose best value so far is worse than the completed trials' median at the same step.
 
-    It follows the median stopping rule of Golovin et al. 2017. With several objectives, a trial must be worse
-    on all of them. Replayable. A trial that reports NaN fails, and is left out of the median, as is one that
-    breaks a constraint.
+    This is the median stopping rule (Golovin et al. 2017). With several objectives, a trial must be worse on all of
+    them. `minTrials` and `minSteps` delay pruning. A trial that reports NaN fails. Failed and infeasible trials are
+    left out of the median. Replayable.
     """
 
     options_model = MedianOptions
@@ -64,8 +54,8 @@ class Median(Scheduler):
             f"{each.sign * threshold:.4g}" for each, threshold in zip(self.spec.objectives, thresholds, strict=True)
         )
         return Prune(
-            f"{format_objectives(study, trial, step)} at {self.spec.unit} {step}, and it has never reached "
-            f"{medians}, the median of {peers} completed trials"
+            f"its result is {format_objectives(study, trial, step)} at {self.spec.unit} {step}, "
+            f"and it has never reached {medians}, the median of {peers} completed trials"
         )
 
     def on_trial_end(self, study: StudyView, trial: TrialView) -> Iterable[Resume]:
@@ -74,7 +64,7 @@ class Median(Scheduler):
 
 
 def _median(rows: Sequence[tuple[Losses, int]], count: int, objective: int) -> float:
-    """Of the first `count` rows."""
+    """The median of one objective over the first `count` rows."""
     if objective == 0:  # They are sorted by it.
         return rows[count // 2][0][1] / 2 + rows[(count - 1) // 2][0][1] / 2
     return median(losses[objective + 1] for losses, _ in rows[:count])

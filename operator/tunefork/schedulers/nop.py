@@ -1,3 +1,5 @@
+"""The `nop` scheduler."""
+
 from tunefork.plugins import Capability, Continue, Decision, Scheduler, Steps, StudyView, TrialView, Values
 
 

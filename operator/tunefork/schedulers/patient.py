@@ -1,23 +1,14 @@
+"""The `patient` scheduler."""
+
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
 from tunefork.errors import SpecError
-from tunefork.plugins import (
-    AlgorithmState,
-    Continue,
-    Decision,
-    Options,
-    Prune,
-    Resume,
-    Scheduler,
-    StudySpec,
-    StudyView,
-    TrialView,
-    Values,
-)
+from tunefork.plugins import AlgorithmState, Options, StudySpec, StudyView, TrialView, Values
 from tunefork.plugins.registry import build
+from tunefork.plugins.scheduler import Continue, Decision, Prune, Resume, Scheduler
 from tunefork.schedulers.common.summaries import BestLosses, Summaries
 from tunefork.spec.model import Count
 from tunefork.spec.study import one_algorithm
@@ -46,11 +37,11 @@ class PatientOptions(Options):
 
 
 class Patient(Scheduler):
-    """Wraps a scheduler, and holds back its prunes for as long as the trial keeps improving on itself.
+    """Wraps a scheduler, and delays its prunes for as long as the trial keeps improving.
 
-    A held prune takes effect once the trial has gone `patience` reports without a new best on any objective,
-    unless the wrapped scheduler has judged it again and let it go on. Pauses and forks pass through. Replayable
-    if the wrapped scheduler is. A trial that reports NaN fails at once.
+    A delayed prune takes effect after `patience` reports in which no objective improves by more than `minDelta`. It is
+    cancelled if the wrapped `scheduler` judges the trial again and lets it continue. Pauses and forks are not delayed.
+    A trial that reports NaN fails at once. Replayable if the wrapped scheduler is.
     """
 
     options_model = PatientOptions
@@ -67,7 +58,7 @@ class Patient(Scheduler):
         self.checkpoint_steps = inner.checkpoint_steps
         if not inner.decision_steps:  # Otherwise every step, since patience may run out at any.
             self.decision_steps = inner.decision_steps
-        # Why each reprieved trial was to be pruned. The keys are trial numbers, as JSON has them.
+        # The reason for each delayed prune. The keys are trial numbers as strings, as in JSON.
         self._deferred: dict[str, str] = {}
         self._best_losses = Summaries(lambda: BestLosses(spec, options.min_delta))
 

@@ -1,3 +1,5 @@
+"""The `pb2` scheduler."""
+
 import math
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
@@ -5,7 +7,8 @@ from itertools import islice, pairwise
 import numpy as np
 
 from tunefork.numerics import Floats
-from tunefork.plugins import Params, Range, StudySpec, StudyView, TrialState, TrialView
+from tunefork.numerics.cube import positions
+from tunefork.plugins import Params, StudySpec, StudyView, TrialState, TrialView
 from tunefork.schedulers.common.comparing import boundary_reports
 from tunefork.schedulers.common.mutation import mutable_ranges
 from tunefork.schedulers.pbt import Pbt, PbtOptions
@@ -16,12 +19,12 @@ CANDIDATES = 512
 
 
 class Pb2(Pbt):
-    """Population based bandits (Parker-Holder et al. 2020): `pbt`, with a model choosing each child's values.
+    """Works like `pbt`, but a model chooses each child's values, anywhere in their ranges.
 
-    A time-varying Gaussian process learns how much one interval gains, from the parameters and the value that it
-    began at. A child takes the values with the highest upper confidence bound, anywhere in their ranges, allowing
-    for what the other members are trying. Replayable. A trial that reports NaN fails, is never copied, and its
-    last interval counts as the worst seen.
+    This is population based bandits (Parker-Holder et al. 2020). A time-varying Gaussian process predicts the gain of
+    one interval from the parameters and the starting loss. A child takes the values with the highest upper confidence
+    bound, allowing for what the other members are trying. It has the options of `pbt`. A trial that reports NaN fails
+    and is never copied, and its last interval counts as the worst seen. Replayable.
     """
 
     def __init__(self, options: PbtOptions, spec: StudySpec) -> None:
@@ -32,7 +35,7 @@ class Pb2(Pbt):
     def explore(
         self, study: StudyView, parent: TrialView, step: int, siblings: Sequence[Params], rng: np.random.Generator
     ) -> Params:
-        from tunefork.numerics.gp import GaussianProcess  # It is slow to import, which validation should not pay.
+        from tunefork.numerics.gp import GaussianProcess  # Imported late, to keep validation fast.
 
         ranges = mutable_ranges(study.space)
         active = [each for each in ranges if each.name in parent.params]
@@ -46,7 +49,7 @@ class Pb2(Pbt):
         levels = _quantiles(np.append(starts, study.losses(parent.curve[step])[0]))
 
         def inputs(points: Sequence[Params], level: Floats) -> Floats:
-            return np.column_stack([_encoded(ranges, points), np.broadcast_to(level, len(points))])
+            return np.column_stack([positions(ranges, points), np.broadcast_to(level, len(points))])
 
         def now(points: Sequence[Params]) -> tuple[Floats, Floats]:
             return inputs(points, levels[-1]), np.full(len(points), float(step // self._interval))
@@ -61,7 +64,7 @@ class Pb2(Pbt):
     def _intervals(self, study: StudyView) -> Iterator[tuple[Params, float, float, float]]:
         """(parameters, time, loss before, loss after) for each interval trained, the latest trials first.
 
-        A fresh trial's first interval begins at NaN, and the one in which a trial failed ends at infinity.
+        A sampled trial's first interval begins at NaN, and the one in which a trial failed ends at infinity.
         """
         for trial in reversed(study.trials):
             steps = sorted(boundary_reports(trial, self._interval))
@@ -72,12 +75,6 @@ class Pb2(Pbt):
             segments = zip([trial.first_step, *steps], pairwise(losses), strict=False)
             for step, (before, after) in reversed(list(segments)):
                 yield trial.params, float(step // self._interval), before, after
-
-
-def _encoded(ranges: Sequence[Range], points: Sequence[Params]) -> Floats:
-    return np.array(
-        [[each.encode(point[each.name]) if each.name in point else 0.5 for each in ranges] for point in points]
-    ).reshape(len(points), len(ranges))
 
 
 def _quantiles(losses: Floats) -> Floats:

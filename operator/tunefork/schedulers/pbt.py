@@ -1,3 +1,5 @@
+"""The `pbt` scheduler."""
+
 from collections.abc import Iterator, Sequence
 from itertools import chain, takewhile
 from math import ceil
@@ -6,22 +8,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from tunefork.plugins import (
-    Capability,
-    Continue,
-    Decision,
-    Fork,
-    Options,
-    Params,
-    Pause,
-    Scheduler,
-    Steps,
-    StudySpec,
-    StudyView,
-    TrialState,
-    TrialView,
-    Values,
-)
+from tunefork.plugins import Options, Params, Steps, StudySpec, StudyView, TrialState, TrialView, Values
+from tunefork.plugins.scheduler import Capability, Continue, Decision, Fork, Pause, Scheduler
 from tunefork.schedulers.common.comparing import format_objectives
 from tunefork.schedulers.common.mutation import mutable_ranges, perturb
 from tunefork.schedulers.common.population import Comparison, Population
@@ -31,28 +19,31 @@ from tunefork.spec.model import Count
 
 class PbtOptions(Options):
     interval: Count | None = None
-    """Steps between boundaries, where members save and are compared. Unset, a tenth of `resource.max`."""
+    """The steps between boundaries, at which members save and are compared. If unset, a tenth of `resource.max`."""
     population: Annotated[int, Field(ge=2, le=1000)] | None = None
-    """How many members there are. Unset, the parallelism, and at least 2. Above the parallelism, they take turns."""
+    """How many members there are. If unset, the parallelism, and at least 2. Above the parallelism, they take turns."""
     fraction: Annotated[float, Field(gt=0, le=0.5)] = 0.2
-    """The share of the members that lose at a boundary, and the share that they copy. Always at least one."""
+    """The share of the worst members that are replaced at a boundary, and of the best that are copied. Each is at least
+    one member."""
     replace: bool = True
-    """Whether a child takes its loser's place. If not, nothing is stopped and the child waits for a slot."""
+    """Whether a child replaces one of the worst members. If false, nothing is stopped, and the child waits for a free
+    slot."""
     synchronous: bool = False
-    """Pause every member at each boundary, and decide them all from one snapshot."""
+    """Pause every member at each boundary, and decide them all together."""
 
 
 class Pbt(Scheduler):
-    """Population based training (Jaderberg et al. 2017): the bottom 20% copy a random member of the top 20%.
+    """Trains a population, and regularly replaces its worst members with changed copies of its best.
 
-    The child starts from that member's checkpoint, with each mutable parameter multiplied by 0.8 or 1.2. Members
-    are compared only at the same step, so one that reaches a boundary early trains on and is judged when the
-    others arrive. A failed member's place goes to a child too. Children count toward `budget.trials`: a short
-    budget is spread over the boundaries, and what is left when a population ends starts another. Several
-    objectives are ranked by non-dominated sorting, and a member is copied only once it has shown that it keeps the
-    constraints, so report them at every boundary.
-    It keeps no state, since the fork tree is the record. Replayable. A trial that reports NaN fails, and is never
-    copied.
+    This is population based training (Jaderberg et al. 2017). A child starts from the checkpoint of a random top
+    member, with each mutable parameter multiplied by 0.8 or 1.2. Members are compared only at the same step, so one
+    that reaches a boundary early keeps training and is judged when the others arrive. A failed member is replaced too.
+    Children count toward `budget.trials`: a small budget is spread over the boundaries, and what is left when a
+    population ends starts another. Several objectives are ranked by non-dominated sorting. A member is copied only once
+    it has shown that it meets the constraints, so report them at every boundary.
+
+    `interval` places the boundaries, and `population` and `fraction` set how many members there are and how many are
+    replaced. It saves no state. A trial that reports NaN fails, and is never copied. Replayable.
     """
 
     options_model = PbtOptions
@@ -99,7 +90,7 @@ class Pbt(Scheduler):
             return fork
         if at_boundary and (waiting := self._waiting(study, population, step)):
             where = f"{self.spec.unit} {step}"
-            return Pause(f"it takes turns: {waiting} of {population.expected_size} members wait to reach {where}")
+            return Pause(f"members take turns, and {waiting} of {population.expected_size} have not reached {where}")
         return Continue()
 
     def on_population_report(self, study: StudyView, members: Sequence[TrialView], step: int) -> Sequence[Decision]:
@@ -192,7 +183,7 @@ class Pbt(Scheduler):
         return children + planned < (children + study.trials_left) * share
 
     def _waiting(self, study: StudyView, population: Population, step: int) -> int:
-        """How many members are behind this step and have no slot coming."""
+        """How many members are behind this step and will not get a free slot."""
         behind = population.unsampled + sum(trial.step < step for trial in study.paused.values())
         free = study.spec.parallelism - len(study.active)
         return max(behind - (free if self._options.replace else max(free, 0)), 0)

@@ -1,3 +1,5 @@
+"""The `wilcoxon` scheduler, and its signed-rank test."""
+
 import math
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Sequence
@@ -8,20 +10,8 @@ import numpy as np
 from pydantic import Field
 
 from tunefork.errors import suggestion
-from tunefork.plugins import (
-    Capability,
-    Continue,
-    Decision,
-    Options,
-    Prune,
-    Scheduler,
-    Steps,
-    StudySpec,
-    StudyView,
-    TrialState,
-    TrialView,
-    Values,
-)
+from tunefork.plugins import Options, Steps, StudySpec, StudyView, TrialState, TrialView, Values
+from tunefork.plugins.scheduler import Capability, Continue, Decision, Prune, Scheduler
 from tunefork.schedulers.common.summaries import Summaries
 from tunefork.spec.study import Objective
 
@@ -103,19 +93,23 @@ class _Comparison(SignedRanks):
 
 class WilcoxonOptions(Options):
     alpha: Annotated[float, Field(gt=0, lt=1)] = 0.1
-    """Prune when the p-value is below this. The test is repeated at every report, so it errs more often than that."""
+    """Prune when the p-value is below this. The test is repeated at every report, so wrong prunes are more frequent
+    than this."""
     min_pairs: Annotated[int, Field(ge=1)] = 4
     """Prune nothing until the trial shares this many steps with the best one."""
     objective: str | Annotated[int, Field(ge=0)] = 0
-    """The objective to test, by its metric or its position. Unset, the first."""
+    """The objective to test, by its metric or its position. If unset, the first."""
 
 
 class Wilcoxon(Scheduler):
-    """Prunes a trial when a one-sided signed-rank test (Wilcoxon 1945) finds it worse than the best completed one.
+    """Prunes a trial that is significantly worse than the best completed trial on the same folds or episodes.
 
-    Reports are paired by step, so it is for folds and episodes, in any order, and not for learning curves. It goes
-    with `score: mean`. A trial whose mean over the pairs is the better one goes on, and a study with several
-    objectives is never pruned. Replayable. A trial that reports NaN fails, and is never the reference.
+    It uses a one-sided signed-rank test (Wilcoxon 1945), with reports paired by step in any order. Use it with `score:
+    mean`, and not for learning curves. A trial with the better mean over the pairs continues, and a study with several
+    objectives is never pruned.
+
+    `alpha` and `minPairs` set how much evidence is needed. A trial that reports NaN fails, and is never the reference.
+    Replayable.
     """
 
     options_model = WilcoxonOptions
@@ -148,7 +142,7 @@ class Wilcoxon(Scheduler):
         if (chance := test.p_value()) >= self._options.alpha:
             return Continue()
         return Prune(
-            f"worse than trial {self._best.number} on {test.worse} of {test.pairs} pairs, by "
+            f"it was worse than trial {self._best.number} on {test.worse} of {test.pairs} pairs, by "
             f"{test.total_gap / test.pairs:.4g} on average; p = {chance:.3g} is below {self._options.alpha:g}"
         )
 

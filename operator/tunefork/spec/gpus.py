@@ -1,4 +1,4 @@
-"""Which of a Pod's resources are GPUs, or accelerators like them, and how many it holds."""
+"""Counts the GPUs, and similar accelerators, that a Pod asks for."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -27,17 +27,18 @@ _SCALES = {"": 1, "m": 0.001, "k": 1000}
 
 @dataclass
 class GpuRequest:
-    """What a Pod or a Pod template asks for."""
+    """The GPUs that a Pod or a Pod template asks for."""
 
     # Whole devices among its resources. A MIG slice or a time slice is one.
     devices: float = 0
-    # Resources that are a share of a GPU's memory or cores, and those that we know nothing of.
+    # Resources that are a share of a GPU's memory or cores, and resources that are not recognised.
     shares: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
     # Its DRA claims, whose devices are named in other objects.
     claims: list[dict[str, Any]] = field(default_factory=list)
+    # The count in the annotation, if there is one.
     stated: int | None = None
-    # A stored study is counted without the parts that cannot be read. A new one is refused for them.
+    # The parts that cannot be read. A new study is refused for them, and a stored one is counted without them.
     errors: list[FieldError] = field(default_factory=list)
 
     @property
@@ -95,7 +96,7 @@ def count_gpus(pod: Mapping[str, Any]) -> float:
 
 
 def _mappings(items: object) -> Iterator[dict[str, Any]]:
-    """The API server explains a template of another shape."""
+    """Skips items of the wrong shape, because the API server reports those."""
     return (item for item in items if isinstance(item, dict)) if isinstance(items, list) else iter(())
 
 

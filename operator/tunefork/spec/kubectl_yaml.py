@@ -1,4 +1,4 @@
-"""YAML as kubectl reads it, so that one file means the same here and on a cluster."""
+"""Reads and writes YAML as kubectl does, so that a file means the same locally and on a cluster."""
 
 import re
 from pathlib import Path
@@ -27,7 +27,7 @@ class _KubectlLoader(yaml.SafeLoader):
     }
 
     def construct_sequence(self, node: Any, deep: bool = False) -> list[Any]:
-        # kubectl also reads y and n as booleans, which would change a choice without a word.
+        # kubectl also reads y and n as booleans, which would silently change a choice.
         items = super().construct_sequence(node, deep)
         return [
             item in "yY" if item in ("y", "Y", "n", "N") and child.style is None else item
@@ -104,11 +104,13 @@ def parse_documents(content: bytes, path: str) -> list[dict[str, Any]]:
 
 
 def check_size(documents: list[Any], path: str) -> None:
-    """Anchors let a small file stand for a huge or endless one."""
+    """Refuses documents that are too large or deep, since anchors let a small file expand without limit."""
     level, nodes = documents, 0
     for _ in range(MAX_DEPTH):
         if any(isinstance(each, str) and _SURROGATE.search(each) for each in level):
-            raise SpecError(f"{path} has an escape from \\ud800 to \\udfff, which is no character; type the character")
+            raise SpecError(
+                f"{path} has an escape from \\ud800 to \\udfff, which is not a character; type the character itself"
+            )
         containers = [each for each in level if isinstance(each, dict | list)]
         nodes += sum(map(len, containers))
         if nodes > MAX_NODES:

@@ -1,27 +1,14 @@
-"""A Study's manifest: finding it in a file, and checking it."""
+"""Finds a Study's manifest in a file, and checks it."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import field_validator
-
 from tunefork.errors import SpecError
 from tunefork.spec.kubectl_yaml import read_documents
 from tunefork.spec.model import Model, parse
 from tunefork.spec.study import NAME_PATTERN, StudySpec
-
-
-class _Metadata(Model):
-    name: str
-
-    @field_validator("name")
-    @classmethod
-    def _is_a_kubernetes_name(cls, name: str) -> str:
-        if len(name) > 63 or not re.fullmatch(NAME_PATTERN, name):
-            raise ValueError(f"should be at most 63 lower-case letters, digits, '-' and '.', but is {name!r:.80}")
-        return name
 
 
 class _Envelope(Model):
@@ -34,6 +21,8 @@ class _Envelope(Model):
 
 @dataclass(frozen=True)
 class Manifest:
+    """A Study that has been checked."""
+
     name: str
     spec: StudySpec
 
@@ -47,8 +36,12 @@ def parse_manifest(document: Any) -> Manifest:
 def parse_stored_manifest(document: Any) -> Manifest:
     """The manifest of a study that has already begun, as in an export."""
     envelope = parse(_Envelope, document, "")
-    metadata = parse(_Metadata, {"name": envelope.metadata.get("name")}, "metadata")
-    return Manifest(metadata.name, envelope.spec)
+    if (name := envelope.metadata.get("name")) is None:
+        raise SpecError("metadata.name: is required")
+    if not (isinstance(name, str) and len(name) <= 63 and re.fullmatch(NAME_PATTERN, name)):
+        wanted = "at most 63 lower-case letters, digits, '-' and '.'"
+        raise SpecError(f"metadata.name: should be {wanted}, but is {name!r:.80}")
+    return Manifest(name, envelope.spec)
 
 
 def read_manifest(path: Path) -> Manifest:

@@ -29,14 +29,14 @@ Text = Annotated[str, Field(min_length=1, max_length=1024)]
 
 
 class MetricsFrom(Model):
-    """Where and how to read the metrics of a trainer that does not use the client."""
+    """Where and how to read the metrics of a trainer that does not use the trial client."""
 
     file: Text | None = None
-    """Read this file, of text or JSON lines, instead of the trainer's output. It is in the trainer's container,
-    and ${study.name}, ${trial.number} and ${trial.seed} are replaced in its path."""
+    """A file of text or JSON lines to read instead of the trainer's output. The path is in the trainer's container, and
+    may use ${study.name}, ${trial.number} and ${trial.seed}."""
     patterns: Annotated[list[Annotated[Text, AfterValidator(_compiles)]], Field(max_length=16)] = []
-    """RE2 regular expressions to use instead of the built-in reading. Each has one group, for the objective;
-    or two, for a name and its value; or groups named for their metrics."""
+    """RE2 regular expressions to use instead of the built-in parser. Each has one group (the objective's value), two
+    groups (a name and its value), or groups that are named after metrics."""
 
     @field_validator("file")
     @classmethod
@@ -53,7 +53,7 @@ class MetricsFrom(Model):
         return self.file and RUN_PLACEHOLDER.sub(lambda found: str(run[found[1]]), self.file)
 
     def lacking_placeholder(self, spec: StudySpec) -> str | None:
-        """What the path needs, for runs that share a folder to have a file each."""
+        """The placeholder that the path lacks, if runs that share a folder would write to the same file."""
         needed = [_NUMBER, _SEED] if spec.seeds > 1 else [_NUMBER]
         return next((each for each in needed if self.file and spec.parallelism > 1 and each not in self.file), None)
 
@@ -79,6 +79,6 @@ class MetricsFrom(Model):
             mount = next(each for each in mounts if path.startswith(posixpath.join(each["mountPath"], "")))
             volume = next(each for each in spec.template["spec"]["volumes"] if each["name"] == mount["name"])
         except StopIteration, KeyError, TypeError:
-            return None  # The API server explains a template of the wrong shape.
+            return None  # The API server reports a template of the wrong shape.
         is_own = "subPathExpr" in mount or _OWN_VOLUMES & volume.keys() or len(volume) == 1
         return None if is_own else str(volume["name"])

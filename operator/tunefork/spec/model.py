@@ -25,7 +25,7 @@ _IGNORE_UNKNOWN = "ignore unknown fields"
 
 
 class Model(BaseModel):
-    """Frozen, camelCase in YAML, and closed: a misspelt field is an error."""
+    """The base of every Study model. It is frozen, uses camelCase in YAML, and refuses unknown fields."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -48,7 +48,7 @@ class Model(BaseModel):
 
 
 class FieldError(ValueError):
-    """Lets a model's validator blame a field below it."""
+    """An error in the field at `path`, which is relative to the model that raises it."""
 
     def __init__(self, path: str, message: str) -> None:
         super().__init__(message)
@@ -92,6 +92,10 @@ def rules(*pairs: tuple[str, str]) -> dict[str, Any]:
     return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in pairs]}
 
 
+def with_rule(rule: str, message: str) -> ConfigDict:
+    return ConfigDict(json_schema_extra=rules((rule, message)))
+
+
 def _not_a_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"should be a number, but is {str(value).lower()}")
@@ -126,7 +130,7 @@ def _scalar(value: Any) -> Any:
     if isinstance(value, float):
         if value - value != 0:
             raise ValueError(f"should be finite, but is {value}")
-        # The API server hands 1.0 back as 1, and a laptop must agree with it.
+        # The API server hands 1.0 back as 1, and a local run must agree with it.
         return int(value) if value.is_integer() and abs(value) < 2**53 else value
     if isinstance(value, int) and abs(value) >= 2**63:
         raise ValueError(f"is too large for a whole number: {value}; quote it")

@@ -1,10 +1,10 @@
-"""How a Study writes its parameters."""
+"""The models of `spec.parameters`."""
 
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from tunefork.spec.model import FieldError, Model, Number, Scalar, Whole, rules
+from tunefork.spec.model import FieldError, Model, Number, Scalar, Whole, with_rule
 
 MAX_CHOICES = 1000
 # A parameter has fields named `float` and `int`, which hide the built-in names in its class.
@@ -13,7 +13,7 @@ Choices = Annotated[list[Scalar], Field(min_length=1, max_length=MAX_CHOICES)]
 
 
 class OpenBounds(Model):
-    """Which bounds may grow when the best trials crowd them, and how far."""
+    """Which bounds may grow when the best trials gather near them, and how far."""
 
     low: Number | None = None
     """The hard limit that `low` may fall to."""
@@ -29,13 +29,13 @@ class FloatRange(Model):
     high: Number
     """The largest value."""
     log: bool = False
-    """Search on a logarithmic scale, as suits a learning rate. `low` must be above 0."""
+    """Search on a logarithmic scale, as is usual for a learning rate. `low` must be above 0."""
     step: Number | None = None
     """Use only low, low + step, low + 2 step, and so on."""
     mutable: bool = True
     """Whether a fork may change it. Set false if a checkpoint would not load after a change."""
     open: OpenBounds | None = None
-    """Lets a bound grow, up to a hard limit, when the best trials crowd it."""
+    """Lets a bound grow, up to a hard limit, when the best trials gather near it."""
 
     @model_validator(mode="after")
     def _is_a_range(self) -> Self:
@@ -67,13 +67,9 @@ class FloatRange(Model):
 class IntRange(FloatRange):
     """A range of whole numbers."""
 
-    model_config = ConfigDict(
-        json_schema_extra=rules(
-            (
-                "type(self.low) != int || type(self.high) != int || int(self.low) <= int(self.high)",
-                "low is above high; swap them",
-            )
-        )
+    model_config = with_rule(
+        "type(self.low) != int || type(self.high) != int || int(self.low) <= int(self.high)",
+        "low is above high; swap them",
     )
 
     low: Whole
@@ -87,27 +83,22 @@ class IntRange(FloatRange):
 
 
 class Parameter(Model):
-    """One thing to tune. Give exactly one of float, int and choice."""
+    """One hyperparameter to tune. Give exactly one of float, int and choice."""
 
-    model_config = ConfigDict(
-        json_schema_extra=rules(
-            (
-                "[has(self.float), has(self.int)].filter(given, given).size() <= 1",
-                "give exactly one of float, int and choice",
-            )
-        )
+    model_config = with_rule(
+        "[has(self.float), has(self.int)].filter(given, given).size() <= 1", "give exactly one of float, int and choice"
     )
 
     name: Name
-    """How the template refers to it: ${params.NAME}."""
+    """Its name. The template refers to it as ${params.NAME}."""
     float: FloatRange | None = None
     """A range of real numbers."""
     int: IntRange | None = None
     """A range of whole numbers."""
     choice: Choices | None = None
-    """A list of strings, numbers or booleans, in no order."""
+    """An unordered list of strings, numbers or booleans."""
     when: Annotated[dict[str, Choices], Field(max_length=16)] = {}
-    """Makes it exist only when each named choice or int parameter has one of the listed values."""
+    """Use this parameter only when each named choice or int parameter has one of the listed values."""
 
     @field_validator("choice")
     @classmethod

@@ -1,7 +1,8 @@
 """The placeholders of a trainer's command and environment, such as `${params.lr}` and `${trial.number}`.
 
 To add one, give it an entry in `run_values`. Validation, error messages and `metricsFrom.file` all read that table.
-Then pass what it needs from `engine/assignment.py`, and list it in docs/reference/study-rules.md.
+Then pass what it needs from `engine/assignment.py`, and list it in the description of `StudySpec.template`
+and in docs/reference/study-rules.md.
 """
 
 import re
@@ -36,9 +37,8 @@ def check(text: str, space: Space, field: str) -> None:
     for placeholder in used - known:
         raise FieldError(field, f"unknown placeholder ${{{placeholder}}}; {suggestion(placeholder, known)}")
     optional = [each.name for each in space.dimensions if each.when and f"params.{each.name}" in used]
-    if optional and (
-        len(used.difference(_OF_STUDY)) > 1 or not (field.endswith(".value") or _DROPPABLE.fullmatch(text))
-    ):
+    is_droppable = field.endswith(".value") or _DROPPABLE.fullmatch(text)
+    if optional and (len(used.difference(_OF_STUDY)) > 1 or not is_droppable):
         raise FieldError(
             field,
             f"{optional[0]} has a `when`, and this text could not be dropped while it is inactive; "

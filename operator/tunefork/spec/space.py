@@ -11,7 +11,7 @@ from itertools import islice
 
 from tunefork.errors import suggestion
 from tunefork.spec.model import FieldError
-from tunefork.spec.parameters import Parameter
+from tunefork.spec.parameters import OpenBounds, Parameter
 from tunefork_sidecar.wire import Value
 
 Params = Mapping[str, Value]
@@ -62,7 +62,7 @@ class Range:
 
     @cached_property
     def size(self) -> int | None:
-        """How many values there are, or None for a continuum."""
+        """How many values there are, or None if the range is continuous."""
         if self.step is None:
             return 1 if self.low == self.high else None
         return int((_exact(self.high) - _exact(self.low)) / _exact(self.step)) + 1
@@ -127,7 +127,7 @@ def is_active(dimension: Dimension, params: Params) -> bool:
 
 
 class Space:
-    """The dimensions in an order that puts each after those that its `when` names."""
+    """The set of points that a study may try. Each dimension comes after those that its `when` names."""
 
     def __init__(self, dimensions: Iterable[Dimension]) -> None:
         self.dimensions = tuple(dimensions)
@@ -163,7 +163,7 @@ class Space:
                     value = float(value)
             if not is_active(dimension, point):
                 if value is not None:
-                    raise FieldError(dimension.name, "is inactive at this point, by its `when`; leave it out")
+                    raise FieldError(dimension.name, "is inactive at this point because of its `when`; leave it out")
             elif value is None:
                 raise FieldError(dimension.name, "is missing")
             elif not isinstance(value, Value) or value not in dimension:
@@ -217,29 +217,17 @@ def build_space(parameters: Sequence[Parameter]) -> Space:
         order = TopologicalSorter({name: each.when for name, each in dimensions.items()}).static_order()
         return Space([dimensions[name] for name in order])
     except CycleError as error:
-        raise FieldError("parameters", f"`when` goes in a circle: {' -> '.join(error.args[1])}") from None
+        raise FieldError("parameters", f"the `when` conditions form a cycle: {' -> '.join(error.args[1])}") from None
 
 
 def _dimension(parameter: Parameter) -> Dimension:
     given = parameter.float or parameter.int
     if given is None:
         return Choice(parameter.name, parameter.when, parameter.choice or ())
-    limits = (
-        given.open.low if given.open and given.open.low is not None else given.low,
-        given.open.high if given.open and given.open.high is not None else given.high,
-    )
-    whole = parameter.int is not None
-    return Range(
-        parameter.name,
-        parameter.when,
-        given.low,
-        given.high,
-        given.log,
-        given.step,
-        whole,
-        given.mutable,
-        limits,
-    )
+    hard, whole = given.open or OpenBounds(), parameter.int is not None
+    limits = given.low if hard.low is None else hard.low, given.high if hard.high is None else hard.high
+    name, when = parameter.name, parameter.when
+    return Range(name, when, given.low, given.high, given.log, given.step, whole, given.mutable, limits)
 
 
 def _condition_problem(name: str, values: Sequence[Value], dimensions: Mapping[str, Dimension]) -> str | None:

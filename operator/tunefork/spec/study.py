@@ -3,13 +3,14 @@
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, WithJsonSchema, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
+from tunefork.spec import model
 from tunefork.spec import template as templates
 from tunefork.spec.changes import Changes
 from tunefork.spec.gpus import count_gpus, gpu_request
 from tunefork.spec.metrics_from import MetricsFrom
-from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number, Scalar, as_spec_error, parse, rules
+from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number, Scalar
 from tunefork.spec.parameters import Parameter
 from tunefork.spec.space import Space, build_space
 from tunefork_sidecar.wire import Bound
@@ -20,7 +21,21 @@ API_VERSION = f"{GROUP}/{VERSION}"
 
 Metric = Annotated[str, Field(min_length=1, max_length=128)]
 NAME_PATTERN = r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
-Algorithm = dict[str, Any]
+
+
+def one_algorithm(given: Any) -> dict[str, Any]:
+    """Checks the shape `{name: {options}}`."""
+    if isinstance(given, str):
+        raise ValueError(f"should be a name with its options; write {{{given}: {{}}}}")
+    if not isinstance(given, dict) or len(given) != 1:
+        raise ValueError("should name exactly one algorithm, like {name: {}}")
+    ((name, options),) = given.items()
+    if not isinstance(options, dict):
+        raise ValueError(f"{name} needs its options as a mapping, even if empty; write {{{name}: {{}}}}")
+    return {name: options}
+
+
+Algorithm = Annotated[dict[str, Any], BeforeValidator(one_algorithm)]
 
 
 class Objective(Model):
@@ -33,7 +48,8 @@ class Objective(Model):
     target: Number | None = None
     """End the study once the best trial's score is at least this good."""
     score: Literal["last", "best", "mean"] = "last"
-    """Which of a trial's steps make its score. Its other metrics and its weights come from the same step."""
+    """How a trial's steps become its score: the last value, the best, or their mean. The trial's other metrics and its
+    checkpoint come from the same step."""
 
     @property
     def sign(self) -> int:
@@ -42,7 +58,7 @@ class Objective(Model):
 
 
 class Constraint(Model):
-    """A bound on a reported metric. A trial outside it is never best and never a parent."""
+    """A bound on a reported metric. A trial that breaks it cannot be the best trial, and is never forked."""
 
     model_config = ConfigDict(json_schema_extra={"minProperties": 2})
 
@@ -66,7 +82,7 @@ class Resource(Model):
     """What a step counts, and where a full training ends."""
 
     unit: Metric = "step"
-    """The name of a step, such as epoch. A printed line that has it (epoch=3) gives its step."""
+    """The name of a step, such as epoch. A printed line that contains it, such as epoch=3, sets the step."""
     max: Count | None = None
     """The last step of a full training."""
 
@@ -75,44 +91,44 @@ class Budget(Model):
     """When the study ends: at the first limit that it reaches. Raise a limit to continue the study."""
 
     trials: Count | None = None
-    """How many trials to create, forked children included."""
+    """How many trials to create, including forks."""
     steps: Count | None = None
-    """How many steps to train in all, repeats after an eviction included."""
+    """How many steps to train in total, including steps that are repeated after an eviction."""
     duration: Duration | None = None
-    """How long to run, such as 90m, from the start of the first trial and less any suspension."""
+    """How long to run, such as 90m. It counts from the start of the first trial, but not while the study is
+    suspended."""
     gpu_hours: Annotated[float, Field(gt=0)] | None = None
-    """How many GPU hours to use. A trial that asks for no GPU counts as one. Where its resources do not show the
+    """How many GPU hours to use. A trial that asks for no GPU counts as one GPU. If its resources do not show the
     count, as with a DRA claim, state it in the template's annotation tunefork.dev/gpus."""
     failures: Count | None = None
-    """Fail the study at this many failed trials. Unset, it fails after a short unbroken run of them."""
+    """Fail the study when this many trials have failed. If unset, it fails after a few failures in a row."""
 
 
 class Checkpoints(Model):
     """The volume that holds checkpoints. Give size or claimName. A local run uses a folder instead."""
 
-    model_config = ConfigDict(
-        json_schema_extra=rules(("has(self.size) != has(self.claimName)", "give either size or claimName"))
-    )
+    model_config = model.with_rule("has(self.size) != has(self.claimName)", "give either size or claimName")
 
     size: Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+)?([MGTP]i?)$", max_length=16)] | None = None
-    """Make a claim of this size, such as 20Gi."""
+    """Create a PersistentVolumeClaim of this size, such as 20Gi."""
     claim_name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]*$", max_length=253)] | None = None
-    """Use this existing claim. The study keeps to a folder of its own on it."""
+    """Use this existing PersistentVolumeClaim. The study uses only its own folder on it."""
     storage_class_name: Annotated[str, Field(max_length=253)] | None = None
-    """The class of the claim that is made. Unset, the cluster's default."""
+    """The storage class of the new claim. If unset, the cluster's default is used."""
     access_mode: Literal["ReadWriteOnce", "ReadWriteMany"] = "ReadWriteOnce"
-    """The mode of the claim that is made. ReadWriteOnce keeps the study's Pods on one node."""
+    """The access mode of the new claim. ReadWriteOnce keeps the study's Pods on one node."""
     interval: Duration = "10m"
-    """Save at the first report this long after the last save, which bounds what a lost node costs."""
+    """Save a checkpoint at the first report this long after the last one. It limits the work that is lost with a
+    node."""
     delete_with_study: bool = False
-    """Delete the claim that is made, and the best model on it, when the Study is deleted."""
+    """Delete the new claim, and the best model on it, when the Study is deleted."""
 
     @model_validator(mode="after")
     def _names_one_volume(self) -> Self:
         if (self.size is None) == (self.claim_name is None):
             raise ValueError("give either size, such as 20Gi, or claimName")
         if self.claim_name and (self.delete_with_study or self.storage_class_name):
-            raise ValueError("deleteWithStudy and storageClassName go with size, not with claimName")
+            raise ValueError("deleteWithStudy and storageClassName can be used only with size, not with claimName")
         return self
 
 
@@ -122,7 +138,7 @@ class WarmStart(Model):
     study: Annotated[str, Field(pattern=NAME_PATTERN, max_length=63)]
     """Its name, in the same namespace or the same local folder."""
     rerun: Annotated[int, Field(ge=0, le=100)] = 1
-    """How many of its best points to run again, before any others."""
+    """How many of its best points to run again before any new ones."""
 
 
 class StudySpec(Model):
@@ -131,11 +147,11 @@ class StudySpec(Model):
     objectives: Annotated[list[Objective], Field(min_length=1, max_length=8)]
     """The metrics to optimise. With several, the result is a Pareto front."""
     parameters: Annotated[list[Parameter], Field(min_length=1, max_length=128)]
-    """The things to tune."""
+    """The hyperparameters to tune."""
     constraints: Annotated[list[Constraint], Field(max_length=16)] = []
-    """Bounds on reported metrics, which the best trial must keep."""
+    """Bounds on reported metrics, which the best trial must meet."""
     resource: Resource | None = None
-    """What a step counts. A program that reports once needs none."""
+    """What a step counts, and where training ends. A program that reports only once does not need it."""
     budget: Budget = Budget()
     """When the study ends. It can be edited at any time."""
     parallelism: Annotated[Count, Field(le=1000)] = 1
@@ -143,41 +159,39 @@ class StudySpec(Model):
     seed: Annotated[int, Field(ge=0, le=2**53)] = 0
     """Seeds the sampler, the scheduler and each ${trial.seed}."""
     sampler: Algorithm = {"random": {}}
-    """What each new trial tries: one name with its options, such as {tpe: {}}."""
+    """The algorithm that chooses each new trial's parameters: one name with its options, such as {tpe: {}}."""
     scheduler: Algorithm = {"nop": {}}
-    """What happens to running trials: one name with its options, such as {asha: {}}."""
+    """The algorithm that prunes, pauses or forks running trials: one name with its options, such as {asha: {}}."""
     checkpoints: Checkpoints | None = None
-    """Where checkpoints go. Pausing, forking and resuming after an eviction need it."""
+    """Where checkpoints are stored. Pausing, forking, and resuming after an eviction all need it."""
     reuse_pods: bool = False
-    """Let a Pod run trial after trial, so that it is scheduled once. Files that a trial leaves stay for the next."""
+    """Run one trial after another in the same Pod, so that it is scheduled only once. The next trial sees the files
+    that a trial leaves."""
     seeds: Annotated[Count, Field(le=100)] = 1
-    """Run each trial on this many seeds, each in its own Pod, and judge their aggregate."""
+    """Run each trial with this many seeds, each in its own Pod, and compare trials by the aggregate."""
     seed_aggregate: Literal["mean", "median", "iqm"] = "mean"
     """How the seeds' values are combined at each step. iqm is the interquartile mean."""
     confirm_top: Annotated[int, Field(ge=0, le=100)] = 0
-    """When the trials are spent, run this many of the best again on fresh seeds, and let that decide."""
+    """When budget.trials is spent, run this many of the best trials again with new seeds. Those runs decide the best
+    trial."""
     enqueue: Annotated[list[dict[str, Scalar]], Field(max_length=1000)] = []
     """Points to try before any sampled one. More can be added at any time."""
     warm_start: WarmStart | None = None
     """An earlier study to learn from."""
     suspend: bool = False
-    """Release every Pod until this is false again. Trials that can save go on from where they were."""
+    """Stop every Pod until this is false again. Trials that can save a checkpoint resume from it."""
     trial_timeout: Duration | None = None
     """Fail a trial that has trained for this long, such as 2h. Waiting for a Pod does not count."""
     ttl_seconds_after_finished: Annotated[int, Field(ge=0, le=10**9)] | None = None
     """On a cluster, delete the Study and its log this many seconds after it has succeeded or failed."""
     metrics_from: MetricsFrom | None = None
-    """Where and how to read the metrics of a trainer that does not use the client. Unset, from its output."""
+    """Where and how to read the metrics of a trainer that does not use the trial client. If unset, they are read from
+    its output."""
     template: Annotated[dict[str, Any], WithJsonSchema({"type": "object", **UNTYPED})] | None = None
-    """The Pod template of a trial. ${params.NAME}, ${study.name}, ${trial.number} and ${trial.seed} are replaced
-    in the trainer's command, args and env values. A local run uses only those three."""
+    """The Pod template of a trial. The trainer's command, args and env values may use ${params.NAME}, ${study.name},
+    ${trial.number} and ${trial.seed}. A local run uses only the command, args and env."""
     trainer: Annotated[str, Field(max_length=63)] | None = None
-    """The name of the container that trains. Unset, the first."""
-
-    @field_validator("sampler", "scheduler", mode="before")
-    @classmethod
-    def _names_one_algorithm(cls, given: Any) -> Any:
-        return one_algorithm(given)
+    """The name of the container that trains. If unset, it is the first container."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -190,7 +204,9 @@ class StudySpec(Model):
             raise FieldError("parameters", "an open bound needs one objective, to tell which trials are best")
         if self.confirm_top and (len(metrics) > 1 or self.budget.trials is None):
             raise FieldError("confirmTop", "needs one objective, and budget.trials to say when the search ends")
-        self._check_it_ends()
+        limits = self.budget.trials, self.budget.steps, self.budget.duration, self.budget.gpu_hours
+        if not (any(limits) or self.has_target or "grid" in self.sampler):
+            raise FieldError("budget", "give trials, steps, duration or gpuHours, or the study would never end")
         space = self.space
         for index, point in enumerate(self.enqueue):
             try:
@@ -205,22 +221,16 @@ class StudySpec(Model):
         return self
 
     def check_submitted(self, current: StudySpec | None = None) -> None:
-        """The rules that a stored study is excused from. In an edit of `current`, they apply to what has changed."""
+        """Checks the rules that a stored study is exempt from. For an edit of `current`, it checks what changed."""
         if self.template is None:
             return
         is_new, gpus = Changes(current, self).template, gpu_request(self.template)
-        with as_spec_error("spec"):
+        with model.as_spec_error("spec"):
             if is_new:
                 templates.check_study_placeholders(self.trainer_container, self._trainer_path)
                 gpus.check()
             if self.budget.gpu_hours and (is_new or not (current and current.budget.gpu_hours)):
                 gpus.check_is_exact("budget.gpuHours")
-
-    def _check_it_ends(self) -> None:
-        budget = self.budget
-        limited = budget.trials or budget.steps or budget.duration or budget.gpu_hours
-        if not (limited or self.has_target or "grid" in self.sampler):
-            raise FieldError("budget", "give trials, steps, duration or gpuHours, or the study would never end")
 
     @cached_property
     def space(self) -> Space:
@@ -276,7 +286,7 @@ class StudySpec(Model):
 
     @cached_property
     def unused_parameters(self) -> list[str]:
-        """Those that only a trainer that uses the client can see."""
+        """The parameters that no placeholder passes. Only a trainer that uses the trial client can see them."""
         return templates.unused_parameters(self.trainer_container, self.space) if self.template else []
 
     @property
@@ -297,20 +307,8 @@ class StudySpec(Model):
     @classmethod
     def from_log(cls, stored: dict[str, Any]) -> Self:
         """Reads the output of `to_json`, and ignores any field that a newer release has added."""
-        return parse(cls, stored, "spec", ignore_unknown=True)
+        return model.parse(cls, stored, "spec", ignore_unknown=True)
 
     def to_json(self) -> dict[str, Any]:
         """Defaults are written out, so that a stored study keeps its meaning if they change."""
         return dict(self.model_dump(mode="json", by_alias=True, exclude_none=True))
-
-
-def one_algorithm(given: Any) -> Algorithm:
-    """Checks the shape `{name: {options}}`."""
-    if isinstance(given, str):
-        raise ValueError(f"should be a name with its options; write {{{given}: {{}}}}")
-    if not isinstance(given, dict) or len(given) != 1:
-        raise ValueError("should name exactly one algorithm, like {name: {}}")
-    ((name, options),) = given.items()
-    if not isinstance(options, dict):
-        raise ValueError(f"{name} needs its options as a mapping, even if empty; write {{{name}: {{}}}}")
-    return {name: options}

@@ -1,4 +1,4 @@
-"""Running the real engine on a simulated clock, and the `contract` that every algorithm must keep."""
+"""Tools for testing an algorithm: the real engine on a simulated clock, and the checks of `contract`."""
 
 from tunefork.testing.simulation import SimulatedReport, Simulation, simulate, simulate_training
 

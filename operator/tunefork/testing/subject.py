@@ -1,4 +1,4 @@
-"""An algorithm under the contract's checks: the Study that it runs in, and what must hold after any run."""
+"""Runs the algorithm under test in a simulated Study, and checks what must hold after every simulation."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -30,7 +30,7 @@ ORDINARY_STUDY = {
 
 
 class Refused(Exception):
-    """The algorithm declined a Study at validation, as it may."""
+    """The algorithm refused a Study at validation, which the contract allows."""
 
 
 def require(holds: object, otherwise: str) -> None:
@@ -39,8 +39,10 @@ def require(holds: object, otherwise: str) -> None:
 
 
 class Subject:
+    """The algorithm under test, with the Study that it runs in."""
+
     def __init__(self, fields: Mapping[str, Any]) -> None:
-        """Raises SpecError unless the ordinary Study is accepted, or a misspelt name would pass every check."""
+        """Raises SpecError unless the ordinary Study is accepted. Otherwise a misspelt name would pass every check."""
         self._fields = {**ORDINARY_STUDY, **fields}
         self.has_own_scheduler = "scheduler" in fields
         self.spec = parse(StudySpec, self._fields, "spec")

@@ -1,4 +1,4 @@
-"""What NSGA-II and NSGA-III share: everything but the way that they keep a front spread out."""
+"""The genetic algorithm that `nsga2` and `nsga3` share. They differ only in how they keep a front spread out."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from tunefork.numerics import Floats, Indices
-from tunefork.numerics.cube import Cube
+from tunefork.numerics.cube import Cube, rescaled
 from tunefork.plugins import AlgorithmState, Options, Sampler, StudySpec, StudyView, Suggestion, TrialView
 
 # Children bred for each suggestion, of which the first untried one is used.
@@ -22,15 +22,15 @@ CROSSOVER_INDEX, MUTATION_INDEX = 10, 10
 
 class GeneticOptions(Options):
     population_size: Annotated[int, Field(ge=4, le=500)] = 20
-    """How many trials are kept as parents. The first this many are random."""
+    """How many trials are kept as parents. The study's first trials, up to this number, are random."""
     crossover_rate: Annotated[float, Field(ge=0, le=1)] = 0.9
     """The chance that a child has two parents, and not one."""
     mutation_rate: Annotated[float, Field(gt=0, le=1)] | None = None
-    """The chance that each parameter mutates. Unset, one over the number of parameters, and at most a half."""
+    """The chance that each parameter mutates. If unset, one over the number of parameters, and at most a half."""
 
 
 class Genetic(Sampler):
-    """A steady-state genetic algorithm: each trial competes for a place as it ends, so no generation is awaited."""
+    """A steady-state genetic algorithm: each trial competes for a place when it ends."""
 
     options_model = GeneticOptions
     follows_open_bounds = False
@@ -42,7 +42,7 @@ class Genetic(Sampler):
         self._crossover_rate = options.crossover_rate
         self._mutation_rate = options.mutation_rate or min(1 / self._cube.width, 0.5)
         self._best_priors: list[TrialView] = []
-        # Trial numbers, best first, and how many of `study.ended` have had their chance.
+        # Trial numbers, best first, and how many of `study.ended` have competed for a place.
         self._members: list[int] = []
         self._seen = 0
 
@@ -83,7 +83,7 @@ class Genetic(Sampler):
         for _, rows in groupby(sorted(scored, key=lambda row: row[0]), key=lambda row: row[0]):
             _, tier_losses, peers = zip(*rows, strict=True)
             table = np.array(tier_losses)
-            ranked += [peers[index] for index in self.order(_rescaled(table), _fronts(table))]
+            ranked += [peers[index] for index in self.order(rescaled(table), _fronts(table))]
             if len(ranked) >= self._size:
                 break
         return ranked[: self._size]
@@ -118,9 +118,3 @@ def _fronts(losses: Floats) -> Indices:
     if losses.shape[1] == 1:
         return np.unique(losses[:, 0], return_inverse=True)[1]
     return np.asarray(moocore.pareto_rank(losses), dtype=np.intp)
-
-
-def _rescaled(losses: Floats) -> Floats:
-    shifted = losses / 2 - losses.min(axis=0) / 2  # Halved, so that the widest range cannot overflow.
-    rescaled: Floats = shifted / np.maximum(shifted.max(axis=0), np.finfo(float).tiny)
-    return rescaled

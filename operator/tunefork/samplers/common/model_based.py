@@ -1,4 +1,4 @@
-"""Samplers that work each point out afresh from the results so far, and so save no state."""
+"""The base of the samplers that fit a model to the results so far."""
 
 from abc import abstractmethod
 from typing import Annotated
@@ -17,10 +17,12 @@ class ModelOptions(Options):
     """How many results to gather before the model is used. Those of a `warmStart` count."""
 
 
-class ModelBased(Sampler):
-    def __init__(self, options: ModelOptions, spec: StudySpec) -> None:
+class ModelBased[O: ModelOptions](Sampler):
+    """Explores with a Sobol sequence, then uses `propose`. Each point depends on the view alone, so it has no state."""
+
+    def __init__(self, options: O, spec: StudySpec) -> None:
         super().__init__(options, spec)
-        self._startup_trials = options.startup_trials
+        self._options = options
         self._history = History(spec)
         self._sobol = Qmc(Options(), spec)
 
@@ -37,7 +39,7 @@ class ModelBased(Sampler):
 
     def suggest(self, study: StudyView, rng: Generator) -> Suggestion | None:
         table = self._history.table(study)
-        if len(table) < self._startup_trials or table.failed.all():
+        if len(table) < self._options.startup_trials or table.failed.all():
             params = self.explore(study, table, rng)
         else:
             candidates, scores = self.propose(table, self._history.pending(study), rng)

@@ -14,7 +14,7 @@ MAX_REPEATS = 1000
 
 
 class Predetermined(Sampler):
-    """Walks a fixed sequence. After a restart it walks it again from the start, so it saves no state."""
+    """Follows a fixed sequence. After a restart it generates the sequence again, so it saves no state."""
 
     def __init__(self, options: Options, spec: StudySpec) -> None:
         super().__init__(options, spec)
@@ -29,7 +29,7 @@ class Predetermined(Sampler):
         """Distinct points."""
 
     def suggest(self, study: StudyView, rng: Generator) -> Suggestion | None:
-        """Passes over points that were enqueued. A forked trial did not train at its point from the start."""
+        """Skips the points that were enqueued. A fork's point is not skipped: it was not trained from the start."""
         fresh = (trial for trial in study.trials[self._seen :] if trial.parent is None)
         self._tried.update(study.space.key(trial.params) for trial in fresh)
         self._seen = len(study.trials)
@@ -50,7 +50,7 @@ class Predetermined(Sampler):
 
 
 def distinct(space: Space, positions: Iterable[Iterable[float]]) -> Iterator[Params]:
-    """The points at endless positions in the unit cube, each once, until a finite space has no more."""
+    """Decodes an endless stream of positions in the unit cube into distinct points, until a finite space runs out."""
     seen: set[PointKey] = set()
     repeats = 0
     for params in map(space.decode, positions):

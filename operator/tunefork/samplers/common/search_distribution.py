@@ -11,11 +11,13 @@ from tunefork.numerics import Floats
 
 # Above this many dimensions only variances are learnt, since a full matrix is slow to learn and large to log.
 MAX_FULL_COVARIANCE = 32
-# Standard deviations beyond which the search has converged, or lost its way.
+# Outside these standard deviations, the search has converged or diverged.
 MIN_DEVIATION, MAX_DEVIATION = 1e-7, 10
 
 
 class SearchDistribution(Struct, frozen=True):
+    """A multivariate normal distribution, with the evolution paths that adapt it."""
+
     population: int
     mean: list[float]
     sigma: float
@@ -47,7 +49,7 @@ class SearchDistribution(Struct, frozen=True):
         return np.array([optimizer.ask() for _ in range(count)])
 
     def updated(self, ranked: Floats, least_deviations: Floats) -> SearchDistribution:
-        """After a generation, given best first. No coordinate's deviation falls below `least_deviations`."""
+        """The distribution after a generation, given best first. No deviation falls below `least_deviations`."""
         optimizer = self._optimizer(seed=0)
         optimizer.tell([(point, float(rank)) for rank, point in enumerate(self._clip_outliers(ranked))])
         covariance, sigma = optimizer._C, float(optimizer._sigma)
@@ -72,7 +74,7 @@ class SearchDistribution(Struct, frozen=True):
         return pulled
 
     def _optimizer(self, seed: int) -> Any:
-        from cmaes import CMA, SepCMA  # It imports scipy.stats, which validation should not pay for.
+        from cmaes import CMA, SepCMA  # Imported late, to keep validation fast.
 
         covariance = np.array(self.covariance)
         kind = CMA if covariance.ndim == 2 else SepCMA

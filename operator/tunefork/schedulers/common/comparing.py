@@ -1,4 +1,4 @@
-"""Comparing trials at one step, with any number of objectives and constraints."""
+"""Compares trials at one step, with any number of objectives and constraints."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -38,7 +38,7 @@ def rows_at(study: StudyView, trials: Iterable[TrialView], step: int) -> list[Ro
 
 
 def rank_keys(study: StudyView, rows: Sequence[Row], step: int) -> dict[int, StepRank]:
-    """Each row's merit by trial number, best first. Constraints are read at `step`, as the losses were."""
+    """Each row's `StepRank` by trial number, best first. Constraints are read at `step`, as the losses were."""
     violations = [violation_at(study, study.trials[number], step) for _, number in rows]
     grades = [losses[0] for losses, _ in rows] if len(study.spec.objectives) == 1 else _fronts(rows, violations)
     ranked = sorted(zip(zip(violations, grades, strict=True), rows, strict=True))
@@ -46,7 +46,7 @@ def rank_keys(study: StudyView, rows: Sequence[Row], step: int) -> dict[int, Ste
 
 
 def violation_at(study: StudyView, trial: TrialView, step: int) -> float:
-    """Constraints that it has not reported yet count against nobody."""
+    """The trial's violation at a step. It is 0 while the trial has not reported the constraints."""
     return trial.violation_at(report_step(trial, step) or int(trial.step)) or 0.0 if study.spec.constraints else 0.0
 
 

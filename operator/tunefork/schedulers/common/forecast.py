@@ -1,4 +1,4 @@
-"""Where a learning curve will end."""
+"""Extrapolates a learning curve to its last step."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,15 +12,17 @@ MIN_POINTS = 3
 
 
 class Forecast(NamedTuple):
+    """A predicted loss, with its standard deviation."""
+
     mean: float
     deviation: float
 
 
 def forecast(steps: Sequence[float], losses: Sequence[float], horizon: int) -> Forecast:
-    """The loss at `horizon` that the curve has earned belief in.
+    """A cautious forecast of the loss at `horizon`.
 
-    Real curves are spiky, and the best of many plain fits is nearly always a wild one. So a forecast gains no more
-    than the curve's later half did, at most halves a positive loss, and is one deviation on the cautious side.
+    Real curves are noisy, so the best of many plain extrapolations is nearly always too good. This one improves by no
+    more than the curve's later half did, at most halves a positive loss, and adds one standard deviation.
     """
     if len(steps) < MIN_POINTS:
         return Forecast(losses[-1], np.inf)

@@ -1,14 +1,11 @@
-"""Which parameters a fork may change, and PBT's way of changing them."""
+"""Which parameters a fork may change, and how `pbt` changes them."""
 
-from typing import TYPE_CHECKING
+from numpy.random import Generator
 
 from tunefork.plugins import Params, Range, Space
 
-if TYPE_CHECKING:
-    from numpy.random import Generator
-
 SHRINK, GROW = 0.8, 1.2
-# As shares of a linear range: what counts as zero, which no factor moves, and how far it is moved instead.
+# Multiplying cannot move a value near zero, so it moves by a fixed amount. Both are shares of a linear range.
 NEAR_ZERO, STEP_FROM_ZERO = 0.001, 0.1
 
 

@@ -1,4 +1,4 @@
-"""A population, read afresh from the fork tree for each decision."""
+"""The population of `pbt` and `pb2`. It is rebuilt from the tree of forks for each decision."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,15 +18,16 @@ class Comparison:
 
 
 class Population:
-    """The latest `size` fresh trials, which are its founders, and their descendants."""
+    """The latest `size` sampled trials, and their descendants."""
 
     def __init__(self, study: StudyView, size: int, interval: int, fraction: float) -> None:
         self._study, self._interval, self._fraction = study, interval, fraction
-        fresh = [trial.number for trial in study.trials if trial.parent is None]
-        sampled = (len(fresh) - 1) % size + 1 if fresh else 0
-        self.trials = study.trials[fresh[-sampled] :] if fresh else []
+        roots = [trial.number for trial in study.trials if trial.parent is None]
+        sampled = (len(roots) - 1) % size + 1 if roots else 0
+        self.trials = study.trials[roots[-sampled] :] if roots else []
         self.children = [trial for trial in self.trials if trial.parent is not None]
         self.live = sorted([*study.active.values(), *study.paused.values()], key=lambda trial: trial.number)
+        # How many of its first members have not been created yet.
         self.unsampled = min(size - sampled, study.trials_left or size) if study.can_sample else 0
         completed = sum(trial.state is TrialState.COMPLETED for trial in self.trials)
         self.expected_size = len(self.live) + completed + self.unsampled
@@ -51,7 +52,7 @@ class Population:
     def settled_step(self, trial: TrialView, awaited: list[TrialView]) -> int | None:
         """The trial's latest boundary at which it can fairly be ranked.
 
-        That takes every awaited member's report, or half of them once the trial is a whole interval further on.
+        That needs a report from every awaited member, or from half of them once the trial is one interval further.
         """
         if self.unsampled:
             return None

@@ -1,4 +1,4 @@
-"""Keeping enough of a budget of steps, time or GPU hours to train the best trial to its last step."""
+"""Reserves enough of a budget of steps, time or GPU hours to train the best trial to its last step."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -18,7 +18,7 @@ def require_last_step(spec: StudySpec) -> int:
 
 
 class WorkLeft:
-    """What is left of the budgets of work, each infinite if it is not set, and what training is expected to take."""
+    """What is left of the steps, duration and gpuHours budgets. One that is not set is infinite."""
 
     def __init__(self, study: StudyView) -> None:
         self._study = study
@@ -28,21 +28,21 @@ class WorkLeft:
         self.pod_seconds = share * budget.gpu_hours * 3600 / study.spec.gpus if budget.gpu_hours else math.inf
 
     def pace(self, trial: TrialView | None) -> float:
-        """The seconds that a step of the trial takes, or of a fresh one."""
+        """The seconds that a step of this trial takes, or of a new trial."""
         study = self._study
         if not trial or trial.step <= trial.first_step:
             return study.step_seconds or study.seconds_trained / max(study.steps_done, 1)
         steps, trained = trial.step - trial.first_step, trial.seconds / study.spec.seeds
-        # Its seconds include at least one start, which a long leg does not pay again and again.
+        # Its seconds include at least one start-up, which is not part of a step.
         pace = max(trained - (study.switch_seconds or 0.0), trained / 10) / steps
         return max(pace, min(study.step_seconds or 0.0, trained / steps))
 
 
 class BudgetReserve:
-    """What the budget allows at one moment. A leg is the training up to a trial's next checkpoint step.
+    """Says what the budget allows at one moment. A segment is the training up to a trial's next checkpoint step.
 
-    `contenders` gives the unfinished trials that are worth finishing, best first. `deciding` is the trial
-    whose next leg is in question, and so not yet under way.
+    `candidates` gives the unfinished trials that are worth finishing, best first. `deciding` is the trial whose next
+    segment is being decided, and so is not counted as running.
     """
 
     def __init__(
@@ -62,7 +62,7 @@ class BudgetReserve:
 
     @cached_property
     def leader(self) -> TrialView | None:
-        """The best contender that can still be finished."""
+        """The best candidate that can still be finished."""
         if self._study.work_left is None:
             return None
         study, candidates = self._study, list(self._candidates())
@@ -82,13 +82,13 @@ class BudgetReserve:
         return self.leader
 
     def allows(self, trial: TrialView | None) -> bool:
-        """Whether the leader can be finished after one more leg of this trial, or of a fresh one."""
+        """Whether the leader can still be finished after one more segment of this trial, or of a new one."""
         if self.leader is None or trial is self.leader:
             return True
         return self._fits(self.leader, trial, self._segment(trial.step if trial else 0))
 
     def commit(self, trial: TrialView | None) -> None:
-        """Counts the next leg of a trial that is about to go on, or the first of a child."""
+        """Counts the next segment of a trial that is about to continue, or the first segment of a fork."""
         if trial is None:
             self._children += 1
         else:
@@ -97,7 +97,7 @@ class BudgetReserve:
     def why(self) -> str:
         assert self.leader is not None
         return (
-            f"the {self._study.work_left:.0%} of the budget that is left is kept to train trial {self.leader.number} "
+            f"the last {self._study.work_left:.0%} of the budget is reserved to train trial {self.leader.number} "
             f"from {self._study.spec.unit} {self.leader.step:g} to {self._last_step}"
         )
 

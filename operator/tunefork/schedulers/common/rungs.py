@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from math import ceil
 from typing import Annotated
 
 from pydantic import Field
@@ -15,9 +16,10 @@ from tunefork_sidecar.wire import MAX_STEP
 
 class RungOptions(Options):
     reduction: Annotated[int, Field(ge=2, le=100)] = 3
-    """One trial in this many goes on from each rung, and each rung is this many times further than the last."""
+    """One trial in this many continues from each rung. Each rung has this many times the steps of the one below."""
     min_steps: Count | None = None
-    """The first rung. Unset, it is 1, or as much more as leaves at most five rungs below `resource.max`."""
+    """The step of the first rung. If unset, it is 1, or later if that would give more than five rungs below
+    `resource.max`."""
 
 
 def rungs_for(options: RungOptions, spec: StudySpec) -> tuple[int, ...]:
@@ -42,19 +44,26 @@ def ranks_by_loss_alone(spec: StudySpec) -> bool:
 
 
 def rank_among(study: StudyView, rows: Sequence[Row], rung: int, trial: TrialView, step: int) -> int:
-    """From 1, for the trial's report at `step`. Equals share the better rank."""
+    """The rank, from 1, of the trial's report at `step`. Equal trials share the better rank."""
     if ranks_by_loss_alone(study.spec):
         return bisect_left(rows, (study.losses(trial.curve[step]),)) + 1
     ranked = rank_keys(study, rows, rung)
     return bisect_left(list(ranked.values()), ranked[trial.number]) + 1
 
 
-def rank_for_pruning(
-    study: StudyView, rung: int, trial: TrialView, step: int, rows: Sequence[Row] | None = None
-) -> tuple[int, int]:
+def reason_to_prune(
+    study: StudyView, rung: int, trial: TrialView, step: int, reduction: int, rows: Sequence[Row] | None = None
+) -> str | None:
+    """Why the trial does not continue from this rung, or None if it does."""
+    rank, count = _rank(study, rung, trial, step, rows)
+    quota = ceil(count / reduction)
+    return explain_rank(study, trial, step, rank, count, quota) if rank > quota else None
+
+
+def _rank(study: StudyView, rung: int, trial: TrialView, step: int, rows: Sequence[Row] | None) -> tuple[int, int]:
     """The trial's rank, and among how many: in `rows`, or else among all that have reached the rung.
 
-    Trials that have yet to report the constraints are left out, so that none is pruned for one that will not count.
+    Trials that have not reported the constraints yet are left out, since they may turn out to be infeasible.
     """
     if rows is None and study.spec.constraints and len(study.spec.objectives) == 1:
         known, violation = study.standing(rung, constrained=True), trial.violation_at(step)
@@ -74,5 +83,6 @@ def explain_rank(study: StudyView, trial: TrialView, step: int, rank: int, count
     by = "" if len(study.spec.objectives) == 1 else " by non-dominated sorting"
     by += ", feasible trials first" if study.spec.constraints else ""
     where = f"{study.spec.unit} {step}"
-    cut = f"the top {quota} go on" if quota else "too few have got this far to choose among"
-    return f"{format_objectives(study, trial, step)} at {where} ranked {rank} of {count}{by}, and {cut}"
+    cut = "only the best trial continues" if quota == 1 else f"only the best {quota} trials continue"
+    cut = cut if quota else "too few trials have reached this step to choose one"
+    return f"its result {format_objectives(study, trial, step)} at {where} ranked {rank} of {count}{by}, and {cut}"

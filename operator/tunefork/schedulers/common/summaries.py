@@ -1,4 +1,4 @@
-"""Summaries of curves that grow with them, so that a decision never reads a whole curve again."""
+"""Incremental summaries of curves, so that a decision reads only the new points."""
 
 import math
 from collections.abc import Callable, Reversible
@@ -13,7 +13,7 @@ class Summary(Protocol):
 
 
 class Summaries[S: Summary]:
-    """Only a cache: each summary depends on its trial's curve alone."""
+    """Keeps a summary for each trial. It is only a cache, since a summary depends on the trial's curve alone."""
 
     def __init__(self, make: Callable[[], S]) -> None:
         self._make = make

@@ -159,7 +159,7 @@ def test_distribution_kept_as_json_follows_the_library_left_running(kind, width)
     ours = SearchDistribution.start(8, np.full(width, 0.5), 0.02)
     for _ in range(6):
         drawn = np.array(sorted((library.ask() for _ in range(8)), key=lambda point: point[0] - 3 * point[1]))
-        drawn = ours._within_reach(drawn)
+        drawn = ours._clip_outliers(drawn)
         library.tell([(point, rank) for rank, point in enumerate(drawn)])
         ours = msgspec.json.decode(msgspec.json.encode(ours.updated(drawn, np.zeros(width))), type=SearchDistribution)
     assert ours.mean == pytest.approx(library.mean, abs=1e-12)

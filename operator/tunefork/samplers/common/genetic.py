@@ -107,7 +107,7 @@ class Genetic(Sampler):
         return np.where(crosses, np.where(self._cube.is_choice, second, blended), first)
 
     def _mutate(self, children: Floats, rng: Generator) -> Floats:
-        """Polynomial mutation (Deb and Goyal 1996), by one step at least. A choice is drawn afresh."""
+        """Polynomial mutation (Deb and Goyal 1996), by one step at least. A choice is drawn again."""
         distance = np.maximum(1 - rng.random(children.shape) ** (1 / (MUTATION_INDEX + 1)), 1 / self._cube.sizes)
         moved = children + distance * rng.choice([-1, 1], children.shape)
         mutants = np.where(self._cube.is_choice, rng.random(children.shape), moved)

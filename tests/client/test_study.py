@@ -75,7 +75,7 @@ def test_waiting_ends_when_the_run_is_killed(laptop, here):
         study = Study("study")
         eventually(lambda: study.status().best_value, "a report")
         run.kill()
-    with pytest.raises(StudyFailed, match="Stopped: run it again"):
+    with pytest.raises(StudyFailed, match="Stopped: it was interrupted; run it again"):
         study.wait()
     assert "Stopped" in laptop.tunefork("watch", "study", code=3)
 

@@ -70,7 +70,7 @@ def test_a_study_that_was_killed_goes_on_from_its_checkpoint_in_another_folder_u
 
 def test_an_export_of_the_first_format_opens_whole(tmp_path):
     study = restored(FIXTURE, tmp_path)
-    best = study.read().leaders(1)[0]
+    best = study.read().ranking.leaders(1)[0]
     assert (len(study.read().trials), best.step) == (2, 3)
     assert Path(study.locate(best.replicates[0].score_checkpoint.name), "step").read_text() == "3"
 
@@ -80,7 +80,7 @@ def test_a_trial_that_was_asked_for_can_be_told_after_the_move(tmp_path):
     export(LocalStudy(tmp_path / "old", "study"), tmp_path / "study.zip")
     restored(tmp_path / "study.zip", tmp_path / "new")
     ScriptedStudy(manifest(), dir=tmp_path / "new").tell(trial.number, {"loss": 0.5})
-    assert LocalStudy(tmp_path / "new", "study").read().leaders(1)[0].values == {"loss": 0.5}
+    assert LocalStudy(tmp_path / "new", "study").read().ranking.leaders(1)[0].values == {"loss": 0.5}
 
 
 def without(prefix):

@@ -5,7 +5,7 @@ import hmac
 import secrets
 import socket
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from threading import Lock
 
@@ -68,7 +68,7 @@ def _application(dir: Path | None, namespace: str | None, token: str) -> web.App
     followed = cache(lambda name: Followed(sources.find(name, dir, namespace)))
     html, listing_lock = live_page(), Lock()
 
-    def listing() -> object:
+    def listing(request: web.Request) -> object:
         with listing_lock:
             return sources.overviews(dir, namespace)
 
@@ -86,28 +86,25 @@ def _application(dir: Path | None, namespace: str | None, token: str) -> web.App
     async def page(request: web.Request) -> web.Response:
         return web.Response(text=html, content_type="text/html")
 
-    def answer(path: str, work: Callable[..., object]) -> web.RouteDef:
-        async def handle(request: web.Request) -> web.Response:
-            try:
-                found = await asyncio.to_thread(work, request.match_info, request.query)
-            except TuneforkError as error:
-                return web.Response(status=503, text=str(error))
-            if found is None:
-                return web.Response(status=204)
-            return web.Response(body=msgspec.json.encode(found), content_type="application/json")
+    def study(request: web.Request) -> object:
+        return followed(request.match_info["name"]).page(request.query.get("unless", ""))
 
-        return web.get(f"/{{token}}/studies{path}", handle)
+    def trial(request: web.Request) -> object:
+        return followed(request.match_info["name"]).trial(int(request.match_info["number"]))
 
     app = web.Application(middlewares=[guard])
-    app.add_routes(
-        [
-            web.get("/{token}/", page),
-            answer("", lambda path, query: listing()),
-            answer("/{name}", lambda path, query: followed(path["name"]).page(query.get("unless", ""))),
-            answer(
-                "/{name}/trials/{number:[0-9]{1,9}}",
-                lambda path, query: followed(path["name"]).trial(int(path["number"])),
-            ),
-        ]
-    )
+    app.router.add_get("/{token}/", page)
+    for path, read in {"": listing, "/{name}": study, "/{name}/trials/{number:[0-9]{1,9}}": trial}.items():
+        app.router.add_get("/{token}/studies" + path, partial(_respond, read))
     return app
+
+
+async def _respond(read: Callable[[web.Request], object], request: web.Request) -> web.Response:
+    """Reads in a thread, and sends the result as JSON. None means that nothing has changed."""
+    try:
+        found = await asyncio.to_thread(read, request)
+    except TuneforkError as error:
+        return web.Response(status=503, text=str(error))
+    if found is None:
+        return web.Response(status=204)
+    return web.Response(body=msgspec.json.encode(found), content_type="application/json")

@@ -43,18 +43,17 @@ def bars(history: TrialHistory) -> list[Bar]:
 
 def _bar(history: TrialHistory, run: Run) -> Bar:
     state = history.state
-    started = ended = history.run_ends[run.number][0] if run.number in history.run_ends else state.now
-    if run.started_at is not None:
+    ended, how = history.run_ends.get(run.number, (state.now, "live"))
+    started = ended if run.started_at is None else run.started_at
+    if run.number not in state.live:
         # A run's start or end may be logged late. So use the earlier of the logged end and the run's own timing.
-        started = run.started_at
-        ended = ended if run.number in state.live else min(ended, started + run.seconds)
+        ended = min(ended, started + run.seconds)
     zero = state.runs[0].launched_at
     launched, started, ended = (round(time - zero, 3) for time in (run.launched_at, started, ended))
-    return Bar(run.trial.number, 0, launched, started, ended, _outcome(history, run))
+    return Bar(run.trial.number, 0, launched, started, ended, _outcome(run, how))
 
 
-def _outcome(history: TrialHistory, run: Run) -> str:
-    _, how = history.run_ends.get(run.number, (0, "live"))
+def _outcome(run: Run, how: str) -> str:
     if how == "interrupted" and run.order is None:
         return "Interrupted"
     is_last = run is next(each for each in reversed(run.trial.runs) if each.replicate is run.replicate)

@@ -75,7 +75,7 @@ class Chart {
     }
     this.ctx.font = `11px ${this.style.fontFamily}`;
     this.drawAxes(width, height);
-    this.clipped(this.ctx, () => this.figure.layers.forEach((layer) => this.paint(this.ctx, layer, layer.items)));
+    this.paint(this.ctx, this.figure.layers);
     this.figure.decorate?.(this);
   }
 
@@ -124,23 +124,22 @@ class Chart {
     this.ctx.fillText(text, x, y);
   }
 
-  clipped(ctx, paint) {
+  /** Draws the layers, clipped to the area inside the axes. */
+  paint(ctx, layers) {
     const { left, right, top, bottom } = this.area;
     ctx.save();
     ctx.beginPath();
     ctx.rect(left - 1, top - 5, right - left + 6, bottom - top + 10);
     ctx.clip();
-    paint();
-    ctx.restore();
-  }
-
-  paint(ctx, { shape, colour, size = 1, alpha = 1 }, items) {
-    ctx.fillStyle = ctx.strokeStyle = this.cssColour(colour);
-    [ctx.globalAlpha, ctx.lineJoin] = [alpha, "round"];
-    for (const item of items) {
-      ctx.beginPath();
-      SHAPES[shape](ctx, item.xs.map(this.toX), item.ys.map(this.toY), size);
+    for (const { shape, colour, size = 1, alpha = 1, items } of layers) {
+      ctx.fillStyle = ctx.strokeStyle = this.cssColour(colour);
+      [ctx.globalAlpha, ctx.lineJoin] = [alpha, "round"];
+      for (const item of items) {
+        ctx.beginPath();
+        SHAPES[shape](ctx, item.xs.map(this.toX), item.ys.map(this.toY), size);
+      }
     }
+    ctx.restore();
   }
 
   /** Highlights one trial, or none. */
@@ -148,12 +147,11 @@ class Chart {
     const ctx = this.overlay.getContext("2d");
     ctx.clearRect(0, 0, this.node.clientWidth, this.node.clientHeight);
     if (!trial || !this.area) return;
-    this.clipped(ctx, () => {
-      for (const { shape, items } of this.interactiveLayers) {
-        const own = items.filter((item) => item.trial === trial);
-        this.paint(ctx, { shape, colour: "ink", size: shape === "line" ? 2 : 4.5 }, own);
-      }
+    const layers = this.interactiveLayers.map(({ shape, items }) => {
+      const own = items.filter((item) => item.trial === trial);
+      return { shape, colour: "ink", size: shape === "line" ? 2 : 4.5, items: own };
     });
+    this.paint(ctx, layers);
   }
 
   trialAt({ offsetX: x, offsetY: y }) {

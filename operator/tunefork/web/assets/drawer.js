@@ -8,17 +8,15 @@ class Drawer {
   constructor(view, detailsOf) {
     Object.assign(this, { view, detailsOf, chart: new Chart({ hover() {} }) });
     const close = el("button.close", { ariaLabel: "Close", onclick: () => this.node.close() }, "×");
-    [this.summary, this.history, this.output] = [el("div"), el("div"), el("div")];
-    this.node = el(
-      "dialog",
-      { onclick: (event) => event.target === this.node && this.node.close() },
-      el("article", close, this.summary, this.history, this.output),
-    );
+    [this.summary, this.details] = [el("div"), el("div")];
+    this.node = el("dialog", el("article", close, this.summary, this.details));
+    // A click on the backdrop has the dialog itself as its target.
+    this.node.onclick = (event) => event.target === this.node && this.node.close();
   }
 
   open(trial) {
     this.number = trial.number;
-    for (const part of [this.history, this.output]) fill(part);
+    fill(this.details);
     this.shown = {};
     if (!this.node.open) this.node.showModal();
     this.refresh();
@@ -74,8 +72,8 @@ class Drawer {
       return el("li", style, el("span", text), el("time", new Date(at * 1000).toLocaleTimeString()));
     };
     const tail = output && el("pre", { tabIndex: 0 }, output);
-    fill(this.history, el("h3", "Decisions"), el("ol.history", decisions.map(entry)));
-    fill(this.output, el("h3", "End of its output"), tail || el("p.empty", omitted ?? "There is none."));
+    const history = [el("h3", "Decisions"), el("ol.history", decisions.map(entry))];
+    fill(this.details, history, el("h3", "End of its output"), tail || el("p.empty", omitted ?? "There is none."));
     if (tail) tail.scrollTop = tail.scrollHeight;
   }
 }

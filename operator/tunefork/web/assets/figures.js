@@ -32,6 +32,7 @@ function stairs(points, until) {
 }
 
 function bestSoFar({ study, objective, objectiveIndex }) {
+  if (study.ranking.length < 2) return null;
   const at = (trial) => point(trial, trial.gpuSecondsAtEnd, score(trial, objective));
   const scored = study.trials.filter((trial) => score(trial, objective) !== undefined).map(at);
   const records = study.records[objectiveIndex].map((number) => at(study.trials[number]));
@@ -67,6 +68,7 @@ function lineOf(trial, curve, objectiveIndex) {
 
 function learningCurves(view) {
   const { study, objective } = view;
+  if (study.trials.every((trial) => trial.curve.length < 2)) return null;
   const lines = sampled(view.matching)
     .map((trial) => curveOf(view, trial))
     .filter((line) => line.xs.length);
@@ -126,6 +128,7 @@ function trialCurve(view, trial) {
 }
 
 function paretoFront({ study, objective, otherObjective }) {
+  if (study.objectives.length < 2 || !study.front.length) return null;
   const at = (trial) => point(trial, score(trial, objective), score(trial, otherObjective));
   const scored = study.trials.filter((trial) => score(trial, objective) !== undefined).map(at);
   const front = study.front.map(at).sort((a, b) => (a.xs[0] - b.xs[0]) * (objective.direction === "minimize" ? 1 : -1));
@@ -148,6 +151,7 @@ function paretoFront({ study, objective, otherObjective }) {
 }
 
 function timeline({ study }) {
+  if (!study.gpuSeconds) return null;
   const bar = (run, from, to) => ({
     ...run,
     trial: study.trials[run.trial],

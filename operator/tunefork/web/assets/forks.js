@@ -16,6 +16,7 @@ function treeOrder(trials) {
 }
 
 function forkTree({ study }) {
+  if (study.trials.every((trial) => trial.parent === null)) return null;
   const order = treeOrder(study.trials);
   const rows = new Map(order.map((trial, row) => [trial.number, row]));
   const branch = (trial, until = trial.step) => {
@@ -41,6 +42,7 @@ function forkTree({ study }) {
 }
 
 function winningSchedule({ study, open }) {
+  if (study.schedule.length < 2) return null;
   const stages = study.schedule.map((stage) => ({ ...stage, trial: study.trials[stage.trial] }));
   const names = study.parameters.map(({ name }) => name);
   const changing = names.filter((name) => new Set(stages.map(({ trial }) => trial.params.get(name))).size > 1);

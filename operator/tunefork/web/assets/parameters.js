@@ -33,6 +33,7 @@ function parallelAxes({ study, objective }) {
 
 function parallelCoordinates(view) {
   const { study } = view;
+  if (!study.ranking.length || study.trials.length < 2) return null;
   const axes = parallelAxes(view);
   const scales = axes.map(scaleOf);
   const height = (index, value) =>
@@ -113,6 +114,7 @@ function parallelCoordinates(view) {
 }
 
 function parameterImportance({ study, objective }) {
+  if (!study.importance.length || study.parameters.length < 2) return null;
   const found = study.importance.find(({ metric }) => metric === objective.metric);
   if (!found) return { note: `The trials are too noisy to tell for ${objective.metric}.`, content: [] };
   const shares = Object.entries(found.shares).sort((a, b) => b[1] - a[1]);

@@ -30,13 +30,10 @@ function columns(study) {
 
 /** Trials with no value come last in either order. */
 function sortedBy(trials, value, order) {
-  const [present, absent] = [[], []];
-  for (const trial of trials) {
-    const key = value(trial) ?? "";
-    (key === "" ? absent : present).push([key, trial]);
-  }
+  const groups = Object.groupBy(trials, (trial) => ((value(trial) ?? "") === "" ? "absent" : "present"));
+  const { present = [], absent = [] } = groups;
   const compare = (a, b) => (typeof a === typeof b ? (a > b) - (a < b) : typeof a > typeof b ? 1 : -1);
-  return [...present.sort(([a], [b]) => order * compare(a, b)), ...absent].map(([, trial]) => trial);
+  return [...present.sort((a, b) => order * compare(value(a), value(b))), ...absent];
 }
 
 class TrialTable {
@@ -83,8 +80,8 @@ class TrialTable {
   }
 
   chip(state) {
-    const ariaPressed = state === this.view.state;
-    return el("button", { ariaPressed, onclick: () => this.view.change({ state: ariaPressed ? null : state }) }, state);
+    const isOn = state === this.view.state;
+    return toggle(state, isOn, () => this.view.change({ state: isOn ? null : state }));
   }
 
   turn(text, pages, disabled) {

@@ -34,6 +34,7 @@ function formatDuration(seconds) {
 const pluralize = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const colourStyle = (colour) => ({ style: { "--colour": `var(--${colour.toLowerCase()})` } });
 const badge = (state) => el("span.badge", colourStyle(state), state);
+const toggle = (text, ariaPressed, onclick) => el("button", { ariaPressed, onclick }, text);
 const titleWithBadge = (tag, text, state) => el("div.title", el(tag, text), badge(state));
 /** Wraps each item in an element of its own. */
 const wrapAll = (selector, items) => items.map((item) => el(selector, item));

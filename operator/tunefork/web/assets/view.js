@@ -1,55 +1,39 @@
 // A study's page: which panels it has, and what the reader has picked.
 
-const hasForks = (study) => study.trials.some((trial) => trial.parent !== null);
-const hasCurves = (study) => study.trials.some((trial) => trial.curve.length > 1);
-
-const PANELS = [
-  {
-    title: "Pareto front",
-    draw: paretoFront,
-    applies: (study) => study.objectives.length > 1 && study.front.length > 0,
-  },
-  { title: "Best so far", draw: bestSoFar, applies: (study) => study.ranking.length > 1 },
-  { title: "Learning curves", draw: learningCurves, applies: hasCurves },
-  { title: "Fork tree", draw: forkTree, applies: hasForks, row: 1, size: ".wide" },
-  {
-    title: "Winning schedule",
-    draw: winningSchedule,
-    applies: (study) => study.schedule.length > 1,
-    row: 1,
-    size: ".narrow",
-  },
-  {
-    title: "Parallel coordinates",
-    draw: parallelCoordinates,
-    applies: (study) => study.ranking.length > 0 && study.trials.length > 1,
-    row: 2,
-    size: ".wide",
-  },
-  {
-    title: "Parameter importance",
-    draw: parameterImportance,
-    applies: (study) => study.importance.length > 0 && study.parameters.length > 1,
-    row: 2,
-    size: ".narrow",
-  },
-  { title: "Timeline", draw: timeline, applies: (study) => study.gpuSeconds > 0, row: 3 },
+// Each row's panels: a title, a function that draws it, and perhaps a size. The function returns a figure, or
+// {note, content}, or null if the study has nothing to show there.
+const PANEL_ROWS = [
+  [
+    ["Pareto front", paretoFront],
+    ["Best so far", bestSoFar],
+    ["Learning curves", learningCurves],
+  ],
+  [
+    ["Fork tree", forkTree, ".wide"],
+    ["Winning schedule", winningSchedule, ".narrow"],
+  ],
+  [
+    ["Parallel coordinates", parallelCoordinates, ".wide"],
+    ["Parameter importance", parameterImportance, ".narrow"],
+  ],
+  [["Timeline", timeline]],
 ];
 
 class Panel {
-  constructor(view, { title, size = "", ...rest }) {
-    Object.assign(this, rest, { view });
+  constructor(title, draw, size = "") {
+    this.draw = draw;
     [this.note, this.legend, this.body] = [el("p.note"), el("div.legend"), el("div.scrolls")];
     this.node = el(`section.card${size}`, el("h2", title), this.note, this.body, this.legend);
   }
 
-  show() {
-    this.node.hidden = !this.applies(this.view.study);
-    if (this.node.hidden) return;
-    const { note, content, width = 0, height = 270, ...figure } = this.draw(this.view);
+  show(view) {
+    const drawn = this.draw(view);
+    this.node.hidden = !drawn;
+    if (!drawn) return;
+    const { note, content, width = 0, height = 270, ...figure } = drawn;
     fill(this.note, note);
     if (content) return fill(this.body, content);
-    if (!this.chart) fill(this.body, (this.chart = new Chart(this.view)).node);
+    if (!this.chart) fill(this.body, (this.chart = new Chart(view)).node);
     Object.assign(this.chart.node, { role: "img", ariaLabel: note });
     Object.assign(this.chart.node.style, { minWidth: `${width}px`, height: `${height}px` });
     const labelled = figure.layers.filter(({ label, items }) => label && items.length).reverse();
@@ -67,18 +51,17 @@ class View {
   brushes = new Map();
 
   constructor(detailsOf) {
-    this.panels = PANELS.map((panel) => new Panel(this, panel));
+    const rows = PANEL_ROWS.map((row) => row.map((panel) => new Panel(...panel)));
+    this.panels = rows.flat();
     [this.table, this.drawer] = [new TrialTable(this), new Drawer(this, detailsOf)];
     [this.heading, this.best, this.progress] = [el("header"), el("section.card.hero"), el("section.card.hero")];
     [this.pickers, this.filters, this.tip] = [el("div.pickers"), el("div.filters"), el("div.tip", { hidden: true })];
-    const groups = Map.groupBy(this.panels, (panel) => panel.row).values();
-    const rows = [...groups].map((panels) => panels.map((panel) => panel.node));
     this.node = el(
       "div.study",
       this.heading,
       el("div.row", this.best, this.progress),
       this.pickers,
-      wrapAll("div.row", rows),
+      rows.map((row) => el("div.row", ...row.map((panel) => panel.node))),
       [this.table.node, this.filters, this.tip, this.drawer.node],
     );
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.change({});
@@ -103,7 +86,8 @@ class View {
       (trial) => (this.state ?? trial.state) === trial.state && brushes.every(({ holds }) => holds(trial)),
     );
     this.showControls();
-    for (const part of [...this.panels, this.table]) part.show();
+    for (const panel of this.panels) panel.show(this);
+    this.table.show();
     this.drawer.refresh();
   }
 
@@ -115,27 +99,25 @@ class View {
 
   showControls() {
     const { objectives } = this.study;
-    const picker = (label, field) =>
-      el(
-        "div.chips",
-        el("span", label),
-        objectives.map(({ metric }, index) => {
-          const onclick = () => {
-            this.change({ [field]: index });
-            for (const { chart } of this.panels) chart?.zoomTo(null);
-          };
-          return el("button", { ariaPressed: index === this[field], onclick }, metric);
-        }),
-      );
     fill(
       this.pickers,
-      objectives.length > 1 && picker("Objective", "objectiveIndex"),
-      objectives.length > 2 && picker("Front against", "otherIndex"),
+      objectives.length > 1 && this.picker("Objective", "objectiveIndex"),
+      objectives.length > 2 && this.picker("Front against", "otherIndex"),
     );
     const removable = (label, onclick) => el("button", { onclick, title: "Remove this filter" }, `${label} ×`);
     const filters = [...this.brushes].map(([key, { label }]) => removable(label, () => this.brush(key, null)));
     if (this.state) filters.push(removable(this.state, () => this.change({ state: null })));
     fill(this.filters, filters.length > 0 && [el("span", pluralize(this.matching.length, "trial")), filters]);
+  }
+
+  /** Buttons that set `field` to an objective's index. */
+  picker(label, field) {
+    const pick = (index) => {
+      this.change({ [field]: index });
+      for (const { chart } of this.panels) chart?.zoomTo(null);
+    };
+    const button = ({ metric }, index) => toggle(metric, index === this[field], () => pick(index));
+    return el("div.chips", el("span", label), this.study.objectives.map(button));
   }
 
   open = (trial) => {

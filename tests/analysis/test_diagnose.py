@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.diagnosis import HEALTHY, PLANTED, found, study
+from tests.engine.driver import ManualDriver
 from tests.studies import falling_curve, manifest
 from tunefork.analysis.diagnose import diagnose
 from tunefork.testing import simulate
@@ -108,3 +109,13 @@ def test_a_choice_that_the_trainer_ignores_is_found_where_there_is_no_noise():
         lambda params: [(1, {"loss": (params["x"] - 0.6) ** 2})], parameters=parameters, budget={"trials": 60}
     )
     assert [each.title for each in result.findings] == ["tag makes almost no difference"]
+
+
+def test_a_step_in_the_millions_is_written_in_full():
+    driver = ManualDriver(budget={"trials": 3})
+    for trial in range(3):
+        for report, loss in enumerate([5, 4, 3, 2, 3, 4, 5, 6], start=1):
+            driver.report(trial, report * 1_000_001, loss)
+        driver.exit(trial)
+    (finding,) = diagnose(driver.state).findings
+    assert finding.title == "loss worsens after about step 4000004"

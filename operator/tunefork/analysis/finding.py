@@ -8,6 +8,7 @@ from tunefork.analysis.ranks import rankable_trials, ranks
 from tunefork.analysis.surrogate import Surrogate
 from tunefork.engine.state import StudyState
 from tunefork.numerics.cube import Cube
+from tunefork.results.formatting import format_value
 from tunefork.spec.study import Objective
 
 MIN_TRIALS = 16
@@ -64,4 +65,4 @@ class ObjectiveView:
         return self.surrogate
 
     def at(self, step: float) -> str:
-        return f"{self.spec.unit} {step:g}"
+        return f"{self.spec.unit} {format_value(step)}"

@@ -34,20 +34,10 @@ def warnings(state: StudyState) -> dict[str, str]:
         reason: message + (f" ({count} times)" if count > 1 else "")
         for reason, (count, message) in state.warnings.items()
     }
-    if (
-        state.outcome
-        and state.outcome.succeeded
-        and state.failures.last
-        and not state.index.counts[TrialState.COMPLETED]
-    ):
-        failure = state.failures.last
+    outcome, failure = state.outcome, state.failures.last
+    if outcome and outcome.succeeded and failure and not state.index.counts[TrialState.COMPLETED]:
         found["NoneCompleted"] = f"no trial completed, and trial {failure.number} failed: {failure.message}"
-    if (
-        state.outcome
-        and state.spec.checkpoints
-        and (best := state.ranking.best)
-        and not best.replicates[0].score_checkpoint
-    ):
+    if outcome and state.spec.checkpoints and (best := state.ranking.best) and not best.replicates[0].score_checkpoint:
         last = best.replicates[0].resume_from
         kept = f", so its checkpoint of {state.spec.unit} {last.step:g} is kept as {last.name}" if last else ""
         found["BestNotSaved"] = (
@@ -60,13 +50,13 @@ def warnings(state: StudyState) -> dict[str, str]:
 
 def _unexpected_last_step(state: StudyState) -> str | None:
     """It is normal for trials to end about one step before `resource.max`, or at different steps."""
-    spec, habits = state.spec, state.trainer
-    if spec.last_step is None or state.trainer.last_step(state.spec) == spec.last_step:
+    spec, trainer = state.spec, state.trainer
+    if spec.last_step is None or trainer.last_step(spec) == spec.last_step:
         return None
-    end, advice = habits.observed_end(spec), "resource.max should be the step of a full training's last report"
+    end, advice = trainer.observed_end(spec), "resource.max should be the step of a full training's last report"
     if end is None:
-        return f"trials have reached {spec.unit} {habits.furthest:g}, past resource.max ({spec.last_step}); {advice}"
-    agree = habits.first_end == end and (habits.ends > 1 or state.outcome is not None)
+        return f"trials have reached {spec.unit} {trainer.furthest:g}, past resource.max ({spec.last_step}); {advice}"
+    agree = trainer.first_end == end and (trainer.ends > 1 or state.outcome is not None)
     if end > spec.last_step or (agree and end < min(spec.last_step - 1, 0.9 * spec.last_step)):
         return (
             f"trials end at {spec.unit} {end:g}, not at resource.max ({spec.last_step}), so the study takes {end:g} "

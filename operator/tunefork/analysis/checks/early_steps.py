@@ -5,7 +5,7 @@ the slope of the later rank on the early rank among all trials. Its error grows 
 """
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import percentileofscore, rankdata, spearmanr
 
 from tunefork.analysis.finding import Finding, Inconclusive, ObjectiveView, require
 from tunefork.engine.events import Reason
@@ -52,10 +52,9 @@ def _examine(view: ObjectiveView, early: int, late: int, is_pruned: bool) -> Fin
     if len(continued) < MIN_LATE:
         return None
     starts, ends = _losses(view, continued, early), _losses(view, continued, late)
-    before = (np.searchsorted(all_starts, starts, "left") + np.searchsorted(all_starts, starts, "right")) / (
-        2 * len(all_starts)
-    )
-    after, spread = _quantiles(ends), float(((before - before.mean()) ** 2).sum())
+    # Both are shares from 0 to 1. The early rank is among all trials, and the late one among those that continued.
+    before, after = percentileofscore(all_starts, starts, kind="mean") / 100, (rankdata(ends) - 0.5) / len(ends)
+    spread = float(((before - before.mean()) ** 2).sum())
     if not (spread and after.std()):
         return None
     slope, error = (before - before.mean()) @ after / spread, after.std(ddof=1) / np.sqrt(spread)
@@ -97,10 +96,5 @@ def _losses(view: ObjectiveView, trials: list[Trial], step: int) -> Floats:
     return np.array([view.objective.sign * point[view.metric] for point in points], dtype=float)
 
 
-def _quantiles(losses: Floats) -> Floats:
-    quantiles: Floats = (rankdata(losses) - 0.5) / len(losses)
-    return quantiles
-
-
 def _correlation(one: Floats, other: Floats) -> float:
-    return float(np.corrcoef(_quantiles(one), _quantiles(other))[0, 1]) if np.ptp(one) else 0.0
+    return float(spearmanr(one, other).statistic) if np.ptp(one) else 0.0

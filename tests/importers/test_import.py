@@ -9,7 +9,7 @@ import yaml
 
 from tests.importers.experiments import LR, algorithm, experiment, file_collector, job, objective
 from tunefork.errors import SpecError
-from tunefork.importers.katib import import_file
+from tunefork.importers.katib.convert import import_file
 from tunefork.spec.kubectl_yaml import parse_documents, to_yaml
 from tunefork_sidecar.output import OutputParser
 

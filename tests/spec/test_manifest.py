@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.studies import manifest, template
-from tunefork.cli.manifest import read_runnable
+from tunefork.cli.studies import read_runnable
 from tunefork.errors import SpecError
 from tunefork.spec.manifest import read_manifest
 

@@ -1,23 +1,26 @@
-"""The messages that `export` and `restore` share."""
+"""Cleanup and messages for the commands that copy a study's files: `export`, `restore` and `best --download`."""
 
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tunefork.cli import terminal
-from tunefork.cli.signals import clean_up_on_signals
 from tunefork.client.transfer.contents import Contents
 from tunefork.errors import TuneforkError
 from tunefork.results.formatting import pluralize
 
 
 @contextmanager
-def transferring() -> Iterator[None]:
-    """Cleans up after a signal, and turns the system's errors into ours."""
-    clean_up_on_signals()
+def transferring(action: str) -> Iterator[None]:
+    """Explains the system's errors. Like Ctrl-C, `kill` or a closed terminal then deletes any helper Pod."""
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) == signal.SIG_DFL:  # A signal that nohup ignores stays ignored.
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
         yield
     except OSError as error:
-        raise TuneforkError(str(error)) from None
+        raise TuneforkError(f"cannot {action}: {error}") from None
     except MemoryError:
         raise TuneforkError("the study's log does not fit in memory; use a machine with more memory") from None
 

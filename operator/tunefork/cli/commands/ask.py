@@ -7,7 +7,7 @@ from typer import Exit
 
 from tunefork.cli import terminal
 from tunefork.cli.options import File, LocalDir
-from tunefork.cli.scripted import open_scripted
+from tunefork.cli.studies import open_scripted
 from tunefork.local import DEFAULT_DIR
 
 

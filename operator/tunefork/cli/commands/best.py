@@ -7,7 +7,7 @@ from typer import Option
 
 from tunefork.cli import tables, terminal
 from tunefork.cli.options import Dir, Name, Namespace, Output
-from tunefork.cli.signals import clean_up_on_signals
+from tunefork.cli.transfer import transferring
 from tunefork.client import sources
 from tunefork.engine.trial import Trial
 from tunefork.errors import TuneforkError
@@ -46,12 +46,9 @@ def _download(source: Source, trial: Trial, destination: Path) -> None:
             f"trial {trial.number} has no checkpoint at the step of its score; "
             + (SAVING_ADVICE if trial.spec.checkpoints else "set spec.checkpoints to keep one")
         )
-    clean_up_on_signals()
-    try:
+    with transferring(f"copy the checkpoint to {destination}"):
         if destination.exists() and any(destination.iterdir()):
             raise TuneforkError(f"{destination} is not empty; give a new folder")
         for seed, name in saved.items():
             source.download(name, destination / f"seed-{seed}" if len(trial.replicates) > 1 else destination)
-    except OSError as error:
-        raise TuneforkError(f"cannot copy the checkpoint to {destination}: {error}") from None
     terminal.echo_error(f"Copied trial {trial.number}'s checkpoint to {destination}")

@@ -18,7 +18,7 @@ def main(
     namespace: Namespace = None,
 ) -> None:
     source, file = sources.find(study, dir, namespace), file or Path(f"{study}.zip")
-    with transfer.transferring():
+    with transfer.transferring(f"export {study}"):
         contents = export(source, file)
     transfer.warn_of_missing(contents)
     terminal.echo(f"Exported {study} to {file}: {transfer.describe(contents)}.")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Typer
 
 from tunefork.cli import terminal
-from tunefork.importers.katib import import_file
+from tunefork.importers.katib.convert import import_file
 from tunefork.spec.kubectl_yaml import to_yaml
 
 main = Typer(no_args_is_help=True)

@@ -27,7 +27,7 @@ def main(
     ] = MAX_LOG_MEGABYTES,
 ) -> None:
     sources.check_place(dir, namespace)
-    with transfer.transferring(), archive.reading(file, max_log_megabytes) as opened:
+    with transfer.transferring(f"restore {file}"), archive.reading(file, max_log_megabytes) as opened:
         study = read_study(manifest) if manifest else None
         restore = Restore.checked(opened, study, name, to_cluster=bool(namespace))
         transfer.warn_of_missing(restore.contents)

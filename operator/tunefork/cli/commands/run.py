@@ -5,6 +5,7 @@ Ctrl-C.
 """
 
 import os
+import shlex
 import sys
 from typing import Annotated
 
@@ -12,9 +13,9 @@ from threadpoolctl import threadpool_limits
 from typer import Exit, Option
 
 from tunefork.cli import tables, terminal
-from tunefork.cli.manifest import read_runnable
 from tunefork.cli.options import File, LocalDir
 from tunefork.cli.progress import Progress
+from tunefork.cli.studies import read_runnable
 from tunefork.engine.budget import elapsed_seconds
 from tunefork.errors import TuneforkError
 from tunefork.local import DEFAULT_DIR
@@ -64,7 +65,8 @@ def main(
         terminal.echo(f"\nSucceeded in {format_duration(elapsed_seconds(state))}: {state.outcome.message}.")
     if front := state.ranking.front():
         terminal.echo(f"\n{tables.describe_best(front, folder.locate)}")
-    terminal.echo(f"\nList the trials: tunefork trials {state.name}" + ("" if dir == DEFAULT_DIR else f" --dir {dir}"))
+    place = "" if dir == DEFAULT_DIR else f" --dir {shlex.quote(str(dir))}"
+    terminal.echo(f"\nList the trials: tunefork trials {state.name}{place}")
     if not state.outcome.succeeded:
         terminal.echo_error(f"Failed: {state.outcome.message}")
         raise Exit(1)

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from tunefork.cli import terminal
 from tunefork.cli.options import LocalDir
-from tunefork.cli.scripted import open_scripted
+from tunefork.cli.studies import open_scripted
 from tunefork.errors import TuneforkError
 from tunefork.local import DEFAULT_DIR
 from tunefork.local.scripted import Asked

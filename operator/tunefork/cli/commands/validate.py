@@ -7,8 +7,8 @@ from typer import Option
 
 from tunefork import __version__
 from tunefork.cli import terminal
-from tunefork.cli.manifest import read_runnable
 from tunefork.cli.options import File
+from tunefork.cli.studies import read_runnable
 from tunefork.engine.engine import Engine
 from tunefork.operator.resources import manifests
 from tunefork.operator.resources.names import StudyRef

@@ -3,7 +3,3 @@
 `experiment` has Katib's schema, which refuses unknown fields. `convert` fills in a `Draft`, with one function for
 each part of the Experiment. Each part keeps Katib's behaviour, adds a note on how it differs, or raises SpecError.
 """
-
-from tunefork.importers.katib.convert import Imported, import_file
-
-__all__ = ["Imported", "import_file"]

@@ -127,8 +127,7 @@ def _pbt(draft: Draft, settings: _Settings) -> None:
         draft.note("spec.algorithm", "maxTrialCount ends within the first generation, so this is a random search")
         return
     draft.generation_folder = folder
-    draft.spec["budget"] = {key: value for key, value in draft.spec["budget"].items() if key != "trials"}
-    draft.spec["budget"]["steps"] = runs
+    draft.spec["budget"]["steps"] = draft.spec["budget"].pop("trials")
     draft.spec["resource"] = {"unit": "generation", "max": math.ceil(runs / size)}
     draft.spec["scheduler"] = {"pbt": {"interval": 1, **options, "synchronous": True}}
     draft.spec["checkpoints"] = {"size": "10Gi"}

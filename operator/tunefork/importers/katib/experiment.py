@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from tunefork.spec.model import Count, Model, Number
 
@@ -135,17 +135,15 @@ class Metadata(Model):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
 
+    @model_validator(mode="before")
     @classmethod
-    def written_part(cls, given: Any) -> Any:
+    def _written_part(cls, given: Any) -> Any:
         return {key: given.get(key) for key in cls.model_fields} if isinstance(given, dict) else given
-
-
-WrittenMetadata = Annotated[Metadata, BeforeValidator(Metadata.written_part)]
 
 
 class Experiment(Model):
     api_version: Literal["kubeflow.org/v1beta1"]
     kind: Literal["Experiment"]
-    metadata: WrittenMetadata
+    metadata: Metadata
     spec: ExperimentSpec
     status: Any = None

@@ -4,7 +4,7 @@ from typing import Any
 
 from tunefork.errors import SpecError
 from tunefork.importers.katib.draft import Draft, Json
-from tunefork.importers.katib.experiment import Metadata, TrialTemplate, WrittenMetadata
+from tunefork.importers.katib.experiment import Metadata, TrialTemplate
 from tunefork.spec.kubectl_yaml import parse_documents
 from tunefork.spec.model import Model, parse
 
@@ -16,7 +16,7 @@ _DEFAULT_CONDITIONS = {f'status.conditions.#(type=="{end}")#|#(status=="True")#'
 class Job(Model):
     api_version: str
     kind: str
-    metadata: WrittenMetadata = Metadata()
+    metadata: Metadata = Metadata()
     spec: Json
     status: Any = None
 
@@ -36,7 +36,7 @@ def _from_config_map(given: TrialTemplate, documents: list[Json]) -> Json:
     for document in documents:
         if document.get("kind") != "ConfigMap":
             continue
-        metadata, data = parse(Metadata, Metadata.written_part(document.get("metadata")), ""), document.get("data")
+        metadata, data = parse(Metadata, document.get("metadata"), ""), document.get("data")
         is_named = metadata.name == source.config_map_name and metadata.namespace in (None, source.config_map_namespace)
         if is_named and isinstance(data, dict) and isinstance(text := data.get(source.template_path), str):
             return next(iter(parse_documents(text.encode(), source.template_path)), {})

@@ -49,4 +49,4 @@ def _first_pod(manifest: Manifest) -> str:
 
 
 def _quoted(text: str) -> str:
-    return shlex.quote(wire.expand_variables(text, {}.get))
+    return shlex.quote(wire.expand_variables(text, lambda name: None))

@@ -48,11 +48,10 @@ class ClientServer:
             if not transport.is_closing():
                 transport.write(line)
         for connection in self._connections:
-            (
-                connection.transport.pause_reading
-                if self._worker.is_backlog_full
-                else connection.transport.resume_reading
-            )()
+            if self._worker.is_backlog_full:
+                connection.transport.pause_reading()
+            else:
+                connection.transport.resume_reading()
 
     def drain(self) -> None:
         """Reads what a program sent just before it exited, and resets for the next program."""

@@ -119,10 +119,10 @@ class _Hooks:
             self._report(between_epochs=False, last=False)
 
     def after_epoch(self, end_epoch: Callable[[], None]) -> None:
-        if not self._is_training:
-            return end_epoch()
-        trainer = self._trainer
         end_epoch()
+        if not self._is_training:
+            return
+        trainer = self._trainer
         last = trainer.fit_loop.done
         if last and trainer.enable_validation and not self._has_validated:
             # The final weights need a score of their own.
@@ -131,7 +131,6 @@ class _Hooks:
             trainer.training = True
         if last or not trainer.enable_validation or (self._has_validated and not self._has_reported):
             self._report(between_epochs=True, last=last)
-        return None
 
     def _report(self, between_epochs: bool, last: bool) -> None:
         def save(folder: Path) -> None:

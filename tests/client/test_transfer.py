@@ -41,7 +41,7 @@ trial.report(1, {"loss": x, "size": -x}, save=lambda folder: (folder / "step").w
 
 def restored(file, root, document=None, name=None):
     with archive.reading(file) as opened:
-        restoring = Restore.checked(opened, document, name)
+        restoring = Restore(opened, document, name)
         restoring.into_folder(root)
     return LocalStudy(root, restoring.manifest.name)
 
@@ -171,7 +171,7 @@ def test_a_small_file_that_inflates_is_refused_in_little_memory(tmp_path, member
     tracemalloc.start()
     try:
         with pytest.raises(TuneforkError, match=complaint), archive.reading(file, 64) as opened:
-            Restore.checked(opened, None, None).into_folder(tmp_path)
+            Restore(opened, None, None).into_folder(tmp_path)
         assert tracemalloc.get_traced_memory()[1] < 30e6
     finally:
         tracemalloc.stop()

@@ -16,7 +16,7 @@ for method, path, token in zip(*[iter(sys.argv[1:])] * 3):
     api, url = UserApi(), f"/api/v1/namespaces/tunefork/services/tunefork:http/proxy/studies/{path}"
     try:
         headers = {"X-Tunefork-Token": token, "Impersonate-User": "member"}
-        api.read(url, headers) if method == "GET" else api.put(url, headers, b"{}")
+        api.call(method, url, None if method == "GET" else b"{}", headers)
         print(200)
     except Refused as refusal:
         print(refusal.status)

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -108,3 +109,18 @@ def test_a_report_on_the_way_needs_an_objective_that_is_also_constrained(tmp_pat
     scripted = ScriptedStudy(manifest(constraints=[{"metric": "loss", "max": 1}]), tmp_path)
     with pytest.raises(TuneforkError, match="loss is missing"):
         scripted.tell(scripted.ask().number, {"los": 0.5}, step=1)
+
+
+def test_refused_calls_leave_no_files_open(tmp_path):
+    study = ScriptedStudy(manifest(), tmp_path)
+    trial = study.ask()
+
+    def open_files():
+        return sum(each.resolve().is_relative_to(tmp_path) for each in Path("/proc/self/fd").iterdir())
+
+    before = open_files()
+    for _ in range(5):
+        with pytest.raises(TuneforkError, match="loss is missing"):
+            study.tell(trial, {"los": 0.5})
+    assert open_files() == before
+    assert study.tell(trial, {"loss": 0.5}).state == "Completed"

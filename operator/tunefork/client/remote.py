@@ -25,7 +25,8 @@ class ClaimMissing(TuneforkError):
     """The claim that held a study's checkpoints no longer exists."""
 
 
-def overviews(api: UserApi, namespace: str | None) -> list[Overview]:
+def overviews(namespace: str | None) -> list[Overview]:
+    api = UserApi()
     return list(map(_overview, api.json("GET", names.study_path(namespace or api.namespace, ""))["items"]))
 
 
@@ -39,14 +40,15 @@ def _overview(study: Json) -> Overview:
 
 
 def apply_study(document: Json, namespace: str | None) -> str:
-    """Creates or edits a Study, and returns its namespace."""
+    """Creates or edits a Study, as `kubectl apply --server-side --force-conflicts` does. Returns its namespace."""
     api, given = UserApi(), document["metadata"]
     namespace = namespace or api.namespace
     # A Study that was saved from a cluster also has fields that the server sets, and would refuse.
     metadata = {key: given[key] for key in ("name", "labels", "annotations", "ownerReferences") if key in given}
     body = {key: document[key] for key in ("apiVersion", "kind", "spec")} | {"metadata": metadata}
+    path, headers = names.study_path(namespace, given["name"]), {"Content-Type": "application/apply-patch+yaml"}
     try:
-        api.apply(names.study_path(namespace, given["name"]), body)
+        api.call("PATCH", path, body, headers, fieldManager="tunefork", force="true", fieldValidation="Strict")
     except Refused as error:
         raise SpecError(str(error)) if error.status in (400, 422) else error from None
     return namespace
@@ -73,15 +75,13 @@ class RemoteStudy(Source):
         return StudyRef.of(self.study)
 
     def refresh(self) -> Json:
-        try:
-            self.study = self._api.json("GET", names.study_path(self.namespace, self.name))
-        except Refused as error:
-            if error.status != 404:
-                raise
-            others = [each.name for each in overviews(self._api, self.namespace)]
+        study = self._api.get(names.study_path(self.namespace, self.name))
+        if study is None:
+            others = [each.name for each in overviews(self.namespace)]
             hint = suggestion(self.name, others) if others else "it has none"
-            raise TuneforkError(f"no Study named {self.name!r} in namespace {self.namespace}; {hint}") from None
-        return self.study
+            raise TuneforkError(f"no Study named {self.name!r} in namespace {self.namespace}; {hint}")
+        self.study = study
+        return study
 
     def overview(self) -> Overview:
         return _overview(self.refresh())
@@ -117,7 +117,7 @@ class RemoteStudy(Source):
         service = f"/api/v1/namespaces/{results['namespace']}/services/{results['service']}:http"
         path, token = f"{service}/proxy/studies/{ref.uid}/{path}", {names.TOKEN_HEADER: self._tokens[ref.uid]}
         try:
-            return self._api.read(path, token) if send is None else self._api.put(path, token, send)
+            return self._api.call("GET" if send is None else "PUT", path, send, token)
         except Unavailable as error:
             raise Unavailable(f"the operator is down, so {ref.name}'s log cannot be read now ({error})") from None
 
@@ -139,7 +139,7 @@ class RemoteStudy(Source):
             path = f"{self._ref.collection('pods')}/{self._ref.pod(run.worker)}/log"
             spec = self.study["spec"]
             trainer = spec.get("trainer") or spec["template"]["spec"]["containers"][0]["name"]
-            whole = self._api.read(path, None, container=trainer, **limits)
+            whole = self._api.call("GET", path, None, None, container=trainer, **limits)
             own = whole.rpartition(banner(run.trial.number).encode() + b"\n")[2]
             yield own.partition(banner(0).encode().partition(b"0")[0])[0]
 
@@ -149,12 +149,9 @@ class RemoteStudy(Source):
     def open_checkpoints(self, spec: StudySpec | None = None) -> AbstractContextManager[Volume]:
         """Starts a helper Pod on the study's claim. Give `spec` if the study has no log yet."""
         ref, spec, results = self._ref, spec or self.read().spec, self.status["results"]
-        try:
-            claim = self._api.json("GET", f"{ref.collection('persistentvolumeclaims')}/{ref.claim(spec)}")
-        except Refused as error:
-            if error.status != 404:
-                raise
+        claim = self._api.get(f"{ref.collection('persistentvolumeclaims')}/{ref.claim(spec)}")
+        if claim is None:
             message = f"{ref.name}'s checkpoints are missing, because their claim {ref.claim(spec)} has been deleted"
-            raise ClaimMissing(f"{message}; `tunefork best` still shows the best parameters") from None
+            raise ClaimMissing(f"{message}; `tunefork best` still shows the best parameters")
         defaults = parse(PodDefaults, results.get("podDefaults", {}), "status.results.podDefaults")
         return mounted(self._api, PodPlan(ref, spec, results["image"], one_node=is_one_node(claim), defaults=defaults))

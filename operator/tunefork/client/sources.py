@@ -10,6 +10,9 @@ from tunefork.local import DEFAULT_DIR
 from tunefork.local.folder import studies_in
 from tunefork.results.source import Overview, Source
 
+# Cached, so that listing again reads only the new entries.
+_followed = cache(LocalStudy)
+
 
 def find(name: str, dir: Path | None, namespace: str | None) -> Source:
     """With neither option, a local study of that name comes before one in the current kube context."""
@@ -34,18 +37,11 @@ def overviews(dir: Path | None, namespace: str | None) -> list[Overview]:
     if dir or local:
         return [_local_overview(root, name) for name in local]
     from tunefork.client import remote
-    from tunefork.client.user_api import UserApi
 
     try:
-        return remote.overviews(UserApi(), namespace)
+        return remote.overviews(namespace)
     except TuneforkError as error:
         raise TuneforkError(str(error) if namespace else f"no studies in {root}, and {error}") from None
-
-
-@cache
-def _followed(root: Path, name: str) -> Source:
-    """Cached, so that listing again reads only the new entries."""
-    return LocalStudy(root, name)
 
 
 def _local_overview(root: Path, name: str) -> Overview:

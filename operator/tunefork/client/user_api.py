@@ -41,26 +41,27 @@ class UserApi:
         self.client: Any = client.ApiClient(settings)
 
     def json(self, method: str, path: str, body: Json | None = None) -> Json:
-        answer: Json = json.loads(self._call(method, path, {}, body, {}))
+        answer: Json = json.loads(self.call(method, path, body))
         return answer
 
-    def apply(self, path: str, body: Json) -> None:
-        """Creates or edits an object, as `kubectl apply --server-side --force-conflicts` does."""
-        query = {"fieldManager": "tunefork", "force": "true", "fieldValidation": "Strict"}
-        self._call("PATCH", path, {"Content-Type": "application/apply-patch+yaml"}, body, query)
+    def get(self, path: str) -> Json | None:
+        """Returns None if there is no such object."""
+        try:
+            return self.json("GET", path)
+        except Refused as error:
+            if error.status != 404:
+                raise
+            return None
 
-    def read(self, path: str, headers: dict[str, str] | None = None, **query: str) -> bytes:
-        return self._call("GET", path, headers or {}, None, query)
-
-    def put(self, path: str, headers: dict[str, str], content: bytes) -> bytes:
-        return self._call("PUT", path, headers | {"Content-Type": "application/octet-stream"}, content, {})
-
-    def _call(self, method: str, path: str, headers: dict[str, str], body: object, query: dict[str, str]) -> bytes:
+    def call(
+        self, method: str, path: str, body: object = None, headers: dict[str, str] | None = None, **query: str
+    ) -> bytes:
+        content_type = "application/octet-stream" if isinstance(body, bytes) else "application/json"
         request = self.client.param_serialize(
             method,
             path,
             query_params=list(query.items()),
-            header_params={"Content-Type": "application/json", **headers},
+            header_params={"Content-Type": content_type} | (headers or {}),
             body=body,
             auth_settings=["BearerToken"],
         )

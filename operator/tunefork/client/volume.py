@@ -61,21 +61,18 @@ class Volume:
 
     @contextlib.contextmanager
     def stage(self, name: str) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory() as scratch:
-            yield Path(scratch, name)
-            self._upload(name, Path(scratch, name))
-
-    def _upload(self, checkpoint: str, source: Path) -> None:
-        with tempfile.TemporaryFile(dir=source.parent) as archive:
+        with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as archive:
+            folder = Path(scratch, name)
+            yield folder
             with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT) as tar:
-                for child in source.iterdir():
+                for child in folder.iterdir():
                     tar.add(child, child.name)
             size = archive.tell()
             archive.seek(0)
-            if any(source.iterdir()):
-                self._run(_UNPACK, f"{CHECKPOINTS}/{checkpoint}", str(size), input=archive)
+            if any(folder.iterdir()):
+                self._run(_UNPACK, f"{CHECKPOINTS}/{name}", str(size), input=archive)
             else:
-                self._run(_MAKE, f"{CHECKPOINTS}/{checkpoint}")
+                self._run(_MAKE, f"{CHECKPOINTS}/{name}")
 
     def _run(self, script: str, *args: str, input: IO[bytes] | None = None, output: IO[bytes] | None = None) -> None:
         # Kubernetes reports success when it loses the node, so the script ends its output with a marker.

@@ -20,7 +20,7 @@ from tunefork.local.workers import WorkerPool
 from tunefork.spec.manifest import Manifest
 from tunefork.storage.sqlite_log import SqliteLog
 from tunefork_sidecar.pod.install import copy_client
-from tunefork_sidecar.worker import LINGER_SECONDS
+from tunefork_sidecar.sleep import sleep
 
 TICK_SECONDS = 0.1
 # After Ctrl-C, trainers have this many seconds to reach a report and save.
@@ -52,55 +52,35 @@ def run_study(
             if manifest.spec.checkpoints:
                 folder.checkpoints.mkdir(exist_ok=True)
             copy_client(workspace.scratch / "python")
-            asyncio.run(_Driver(log, engine, workers).run(inputs, watch))
+            asyncio.run(_drive(log, engine, workers, inputs, watch))
         folder.delete_unused_checkpoints(state)
         log.keep_snapshot(state, at_rest=True)
         return state
 
 
-class _Driver:
-    def __init__(self, log: SqliteLog, engine: Engine, workers: WorkerPool) -> None:
-        self._log = log
-        self._engine = engine
-        self._workers = workers
-        self._inputs: list[Input] = []
-        self._wake = asyncio.Event()
-        self._kill_at: float | None = None
-        workers.on_input, workers.on_waiting = self._receive, self._wake.set
+async def _drive(log: SqliteLog, engine: Engine, workers: WorkerPool, inputs: list[Input], watch: Watcher) -> None:
+    state, replies = engine.state, Replies(engine)
+    kill_at: float | None = None
 
-    async def run(self, inputs: list[Input], watch: Watcher) -> None:
-        loop, state, replies = asyncio.get_running_loop(), self._engine.state, Replies(self._engine)
-        for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if stop == signal.SIGINT or signal.getsignal(stop) != signal.SIG_IGN:  # Respect nohup.
-                loop.add_signal_handler(stop, self._interrupt)
-        self._inputs = inputs
-        while True:
-            inputs, self._inputs = self._inputs, []
-            self._wake.clear()
-            if entry := self._engine.step(time.time(), inputs):
-                await asyncio.to_thread(self._log.append, entry)  # Messages are received during the fsync.
-            for number, reply in replies.due().items():
-                await self._workers.deliver(number, reply)
-            if self._kill_at is not None and time.monotonic() >= self._kill_at:
-                self._workers.kill_trainers()
-            self._log.keep_snapshot(state)
-            watch(state, self._kill_at is not None)
-            if not (self._workers.are_running() or state.live or self._inputs):
-                return
-            timer = loop.call_later(TICK_SECONDS, self._wake.set)
-            await self._wake.wait()
-            timer.cancel()
-
-    def _receive(self, item: Input) -> None:
-        if not self._inputs:
-            asyncio.get_running_loop().call_later(LINGER_SECONDS, self._wake_if_unprocessed, self._inputs)
-        self._inputs.append(item)
-
-    def _wake_if_unprocessed(self, inputs: list[Input]) -> None:
-        if inputs is self._inputs:
-            self._wake.set()
-
-    def _interrupt(self) -> None:
+    def interrupt() -> None:
         """The first signal lets trainers save. A second one kills them at once."""
-        self._kill_at = time.monotonic() + (GRACE_SECONDS if self._kill_at is None else 0)
-        self._receive(Suspend())
+        nonlocal kill_at
+        kill_at = time.monotonic() + (GRACE_SECONDS if kill_at is None else 0)
+        workers.add_input(Suspend())
+
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if stop == signal.SIGINT or signal.getsignal(stop) != signal.SIG_IGN:  # Respect nohup.
+            asyncio.get_running_loop().add_signal_handler(stop, interrupt)
+    while True:
+        if entry := engine.step(time.time(), inputs):
+            await asyncio.to_thread(log.append, entry)  # Messages are received during the fsync.
+        for number, reply in replies.due().items():
+            await workers.deliver(number, reply)
+        if kill_at is not None and time.monotonic() >= kill_at:
+            workers.kill_trainers()
+        log.keep_snapshot(state)
+        watch(state, kill_at is not None)
+        if not (workers.are_running() or state.live or workers.inputs):
+            return
+        await sleep(TICK_SECONDS, workers.wake)
+        inputs, workers.inputs = workers.inputs, []

@@ -15,7 +15,6 @@ import msgspec
 
 from tunefork.engine.engine import Engine
 from tunefork.engine.inputs import Ask, Input, Killed
-from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 from tunefork.errors import SpecError, TuneforkError
 from tunefork.local import DEFAULT_DIR
@@ -56,11 +55,10 @@ class ScriptedStudy:
         with self._folder.locked(wait=True):
             if not any(self._folder.entries()):
                 self._folder.check()
-            log = self._open_log()
-            engine, inputs = self._folder.open(log, manifest, scripted=True)
-            self._step(engine, log, inputs)
-            # The process id is kept too, because a SQLite connection must not be used after a fork.
-            self._cached: tuple[int, Engine, SqliteLog] | None = os.getpid(), engine, log
+            self._open_log()
+            engine, inputs = self._folder.open(self._log, manifest, scripted=True)
+            self._step(engine, inputs)
+            self._engine: Engine | None = engine
 
     @classmethod
     def named(cls, name: str, dir: Path | str = DEFAULT_DIR) -> ScriptedStudy:
@@ -69,19 +67,19 @@ class ScriptedStudy:
 
     def ask(self) -> Asked | None:
         """Returns a new trial, or None when the budget or the search space is used up."""
-        with self._transaction() as (engine, log):
+        with self._transaction() as engine:
             state, now = engine.state, time.time()
             number = len(state.runs)
             asked = engine.step(now, [Ask()])
             if len(state.runs) == number:
                 if asked:
-                    log.append(asked)
+                    self._log.append(asked)
                 if state.sampling.error:
                     raise TuneforkError(f"the sampler failed: {state.sampling.error}")
                 return None
             started = engine.step(now, [wire.Started(number, 1, 0)])
             assert asked is not None and started is not None
-            log.append(msgspec.structs.replace(started, events=[*asked.events, *started.events]))
+            self._log.append(msgspec.structs.replace(started, events=[*asked.events, *started.events]))
             trial = state.runs[number].trial
             steps = trial.step_budget or state.spec.last_step
             return Asked(trial.number, dict(trial.params), trial.replicates[0].seed, steps)
@@ -97,7 +95,7 @@ class ScriptedStudy:
             finite = wire.finite({str(name): each for name, each in metrics.items()})
         except AttributeError, TypeError:
             raise TuneforkError(f'the metrics should be like {{"loss": 0.3}}, but are {metrics!r:.200}') from None
-        with self._transaction() as (engine, log):
+        with self._transaction() as engine:
             spec, run = engine.state.spec, self._run_of(engine, trial)
             if run.number not in engine.state.live:
                 return trial_result(run.trial)
@@ -115,21 +113,21 @@ class ScriptedStudy:
             if is_last:
                 messages.append(wire.Exited(run.number, run.seq + 2, elapsed, 0))
             try:
-                self._step(engine, log, list(wire.decode_messages(wire.encode(messages))))
+                self._step(engine, list(wire.decode_messages(wire.encode(messages))))
             except msgspec.ValidationError as error:
                 raise TuneforkError(f"the report is out of bounds: {error}") from None
             return trial_result(run.trial)
 
     def fail(self, trial: TrialOrNumber, why: str | BaseException = "the caller said so") -> TrialResult:
-        with self._transaction() as (engine, log):
+        with self._transaction() as engine:
             run = self._run_of(engine, trial)
-            self._step(engine, log, [Killed(run.number, _described(why))])
+            self._step(engine, [Killed(run.number, _described(why))])
             return trial_result(run.trial)
 
     @contextmanager
     def running(self, trial: TrialOrNumber) -> Iterator[None]:
         """Ends the trial with the block. It fails if nothing was told, or on an exception, which is raised again."""
-        with self._transaction() as (engine, _):
+        with self._transaction() as engine:
             number = self._run_of(engine, trial).number
         try:
             yield
@@ -140,54 +138,51 @@ class ScriptedStudy:
 
     def _end(self, number: int, error: BaseException | None) -> None:
         """Ends a run. The engine ignores this if the run has already ended."""
-        with self._transaction() as (engine, log):
+        with self._transaction() as engine:
             run = engine.state.runs[number]
             if error is None and run.replicate.series.scored:
                 ending: Input = wire.Exited(number, run.seq + 1, run.seconds_at(time.time()), 0, used_client=True)
             else:
                 why = error or "its `with study.running(trial)` block ended with no result told"
                 ending = Killed(number, _described(why))
-            self._step(engine, log, [ending])
+            self._step(engine, [ending])
 
     def trials(self) -> list[TrialResult]:
-        with self._current_state() as state:
-            return [trial_result(trial) for trial in state.trials]
+        with self._transaction(time_out=True) as engine:
+            return [trial_result(trial) for trial in engine.state.trials]
 
     def best(self) -> TrialResult | None:
-        with self._current_state() as state:
-            return trial_result(state.ranking.best) if state.ranking.best else None
+        with self._transaction(time_out=True) as engine:
+            return trial_result(best) if (best := engine.state.ranking.best) else None
 
     @contextmanager
-    def _current_state(self) -> Iterator[StudyState]:
-        """No process watches the clock for this study, so overdue trials are timed out here."""
-        with self._transaction() as (engine, log):
-            if has_overdue_trial(engine.state, time.time()):
-                self._step(engine, log, [])
-            yield engine.state
+    def _transaction(self, *, time_out: bool = False) -> Iterator[Engine]:
+        """Holds the lock, and gives an engine that is up to date with what other processes have logged.
 
-    @contextmanager
-    def _transaction(self) -> Iterator[tuple[Engine, SqliteLog]]:
-        """Holds the lock, and gives an engine that is up to date with what other processes have logged."""
+        No process watches the clock for this study, so a caller that only reads asks to `time_out` overdue trials.
+        """
         with self._folder.locked(wait=True):
-            cached, self._cached = self._cached, None  # After an exception the engine may be ahead of the log.
-            engine, log = cached[1:] if cached and cached[0] == os.getpid() else (None, self._open_log())
+            if self._pid != os.getpid():  # A SQLite connection must not be used after a fork.
+                self._open_log()
+            engine, self._engine = self._engine, None  # After an exception the engine may be ahead of the log.
             saved = dict(engine.state.saved_states) if engine else None
-            state = log.load(engine.state if engine else None)
+            state = self._log.load(engine.state if engine else None)
             assert state is not None
             if engine is None or state.saved_states != saved:
                 engine = Engine(state)
-            yield engine, log
-            log.keep_snapshot(engine.state)
-            self._cached = os.getpid(), engine, log
+            if time_out and has_overdue_trial(state, time.time()):
+                self._step(engine, [])
+            yield engine
+            self._log.keep_snapshot(state)
+            self._engine = engine
 
-    def _open_log(self) -> SqliteLog:
-        log = SqliteLog(self._folder.log_path)
-        weakref.finalize(self, log.close)
-        return log
+    def _open_log(self) -> None:
+        self._log, self._pid, self._engine = SqliteLog(self._folder.log_path), os.getpid(), None
+        weakref.finalize(self, self._log.close)
 
-    def _step(self, engine: Engine, log: SqliteLog, inputs: list[Input]) -> None:
+    def _step(self, engine: Engine, inputs: list[Input]) -> None:
         if entry := engine.step(time.time(), inputs):
-            log.append(entry)
+            self._log.append(entry)
 
     def _run_of(self, engine: Engine, given: TrialOrNumber) -> Run:
         trials, number = engine.state.trials, given.number if isinstance(given, Asked | TrialResult) else given

@@ -5,7 +5,6 @@
 """
 
 import asyncio
-import contextlib
 import signal
 import socket
 import time
@@ -14,6 +13,7 @@ from tunefork.local.channel import Channel, Command, Start, Update
 from tunefork.local.processes import ProcessHost
 from tunefork_sidecar import wire
 from tunefork_sidecar.server import ClientServer, listening_socket
+from tunefork_sidecar.sleep import sleep
 from tunefork_sidecar.worker import Worker
 
 TICK_SECONDS = 0.25
@@ -48,7 +48,7 @@ class _Supervisor:
             group.create_task(self._receive_commands())
             while not self._is_disconnected:
                 self._apply_changes()
-                await self._next_change()
+                await sleep(TICK_SECONDS, self._changed)
         # The driver closes the channel when the worker is done, so a process is only left if the driver has died.
         if self._worker.state.process:
             await self._stop_trainer()
@@ -82,9 +82,4 @@ class _Supervisor:
         teardown.signal_all("TERM")
         asyncio.get_running_loop().call_later(ORPHAN_SECONDS, teardown.signal_all, "KILL")
         while self._host.exit_code(teardown) is None:
-            await self._next_change()
-
-    async def _next_change(self) -> None:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._changed.wait(), TICK_SECONDS)
-        self._changed.clear()
+            await sleep(TICK_SECONDS, self._changed)

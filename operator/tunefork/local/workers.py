@@ -6,7 +6,6 @@ import resource
 import socket
 import subprocess
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from tunefork.engine.inputs import Input, Killed, Lost
@@ -14,6 +13,7 @@ from tunefork.errors import TuneforkError, trying_to
 from tunefork.local.channel import Channel, Command, Kill, Start, Update
 from tunefork.local.processes import Workspace
 from tunefork_sidecar import wire
+from tunefork_sidecar.worker import LINGER_SECONDS
 
 # The driver keeps one file open for each worker, and at most this many others.
 OTHER_FILES = 64
@@ -31,9 +31,9 @@ class WorkerPool:
     """The running workers of a study, by number."""
 
     def __init__(self, workspace: Workspace, parallelism: int, trials_lock: int) -> None:
-        self.on_input: Callable[[Input], None] = lambda item: None
-        # Called when a worker is idle until the engine has seen its messages.
-        self.on_waiting: Callable[[], None] = lambda: None
+        # What the engine has not seen yet, and the event that says when it should.
+        self.inputs: list[Input] = []
+        self.wake = asyncio.Event()
         self._workspace = workspace
         self._workers: dict[int, _Worker] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -61,6 +61,16 @@ class WorkerPool:
         if number in self._workers:
             self._workers[number].run = reply.run
             self._workers[number].channel.send(reply)
+
+    def add_input(self, item: Input) -> None:
+        """Wakes the driver a little later, so that several inputs share one fsync."""
+        if not self.inputs:
+            asyncio.get_running_loop().call_later(LINGER_SECONDS, self._wake_if_unprocessed, self.inputs)
+        self.inputs.append(item)
+
+    def _wake_if_unprocessed(self, inputs: list[Input]) -> None:
+        if inputs is self.inputs:
+            self.wake.set()
 
     def kill_trainers(self) -> None:
         for worker in self._workers.values():
@@ -92,18 +102,18 @@ class WorkerPool:
         with contextlib.closing(worker.channel):
             async for update in worker.channel:
                 for message in update.messages:
-                    self.on_input(message)
+                    self.add_input(message)
                 if is_done := update.is_done:
                     break
                 if update.is_waiting:
-                    self.on_waiting()
+                    self.wake.set()
         del self._workers[number]
         # The engine ignores these unless the run is still live.
         if is_done:
-            self.on_input(Lost(worker.run, "its worker was stopped"))
+            self.add_input(Lost(worker.run, "its worker was stopped"))
         else:
-            self.on_input(Killed(worker.run, "the process that supervised it died; the machine may be out of memory"))
-        self.on_waiting()
+            self.add_input(Killed(worker.run, "the process that supervised it died; the machine may be out of memory"))
+        self.wake.set()
 
 
 def _open_file_limit(parallelism: int) -> int:

@@ -79,11 +79,11 @@ class Archive:
         # The checkpoints that were already missing when the study was exported.
         self.missing_checkpoints: list[str] = about.get("missingCheckpoints", [])
 
-        self.log_bytes = self._size_of("log.jsonl")
+        log_bytes = self._size_of("log.jsonl")
         self._max_entry_bytes = max_log_megabytes * MEGABYTE // LOG_TO_ENTRY_RATIO
-        if self.log_bytes > max_log_megabytes * MEGABYTE:
+        if log_bytes > max_log_megabytes * MEGABYTE:
             raise TuneforkError(
-                f"{path}: its log is {self.log_bytes / MEGABYTE:.0f} MB, and the limit is {max_log_megabytes} MB; "
+                f"{path}: its log is {log_bytes / MEGABYTE:.0f} MB, and the limit is {max_log_megabytes} MB; "
                 + _RAISE_THE_LIMIT
             )
 
@@ -146,12 +146,9 @@ class Archive:
     def fetch(self, name: str, destination: Path) -> None:
         self.extract(f"checkpoints/{name}", destination)
 
-    def has(self, folder: str) -> bool:
-        return folder in self._folders
-
     def extract(self, folder: str, destination: Path) -> None:
         destination.mkdir(parents=True, exist_ok=True)
-        members = self._folders[folder]
+        members = self._folders.get(folder, [])
         size, free = sum(each.file_size for each in members), shutil.disk_usage(destination).free
         if size > free:
             raise TuneforkError(

@@ -17,6 +17,7 @@ from tunefork_sidecar.pod.journal import Journal
 from tunefork_sidecar.pod.launcher import Launcher
 from tunefork_sidecar.pod.link import Link, connect
 from tunefork_sidecar.server import ClientServer, listening_socket
+from tunefork_sidecar.sleep import sleep
 from tunefork_sidecar.worker import LINGER_SECONDS, Worker
 
 POLL_SECONDS = 0.05
@@ -62,10 +63,7 @@ class Sidecar:
                 self._has_nothing_to_send or time.monotonic() > self._flush_deadline
             ):
                 is_busy = self._poll()
-                self._wakeup.clear()
-                timer = loop.call_later(0 if is_busy else POLL_SECONDS, self._wakeup.set)
-                await self._wakeup.wait()
-                timer.cancel()
+                await sleep(0 if is_busy else POLL_SECONDS, self._wakeup)
             for task in tasks:
                 task.cancel()
         self._server.close()

@@ -29,7 +29,7 @@ def main(
     sources.check_place(dir, namespace)
     with transfer.transferring(f"restore {file}"), archive.reading(file, max_log_megabytes) as opened:
         study = read_study(manifest) if manifest else None
-        restore = Restore.checked(opened, study, name, to_cluster=bool(namespace))
+        restore = Restore(opened, study, name, to_cluster=bool(namespace))
         transfer.warn_of_missing(restore.contents)
         name, contents = restore.manifest.name, transfer.describe(restore.contents)
         if namespace:

@@ -5,18 +5,16 @@ import os
 import tempfile
 import time
 from contextlib import closing
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 from tunefork.client.remote import RemoteStudy, apply_study, overviews
 from tunefork.client.transfer.contents import Contents
-from tunefork.client.user_api import UserApi
 from tunefork.engine.migrate import check_migration, migrate_log, replay_untrusted
 from tunefork.errors import SpecError, TuneforkError
 from tunefork.local.folder import StudyFolder
 from tunefork.operator.resources import names, status
+from tunefork.operator.resources.names import Json
 from tunefork.spec.kubectl_yaml import to_yaml
 from tunefork.spec.manifest import Manifest, parse_stored_manifest
 from tunefork.storage.archive import Archive
@@ -28,28 +26,19 @@ OPERATOR_SECONDS = 120
 REFUSED_SECONDS = 5
 
 
-@dataclass(frozen=True)
 class Restore:
     """An export that has been checked, and the Study that will continue it."""
 
-    archive: Archive
-    contents: Contents
-    document: dict[str, Any]
-    manifest: Manifest
-
-    @classmethod
-    def checked(
-        cls, archive: Archive, document: dict[str, Any] | None, name: str | None, *, to_cluster: bool = False
-    ) -> Restore:
+    def __init__(self, archive: Archive, document: Json | None, name: str | None, *, to_cluster: bool = False) -> None:
         """`document` is the Study to continue with. The default is the exported one, without `suspend`."""
         given = document or archive.study
         parse_stored_manifest(given)
         spec = {field: value for field, value in given["spec"].items() if document or field != "suspend"}
-        given = given | {"metadata": given["metadata"] | ({"name": name} if name else {}), "spec": spec}
-        manifest = parse_stored_manifest(given)
-        contents = _read_contents(archive, manifest, to_cluster=to_cluster)
+        self.archive = archive
+        self.document = given | {"metadata": given["metadata"] | ({"name": name} if name else {}), "spec": spec}
+        self.manifest = parse_stored_manifest(self.document)
+        self.contents = _read_contents(archive, self.manifest, to_cluster=to_cluster)
         gc.collect()  # A state has cycles, and must be freed before `into_folder` folds the log again.
-        return cls(archive, contents, given, manifest)
 
     def into_folder(self, root: Path) -> Path:
         """Restores to a local folder, and returns the path of the Study's manifest there."""
@@ -61,8 +50,7 @@ class Restore:
             draft = StudyFolder(Path(scratch), name)
             draft.path.mkdir()
             copy_folders(self.contents.checkpoints, self.archive, FolderStore(draft.checkpoints))
-            if self.archive.has("output"):
-                self.archive.extract("output", draft.outputs)
+            self.archive.extract("output", draft.outputs)
             draft.manifest_path.write_text(to_yaml(self.document), encoding="utf-8")
             with closing(SqliteLog(draft.log_path)) as log:
                 log.extend(entries)
@@ -88,12 +76,10 @@ class Restore:
 
     def _waiting_study(self, namespace: str, digest: str) -> RemoteStudy:
         name = self.manifest.name
-        if name in (each.name for each in overviews(UserApi(), namespace)):
+        if name in (each.name for each in overviews(namespace)):
             earlier = RemoteStudy(name, namespace)
-            if (
-                names.restore_digest(earlier.study) != digest
-                or status.reason_of(earlier.status, "Failed") == status.LOG_LOST
-            ):
+            has_lost_its_log = status.reason_of(earlier.status, "Failed") == status.LOG_LOST
+            if names.restore_digest(earlier.study) != digest or has_lost_its_log:
                 raise TuneforkError(f"{namespace} has a Study named {name} already; delete it, or give --name")
             if "logLength" in earlier.status:
                 raise TuneforkError(f"this export has been restored to {namespace} already, as {name}")

@@ -1,6 +1,7 @@
 """Checks whether a Study, or an edit to one, can run, so that the user sees any error before a Pod is created."""
 
 import asyncio
+from urllib.parse import quote
 
 from tunefork.engine.assignment import example_assignment
 from tunefork.engine.edits import forbidden_changes
@@ -8,15 +9,14 @@ from tunefork.engine.events import PriorsLoaded
 from tunefork.engine.priors import priors_from
 from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError
-from tunefork.operator.api import ApiError
-from tunefork.operator.controller.claim_templates import claimed_gpus
+from tunefork.operator.api import Api, ApiError
 from tunefork.operator.controller.context import ControllerContext
 from tunefork.operator.resources import names, worker
 from tunefork.operator.resources.names import Json, StudyRef
 from tunefork.plugins import StudySpec
 from tunefork.plugins.registry import check_algorithms
 from tunefork.spec.changes import Changes
-from tunefork.spec.gpus import GpuRequest, gpu_request
+from tunefork.spec.gpus import GpuRequest, gpu_request, is_gpu_class
 from tunefork.spec.model import as_spec_error, parse
 
 
@@ -54,8 +54,25 @@ async def _check_gpu_count(context: ControllerContext, namespace: str, gpus: Gpu
         if context.settings.teams.of(namespace).max_gpus is not None:
             gpus.check_is_exact("this namespace's maxGpus")
         if gpus.stated is not None:
-            claimed = await claimed_gpus(context.api, namespace, gpus.claims)
+            claimed = await _claimed_gpus(context.api, namespace, gpus.claims)
             gpus.check_covers(gpus.devices + claimed, "the template and its resource claims ask for")
+
+
+async def _claimed_gpus(api: Api, namespace: str, claims: list[Json]) -> int:
+    """The fewest GPUs that DRA claims give. A missing template, or a claim that Pods share, counts as zero."""
+    total = 0
+    for claim in claims:
+        if name := claim.get("resourceClaimTemplateName"):
+            collection = f"/apis/resource.k8s.io/v1/namespaces/{namespace}/resourceclaimtemplates"
+            if template := await api.get(f"{collection}/{quote(name, safe='')}"):
+                total += sum(map(_least_gpus, template["spec"]["spec"].get("devices", {}).get("requests", [])))
+    return total
+
+
+def _least_gpus(request: Json) -> int:
+    # With allocationMode: All there is no count, but the Pod gets at least one device.
+    options = request.get("firstAvailable") or [request["exactly"]]
+    return min(int(each.get("count", 1)) if is_gpu_class(each["deviceClassName"]) else 0 for each in options)
 
 
 async def _dry_run(context: ControllerContext, ref: StudyRef, spec: StudySpec) -> None:

@@ -34,23 +34,22 @@ class RedisMonitor:
         self._recovered = recovered
         self._sizes = context.redis.register_script(_SIZES)
         self._blocked: set[str] = set()
-        self._is_up: bool | None = None
         self._refresh_at = 0.0
 
     async def run(self) -> None:
+        is_up = True
         while True:
             try:
                 await self._check()
+                if not is_up:
+                    logger.info("Redis is back")
+                    self._refresh_at = 0
+                    self._recovered.set()
                 is_up = True
             except (RedisError, OSError) as error:
-                is_up = False
-                if self._is_up is not False:
+                if is_up:
                     logger.warning("Redis is down: %s", error)
-            if is_up and self._is_up is False:
-                logger.info("Redis is back")
-                self._refresh_at = 0
-                self._recovered.set()
-            self._is_up = is_up
+                is_up = False
             metrics.REDIS_UP.set(is_up)
             await self._context.clock.sleep(CHECK_SECONDS)
 

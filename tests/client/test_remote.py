@@ -1,0 +1,78 @@
+"""The requests that the client sends to a cluster, as an HTTP server of the test's own receives them."""
+
+import base64
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from kubernetes.config import kube_config
+
+from tests.studies import manifest
+from tunefork.client.remote import ClaimMissing, RemoteStudy, apply_study
+from tunefork.errors import TuneforkError
+from tunefork.operator.resources.names import TOKEN_HEADER, study_path
+from tunefork.spec.manifest import parse_manifest
+
+RESULTS = {"namespace": "ops", "service": "tunefork", "tokenSecret": "token"}
+STUDY = {
+    "metadata": {"name": "study", "namespace": "team", "uid": "a", "generation": 1},
+    "status": {"results": RESULTS},
+}
+LOG = "/api/v1/namespaces/ops/services/tunefork:http/proxy/studies/a/log"
+ANSWERS = {
+    study_path("team", ""): {"items": [STUDY]},
+    study_path("team", "study"): STUDY,
+    "/api/v1/namespaces/team/secrets/token": {"data": {"token": base64.b64encode(b"secret").decode()}},
+    LOG: {},
+}
+
+
+@pytest.fixture
+def requests(tmp_path, monkeypatch):
+    """The method, path, headers and body of each request so far."""
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            received.append((self.command, self.path, self.headers, body))
+            found = ANSWERS.get(self.path.partition("?")[0])
+            self.send_response(404 if found is None else 200)
+            self.end_headers()
+            self.wfile.write(json.dumps(found or {}).encode())
+
+        do_GET = do_PUT = do_PATCH = answer
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        config = {
+            "clusters": [{"name": "test", "cluster": {"server": f"http://127.0.0.1:{server.server_port}"}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "namespace": "team"}}],
+            "current-context": "test",
+        }
+        (tmp_path / "kubeconfig").write_text(json.dumps(config))
+        monkeypatch.setattr(kube_config, "KUBE_CONFIG_DEFAULT_LOCATION", str(tmp_path / "kubeconfig"))
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield received
+        server.shutdown()
+
+
+def test_a_study_is_applied_on_the_server_in_the_contexts_namespace(requests):
+    assert apply_study(manifest(), None) == "team"
+    ((method, path, headers, body),) = requests
+    assert (method, headers["Content-Type"]) == ("PATCH", "application/apply-patch+yaml")
+    assert path == study_path("team", "study") + "?fieldManager=tunefork&force=true&fieldValidation=Strict"
+    assert json.loads(body)["spec"] == manifest()["spec"]
+
+
+def test_a_log_is_sent_unchanged_with_the_studys_token(requests):
+    RemoteStudy("study", None).ask_operator("log", send=b"one\ntwo\n")
+    method, path, headers, body = requests[-1]
+    assert (method, path, headers[TOKEN_HEADER], body) == ("PUT", LOG, "secret", b"one\ntwo\n")
+
+
+def test_a_missing_study_or_claim_is_explained(requests):
+    with pytest.raises(TuneforkError, match="no Study named 'stuyd' in namespace team; did you mean 'study'"):
+        RemoteStudy("stuyd", None)
+    with pytest.raises(ClaimMissing, match="study-a-checkpoints has been deleted"):
+        RemoteStudy("study", None).open_checkpoints(parse_manifest(manifest()).spec)

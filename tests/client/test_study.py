@@ -40,7 +40,7 @@ def test_a_study_is_submitted_read_explained_and_extended(laptop, here):
 
     pruned = next(trial for trial in study.trials() if trial.state == "Pruned")
     reason = study.why(pruned)[-1].text
-    assert reason.startswith("pruned at epoch 1: 2 ranked")
+    assert reason.startswith("pruned at epoch 1: its result 2 ranked")
     assert reason in laptop.tunefork("why", "study", pruned.number)
     assert laptop.json("why", "study")["decisions"][-1]["kind"] == "completed"
     assert "a crowded bound" not in study.diagnose().unknown

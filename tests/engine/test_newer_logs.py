@@ -59,6 +59,12 @@ def test_the_same_entry_from_no_newer_release_is_damaged(study, change, release)
         replay(rewritten(study.log, UNREADABLE[change], release))
 
 
+def test_an_entry_that_nests_too_deeply_is_damaged(study):
+    entry = study.log[0].replace(b"{", b'{"added":' + b"[" * 10**6 + b"]" * 10**6 + b",", 1)
+    with pytest.raises(TuneforkError, match="it is damaged"):
+        replay([entry])
+
+
 def test_unknown_fields_are_ignored_at_every_level(study):
     def add_fields(entries):
         specs = [event["spec"] for event in events_of(entries, "StudyOpened") + events_of(entries, "SpecEdited")]

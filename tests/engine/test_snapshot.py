@@ -1,6 +1,7 @@
 from collections import deque
 from collections.abc import Mapping
 
+import numpy as np
 import pytest
 
 from tests.catalogue import catalogue
@@ -11,7 +12,7 @@ from tunefork.engine import events, snapshot
 from tunefork.engine.fold import replay
 from tunefork.engine.priors import priors_from
 from tunefork.engine.state import StudyState
-from tunefork.plugins import Space, StudySpec
+from tunefork.plugins import AlgorithmState, Space, StudySpec
 from tunefork.results.trials import trial_result
 from tunefork.storage.sqlite_log import SqliteLog
 from tunefork.testing import simulate
@@ -73,6 +74,13 @@ def test_a_snapshot_holds_priors_and_edits():
     driver.edit(parallelism=2)
     driver.complete(0, 1)
     assert_snapshots_change_nothing(driver.log)
+
+
+def test_a_snapshot_holds_an_algorithms_state_with_integers_of_any_size():
+    state = ManualDriver().state
+    state.saved_states["sampler"] = AlgorithmState("mine", 1, np.random.default_rng(0).bit_generator.state)
+    restored, _ = snapshot.restore(snapshot.take(state, 1), 1)
+    assert restored.saved_states == state.saved_states
 
 
 def test_a_snapshot_that_is_damaged_foreign_or_ahead_of_its_log_is_ignored(monkeypatch):

@@ -325,6 +325,29 @@ spec:
                       A trial that reports NaN fails, and the model counts it as the worst.'
                     type: object
                   carbs:
+                    description: 'Searches near the trials that no cheaper trial beats, so it learns on cheap trials and moves
+                      on to costly ones.
+
+
+                      This is cost-aware Pareto-region Bayesian search (CARBS, Fetterman et al. 2023), for one objective.
+                      Gaussian
+
+                      processes predict each candidate''s loss, cost, and chance of failing or breaking a constraint. It picks
+                      the highest
+
+                      expected improvement on the cost/score front, at the candidate''s cost or a random higher one, weighted
+                      by nearness
+
+                      and the chance of success. Unlike the paper, it never repeats a point, and it interpolates the front.
+
+
+                      `cost` names the cost, `maxCost` limits it, and `radius` sets how far to search. The search starts near
+                      the points
+
+                      in `enqueue`, if there are any. A trial that reports NaN fails, which lowers the chance of success near
+                      it.
+
+                      Replayable when `cost` names a metric, since measured seconds vary.'
                     type: object
                     properties:
                       startupTrials:
@@ -351,43 +374,7 @@ spec:
                         type: number
                         minimum: 0
                         exclusiveMinimum: true
-                    description: 'Searches near the trials that no cheaper trial beats, so it learns on cheap trials and moves
-                      on to costly ones.
-
-
-                      This is cost-aware Pareto-region Bayesian search (CARBS, Fetterman et al. 2023), for one objective.
-                      Gaussian
-
-                      processes predict each candidate''s loss, cost, and chance of failing or breaking a constraint. It picks
-                      the highest
-
-                      expected improvement on the cost/score front, at the candidate''s cost or a random higher one, weighted
-                      by nearness
-
-                      and the chance of success. Unlike the paper, it never repeats a point, and it interpolates the front.
-
-
-                      `cost` names the cost, `maxCost` limits it, and `radius` sets how far to search. The search starts near
-                      the points
-
-                      in `enqueue`, if there are any. A trial that reports NaN fails, which lowers the chance of success near
-                      it.
-
-                      Replayable when `cost` names a metric, since measured seconds vary.'
                   cmaes:
-                    type: object
-                    properties:
-                      populationSize:
-                        description: How many results make a generation. If unset, 4 + 3 ln(parameters), or `parallelism`
-                          if that is more.
-                        maximum: 2000
-                        minimum: 4
-                        type: integer
-                      sigma:
-                        description: 'The first generation''s standard deviation, as a share of each range. Default: 0.16666666666666666.'
-                        maximum: 1
-                        minimum: 0.0001
-                        type: number
                     description: 'Draws from a normal distribution whose mean, shape and size follow the best trials.
 
 
@@ -408,7 +395,41 @@ spec:
 
                       `populationSize` and `sigma` shape the first generation. A trial that reports NaN fails, and ranks last.
                       Replayable.'
+                    type: object
+                    properties:
+                      populationSize:
+                        description: How many results make a generation. If unset, 4 + 3 ln(parameters), or `parallelism`
+                          if that is more.
+                        maximum: 2000
+                        minimum: 4
+                        type: integer
+                      sigma:
+                        description: 'The first generation''s standard deviation, as a share of each range. Default: 0.16666666666666666.'
+                        maximum: 1
+                        minimum: 0.0001
+                        type: number
                   dehb:
+                    description: 'Evolves a population at each of several training lengths, and gives each trial a step budget.
+
+
+                      This is DEHB (Awad et al. 2021): differential evolution on Hyperband''s schedule. The first bracket
+                      draws at random,
+
+                      or from a warm start, and reruns its best points with more steps. No other point is repeated. Each later
+                      trial is
+
+                      bred from the best of the rung below, and competes with one member of its own rung. It never waits for
+                      a rung, and
+
+                      ignores enqueued and forked trials. It needs no scheduler. Without `resource.max` it is plain differential
+
+                      evolution. If `budget.trials` covers a finite space, each point is trained once, in full.
+
+
+                      `reduction` and `minSteps` place the rungs, and `mutationFactor` and `crossoverRate` control breeding.
+                      A trial that
+
+                      reports NaN fails, and joins no population. Replayable.'
                     type: object
                     properties:
                       reduction:
@@ -435,36 +456,7 @@ spec:
                         maximum: 1
                         minimum: 0
                         type: number
-                    description: 'Evolves a population at each of several training lengths, and gives each trial a step budget.
-
-
-                      This is DEHB (Awad et al. 2021): differential evolution on Hyperband''s schedule. The first bracket
-                      draws at random,
-
-                      or from a warm start, and reruns its best points with more steps. No other point is repeated. Each later
-                      trial is
-
-                      bred from the best of the rung below, and competes with one member of its own rung. It never waits for
-                      a rung, and
-
-                      ignores enqueued and forked trials. It needs no scheduler. Without `resource.max` it is plain differential
-
-                      evolution. If `budget.trials` covers a finite space, each point is trained once, in full.
-
-
-                      `reduction` and `minSteps` place the rungs, and `mutationFactor` and `crossoverRate` control breeding.
-                      A trial that
-
-                      reports NaN fails, and joins no population. Replayable.'
                   gpEi:
-                    type: object
-                    properties:
-                      startupTrials:
-                        description: 'How many results to gather before the model is used. Those of a `warmStart` count. Default:
-                          10.'
-                        maximum: 100000
-                        minimum: 1
-                        type: integer
                     description: "Models each loss with a Gaussian process, and tries the point with the highest expected\
                       \ improvement.\n\nThis is Bayesian optimisation with LogEI, or LogEHVI for several objectives (Ament\
                       \ et al. 2023), multiplied by the\nmodelled chance of not failing and of meeting each constraint. The\
@@ -473,6 +465,14 @@ spec:
                       \ The models use at most 256 trials: the best, the newest and some others.\n\n`startupTrials` sets when\
                       \ the model takes over. A trial that reports NaN fails, which lowers the chance of success\nnear it.\
                       \ Replayable."
+                    type: object
+                    properties:
+                      startupTrials:
+                        description: 'How many results to gather before the model is used. Those of a `warmStart` count. Default:
+                          10.'
+                        maximum: 100000
+                        minimum: 1
+                        type: integer
                   grid:
                     description: 'Tries every point once, with the last parameter changing fastest. The study succeeds when
                       no point is left.
@@ -484,26 +484,6 @@ spec:
                       points that are unlike those. That separates one bad value from a broken program. It has no options.'
                     type: object
                   nsga2:
-                    type: object
-                    properties:
-                      populationSize:
-                        description: 'How many trials are kept as parents. The study''s first trials, up to this number, are
-                          random. Default: 20.'
-                        maximum: 500
-                        minimum: 4
-                        type: integer
-                      crossoverRate:
-                        description: 'The chance that a child has two parents, and not one. Default: 0.9.'
-                        maximum: 1
-                        minimum: 0
-                        type: number
-                      mutationRate:
-                        description: The chance that each parameter mutates. If unset, one over the number of parameters,
-                          and at most a half.
-                        maximum: 1
-                        type: number
-                        minimum: 0
-                        exclusiveMinimum: true
                     description: 'Breeds new points from a population that is selected by non-dominated rank, then by crowding
                       distance.
 
@@ -522,7 +502,6 @@ spec:
                       NaN fails, and
 
                       is never a parent. Replayable.'
-                  nsga3:
                     type: object
                     properties:
                       populationSize:
@@ -543,6 +522,7 @@ spec:
                         type: number
                         minimum: 0
                         exclusiveMinimum: true
+                  nsga3:
                     description: 'Breeds new points from a population that is selected by non-dominated rank, then by reference
                       direction.
 
@@ -554,6 +534,26 @@ spec:
                       that
 
                       covers a front of three or more objectives. Its options, and all else, are as in `nsga2`. Replayable.'
+                    type: object
+                    properties:
+                      populationSize:
+                        description: 'How many trials are kept as parents. The study''s first trials, up to this number, are
+                          random. Default: 20.'
+                        maximum: 500
+                        minimum: 4
+                        type: integer
+                      crossoverRate:
+                        description: 'The chance that a child has two parents, and not one. Default: 0.9.'
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      mutationRate:
+                        description: The chance that each parameter mutates. If unset, one over the number of parameters,
+                          and at most a half.
+                        maximum: 1
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
                   qmc:
                     description: 'Follows a scrambled Sobol sequence (Owen 1998), which covers the space more evenly than
                       random draws.
@@ -568,6 +568,26 @@ spec:
                       It never repeats a point, and ends the study when a finite space runs out. It has no options. Pre-determined.'
                     type: object
                   tpe:
+                    description: 'Splits the trials into a few good ones and the rest, and tries points that look most like
+                      the good ones.
+
+
+                      This is the tree-structured Parzen estimator (Bergstra et al. 2011), with all parameters modelled jointly.
+                      Several
+
+                      objectives are split by non-dominated rank, then by hypervolume (Ozaki et al. 2020). Trials that were
+                      stopped early,
+
+                      and then infeasible ones, count as good only if there are too few others. Running and failed trials
+                      never do. A
+
+                      candidate is penalised by the share of nearby trials that failed or broke a constraint.
+
+
+                      `startupTrials` sets when the model takes over, and `goodShare` and `candidates` how greedy it is. A
+                      trial that
+
+                      reports NaN fails, which keeps the search away from it. Replayable.'
                     type: object
                     properties:
                       startupTrials:
@@ -589,26 +609,6 @@ spec:
                         maximum: 1000
                         minimum: 1
                         type: integer
-                    description: 'Splits the trials into a few good ones and the rest, and tries points that look most like
-                      the good ones.
-
-
-                      This is the tree-structured Parzen estimator (Bergstra et al. 2011), with all parameters modelled jointly.
-                      Several
-
-                      objectives are split by non-dominated rank, then by hypervolume (Ozaki et al. 2020). Trials that were
-                      stopped early,
-
-                      and then infeasible ones, count as good only if there are too few others. Running and failed trials
-                      never do. A
-
-                      candidate is penalised by the share of nearby trials that failed or broke a constraint.
-
-
-                      `startupTrials` sets when the model takes over, and `goodShare` and `candidates` how greedy it is. A
-                      trial that
-
-                      reports NaN fails, which keeps the search away from it. Replayable.'
               scheduler:
                 description: 'The algorithm that prunes, pauses or forks running trials: one name with its options, such as
                   {asha: {}}. Default: {"nop": {}}.'
@@ -618,6 +618,23 @@ spec:
                 maxProperties: 1
                 properties:
                   asha:
+                    description: 'Compares trials at a few steps, called rungs, and prunes all but the best third at each
+                      one. Ties continue.
+
+
+                      This is asynchronous successive halving (Li et al. 2020). Several objectives are ranked by non-dominated
+                      sorting. A
+
+                      trial that breaks a constraint at a rung ranks behind all that meet them there.
+
+
+                      `reduction` and `minSteps` place the rungs. With `promote`, trials are paused and not pruned: a free
+                      slot resumes
+
+                      the best eligible trial of the highest rung, and the end of the budget trains the best trial to its
+                      last step. A
+
+                      trial that reports NaN fails, and leaves every rung. Replayable.'
                     type: object
                     properties:
                       reduction:
@@ -636,23 +653,6 @@ spec:
                         description: 'Pause a trial that is not among the best, instead of pruning it. Resume it if later
                           trials do worse. Default: false.'
                         type: boolean
-                    description: 'Compares trials at a few steps, called rungs, and prunes all but the best third at each
-                      one. Ties continue.
-
-
-                      This is asynchronous successive halving (Li et al. 2020). Several objectives are ranked by non-dominated
-                      sorting. A
-
-                      trial that breaks a constraint at a rung ranks behind all that meet them there.
-
-
-                      `reduction` and `minSteps` place the rungs. With `promote`, trials are paused and not pruned: a free
-                      slot resumes
-
-                      the best eligible trial of the highest rung, and the end of the budget trains the best trial to its
-                      last step. A
-
-                      trial that reports NaN fails, and leaves every rung. Replayable.'
                   auto:
                     description: 'Successive halving (Li et al. 2020) by forecasts of the final score, with nothing to set.
 
@@ -687,6 +687,24 @@ spec:
                       counts it as the worst.'
                     type: object
                   freezeThaw:
+                    description: 'Forecasts where each trial will end, pauses those that are unlikely to win, and resumes
+                      the most promising.
+
+
+                      It follows freeze-thaw optimisation (Swersky et al. 2014), but leaves new points to the sampler. At
+                      each check it
+
+                      fits a mixture of exponential and power-law decays to the curve, and corrects the forecast by the errors
+                      of earlier
+
+                      ones, which are its saved state. A free slot resumes the paused trial with the best chance, if that
+                      has recovered.
+
+
+                      `minSteps` places the checks, `minChance` decides what is paused, and `finalists` how many trials the
+                      end of the
+
+                      budget finishes. A trial that reports NaN fails, and is left out. Replayable.'
                     type: object
                     properties:
                       minSteps:
@@ -708,25 +726,21 @@ spec:
                         maximum: 100
                         minimum: 1
                         type: integer
-                    description: 'Forecasts where each trial will end, pauses those that are unlikely to win, and resumes
-                      the most promising.
-
-
-                      It follows freeze-thaw optimisation (Swersky et al. 2014), but leaves new points to the sampler. At
-                      each check it
-
-                      fits a mixture of exponential and power-law decays to the curve, and corrects the forecast by the errors
-                      of earlier
-
-                      ones, which are its saved state. A free slot resumes the paused trial with the best chance, if that
-                      has recovered.
-
-
-                      `minSteps` places the checks, `minChance` decides what is paused, and `finalists` how many trials the
-                      end of the
-
-                      budget finishes. A trial that reports NaN fails, and is left out. Replayable.'
                   hyperband:
+                    description: 'Runs several `asha` brackets at once. Each starts pruning one rung later, which protects
+                      slow starters.
+
+
+                      This is Hyperband (Li et al. 2018). A trial''s number assigns it to a bracket, in the paper''s proportions
+                      at any
+
+                      parallelism, and it is ranked only within that bracket. Objectives and constraints rank as in `asha`.
+
+
+                      `reduction` and `minSteps` place the rungs, and `brackets` limits how many brackets run. A trial that
+                      reports NaN
+
+                      fails, and leaves every rung. Replayable.'
                     type: object
                     properties:
                       reduction:
@@ -746,21 +760,18 @@ spec:
                           and the last never prunes.
                         minimum: 1
                         type: integer
-                    description: 'Runs several `asha` brackets at once. Each starts pruning one rung later, which protects
-                      slow starters.
-
-
-                      This is Hyperband (Li et al. 2018). A trial''s number assigns it to a bracket, in the paper''s proportions
-                      at any
-
-                      parallelism, and it is ranked only within that bracket. Objectives and constraints rank as in `asha`.
-
-
-                      `reduction` and `minSteps` place the rungs, and `brackets` limits how many brackets run. A trial that
-                      reports NaN
-
-                      fails, and leaves every rung. Replayable.'
                   median:
+                    description: 'Prunes a trial whose best value so far is worse than the completed trials'' median at the
+                      same step.
+
+
+                      This is the median stopping rule (Golovin et al. 2017). With several objectives, a trial must be worse
+                      on all of
+
+                      them. `minTrials` and `minSteps` delay pruning. A trial that reports NaN fails. Failed and infeasible
+                      trials are
+
+                      left out of the median. Replayable.'
                     type: object
                     properties:
                       minTrials:
@@ -773,21 +784,20 @@ spec:
                         maximum: 1000000000000000
                         minimum: 1
                         type: integer
-                    description: 'Prunes a trial whose best value so far is worse than the completed trials'' median at the
-                      same step.
-
-
-                      This is the median stopping rule (Golovin et al. 2017). With several objectives, a trial must be worse
-                      on all of
-
-                      them. `minTrials` and `minSteps` delay pruning. A trial that reports NaN fails. Failed and infeasible
-                      trials are
-
-                      left out of the median. Replayable.'
                   nop:
                     description: Lets every trial run to its end.
                     type: object
                   patient:
+                    description: 'Wraps a scheduler, and delays its prunes for as long as the trial keeps improving.
+
+
+                      A delayed prune takes effect after `patience` reports in which no objective improves by more than `minDelta`.
+                      It is
+
+                      cancelled if the wrapped `scheduler` judges the trial again and lets it continue. Pauses and forks are
+                      not delayed.
+
+                      A trial that reports NaN fails at once. Replayable if the wrapped scheduler is.'
                     required:
                     - scheduler
                     type: object
@@ -806,45 +816,7 @@ spec:
                         description: 'A gain of this much or less is no improvement. Default: 0.'
                         minimum: 0
                         type: number
-                    description: 'Wraps a scheduler, and delays its prunes for as long as the trial keeps improving.
-
-
-                      A delayed prune takes effect after `patience` reports in which no objective improves by more than `minDelta`.
-                      It is
-
-                      cancelled if the wrapped `scheduler` judges the trial again and lets it continue. Pauses and forks are
-                      not delayed.
-
-                      A trial that reports NaN fails at once. Replayable if the wrapped scheduler is.'
                   pb2:
-                    type: object
-                    properties:
-                      interval:
-                        description: The steps between boundaries, at which members save and are compared. If unset, a tenth
-                          of `resource.max`.
-                        maximum: 1000000000000000
-                        minimum: 1
-                        type: integer
-                      population:
-                        description: How many members there are. If unset, the parallelism, and at least 2. Above the parallelism,
-                          they take turns.
-                        maximum: 1000
-                        minimum: 2
-                        type: integer
-                      fraction:
-                        description: 'The share of the worst members that are replaced at a boundary, and of the best that
-                          are copied. Each is at least one member. Default: 0.2.'
-                        maximum: 0.5
-                        type: number
-                        minimum: 0
-                        exclusiveMinimum: true
-                      replace:
-                        description: 'Whether a child replaces one of the worst members. If false, nothing is stopped, and
-                          the child waits for a free slot. Default: true.'
-                        type: boolean
-                      synchronous:
-                        description: 'Pause every member at each boundary, and decide them all together. Default: false.'
-                        type: boolean
                     description: 'Works like `pbt`, but a model chooses each child''s values, anywhere in their ranges.
 
 
@@ -858,7 +830,6 @@ spec:
                       NaN fails
 
                       and is never copied, and its last interval counts as the worst seen. Replayable.'
-                  pbt:
                     type: object
                     properties:
                       interval:
@@ -887,6 +858,7 @@ spec:
                       synchronous:
                         description: 'Pause every member at each boundary, and decide them all together. Default: false.'
                         type: boolean
+                  pbt:
                     description: 'Trains a population, and regularly replaces its worst members with changed copies of its
                       best.
 
@@ -913,7 +885,52 @@ spec:
                       how many are
 
                       replaced. It saves no state. A trial that reports NaN fails, and is never copied. Replayable.'
+                    type: object
+                    properties:
+                      interval:
+                        description: The steps between boundaries, at which members save and are compared. If unset, a tenth
+                          of `resource.max`.
+                        maximum: 1000000000000000
+                        minimum: 1
+                        type: integer
+                      population:
+                        description: How many members there are. If unset, the parallelism, and at least 2. Above the parallelism,
+                          they take turns.
+                        maximum: 1000
+                        minimum: 2
+                        type: integer
+                      fraction:
+                        description: 'The share of the worst members that are replaced at a boundary, and of the best that
+                          are copied. Each is at least one member. Default: 0.2.'
+                        maximum: 0.5
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                      replace:
+                        description: 'Whether a child replaces one of the worst members. If false, nothing is stopped, and
+                          the child waits for a free slot. Default: true.'
+                        type: boolean
+                      synchronous:
+                        description: 'Pause every member at each boundary, and decide them all together. Default: false.'
+                        type: boolean
                   wilcoxon:
+                    description: 'Prunes a trial that is significantly worse than the best completed trial on the same folds
+                      or episodes.
+
+
+                      It uses a one-sided signed-rank test (Wilcoxon 1945), with reports paired by step in any order. Use
+                      it with `score:
+
+                      mean`, and not for learning curves. A trial with the better mean over the pairs continues, and a study
+                      with several
+
+                      objectives is never pruned.
+
+
+                      `alpha` and `minPairs` set how much evidence is needed. A trial that reports NaN fails, and is never
+                      the reference.
+
+                      Replayable.'
                     type: object
                     properties:
                       alpha:
@@ -932,23 +949,6 @@ spec:
                         description: 'The objective to test, by its metric or its position. If unset, the first. Default:
                           0.'
                         x-kubernetes-preserve-unknown-fields: true
-                    description: 'Prunes a trial that is significantly worse than the best completed trial on the same folds
-                      or episodes.
-
-
-                      It uses a one-sided signed-rank test (Wilcoxon 1945), with reports paired by step in any order. Use
-                      it with `score:
-
-                      mean`, and not for learning curves. A trial with the better mean over the pairs continues, and a study
-                      with several
-
-                      objectives is never pruned.
-
-
-                      `alpha` and `minPairs` set how much evidence is needed. A trial that reports NaN fails, and is never
-                      the reference.
-
-                      Replayable.'
               checkpoints:
                 description: Where checkpoints are stored. Pausing, forking, and resuming after an eviction all need it.
                 type: object

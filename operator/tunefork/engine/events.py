@@ -46,12 +46,16 @@ class Event(Struct, tag=True, frozen=True, omit_defaults=True):
 
 
 class StudyOpened(Event, frozen=True):
+    """The first event of every log. `scripted` says whether the study is driven by ask and tell."""
+
     name: str
     spec: dict[str, Any]
     scripted: bool = False
 
 
 class SpecEdited(Event, frozen=True):
+    """The Study was edited. This holds the whole new spec."""
+
     spec: dict[str, Any]
 
 
@@ -66,6 +70,8 @@ class Prior(Struct, frozen=True):
 
 
 class PriorsLoaded(Event, frozen=True):
+    """The trials of the `warmStart` study were copied into this one."""
+
     priors: list[Prior]
 
 
@@ -80,12 +86,16 @@ class ClockSwitched(Event, frozen=True):
 
 
 class StudyEnded(Event, frozen=True):
+    """The study succeeded or failed. An edit or a retry can continue it."""
+
     succeeded: bool
     reason: str
     message: str
 
 
 class BoundGrown(Event, frozen=True):
+    """A parameter with an open bound got this wider range."""
+
     parameter: str
     low: float
     high: float
@@ -98,11 +108,15 @@ class SamplerStopped(Event, frozen=True):
 
 
 class StateSaved(Event, frozen=True):
+    """An algorithm's state changed. After a restart, the algorithm is restored from the latest."""
+
     role: Literal["sampler", "scheduler"]
     state: AlgorithmState
 
 
 class Warned(Event, frozen=True):
+    """Something went wrong that the user should know about, and that does not stop the study."""
+
     reason: str
     message: str
     count: int = 1
@@ -111,6 +125,8 @@ class Warned(Event, frozen=True):
 
 
 class TrialCreated(Event, frozen=True):
+    """A trial that is not a fork was created. It takes the next trial number."""
+
     params: dict[str, Value]
     seeds: list[int]
     origin: Literal["sampled", "enqueued", "confirmation"] = "sampled"
@@ -232,6 +248,8 @@ class _Header(Struct):
     written_by: str = ""
 
 
+_UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, RecursionError
+
 encode = msgspec.json.encode
 _decode = msgspec.json.Decoder(Entry[Union[*Event.__subclasses__()]]).decode  # type: ignore[misc]
 
@@ -243,10 +261,10 @@ def decode(data: bytes) -> Entry:
         if entry.version == VERSION:
             return entry
         problem = f"format {entry.version}"
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except _UNREADABLE as error:
         problem = str(error)
     written_by = ""
-    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+    with suppress(*_UNREADABLE):
         written_by = msgspec.json.decode(data, type=_Header).written_by
     refuse_if_newer(written_by, problem)
     cause = "it is damaged" if written_by else "it is damaged, or a newer Tunefork wrote it"

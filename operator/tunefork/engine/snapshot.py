@@ -13,7 +13,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, Union, get_args, get_type_hints
 from zlib import crc32
 
-from msgspec import DecodeError, Raw, Struct, defstruct, msgpack
+from msgspec import DecodeError, Raw, Struct, defstruct, json, msgpack
 
 from tunefork import __version__
 from tunefork.engine.events import BoundGrown
@@ -25,7 +25,7 @@ from tunefork.engine.standings import Standings
 from tunefork.engine.state import Failures, Sampling, StudyState, Usage
 from tunefork.engine.trainer import TrainerBehaviour
 from tunefork.engine.trial import Checkpoint, Replicate, Run, Trial
-from tunefork.plugins import StudySpec
+from tunefork.plugins import AlgorithmState, StudySpec
 
 # A snapshot is due after this many events, or a sixth of all so far if that is more. That keeps their cost linear.
 MIN_EVENTS = 20_000
@@ -33,7 +33,7 @@ MIN_EVENTS = 20_000
 _PARTS = (TrialIndex, Ranking, Sampling, Failures, Usage, TrainerBehaviour)
 _CLASSES = (StudyState, *_PARTS, Trial, Replicate, Run, Checkpoint, Series)
 # These fields are restored as None or rebuilt by `_rebuild`. So are caches, whose names begin with an underscore.
-_NOT_STORED = {"first_spec", "spec", "space", "standings", "max_trials"}
+_NOT_STORED = {"first_spec", "spec", "space", "standings", "saved_states", "max_trials"}
 
 
 class _Layout(NamedTuple):
@@ -62,6 +62,8 @@ class _Contents[R](Struct):
     first_spec: dict[str, Any]
     spec: dict[str, Any]
     bounds: list[BoundGrown]
+    # As JSON, because an algorithm may save an integer that is too large for MessagePack.
+    saved_states: bytes
     # The first is the state itself.
     records: list[R]
 
@@ -93,7 +95,8 @@ def take(state: StudyState, position: int) -> bytes:
 
     records = [_record(item, place_of) for item in objects]  # The list grows as objects are found.
     bounds = [BoundGrown(each.name, each.low, each.high) for each in grown_ranges(state)]
-    data = msgpack.encode(_Contents(state.first_spec.to_json(), state.spec.to_json(), bounds, records), enc_hook=dict)
+    specs = state.first_spec.to_json(), state.spec.to_json()
+    data = msgpack.encode(_Contents(*specs, bounds, json.encode(state.saved_states), records), enc_hook=dict)
     return msgpack.encode(_Envelope(_format(), position, crc32(data, position), Raw(data)))
 
 
@@ -142,6 +145,7 @@ def _rebuild(contents: _Contents[Struct]) -> StudyState:
     state: StudyState = objects[0]
     state.first_spec = StudySpec.from_log(contents.first_spec)
     state.space, state.standings = state.first_spec.space, Standings(state.trials)
+    state.saved_states = json.decode(contents.saved_states, type=dict[str, AlgorithmState])
     for bound in contents.bounds:
         state.space = state.space.with_bounds(bound.parameter, bound.low, bound.high)
     for trial in (*state.trials, *state.priors):

@@ -17,6 +17,8 @@ RankKey = tuple[tuple[int, float], Losses]
 
 
 class TrialState(StrEnum):
+    """Where a trial is in its life cycle. Completed, Pruned and Failed are final."""
+
     PENDING = "Pending"
     RUNNING = "Running"
     PAUSED = "Paused"

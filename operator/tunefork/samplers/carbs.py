@@ -24,6 +24,8 @@ CHEAP_SHARE = 0.2
 
 
 class CarbsOptions(ModelOptions):
+    """The options of the `carbs` sampler."""
+
     startup_trials: Annotated[int, Field(ge=1, le=100_000)] = 5
     """How many results to gather before the models are used. Those of a `warmStart` count."""
     cost: Metric | None = None

@@ -28,6 +28,8 @@ CHOICE_RATE, CHOICE_MARGIN = 0.3, 0.15
 
 
 class CmaesOptions(Options):
+    """The options of the `cmaes` sampler."""
+
     population_size: Annotated[int, Field(ge=4, le=MAX_POPULATION)] | None = None
     """How many results make a generation. If unset, 4 + 3 ln(parameters), or `parallelism` if that is more."""
     sigma: Annotated[float, Field(ge=1e-4, le=1)] = 1 / 6

@@ -26,6 +26,8 @@ MAX_COUNTED = 10_000
 
 
 class DehbOptions(Options):
+    """The options of the `dehb` sampler."""
+
     reduction: Annotated[int, Field(ge=2, le=10)] = 3
     """Each rung has this many times the steps of the one below, and gets this many times fewer trials."""
     min_steps: Count | None = None

@@ -22,6 +22,8 @@ MIN_BANDWIDTH, MIN_STEPS = 0.02, 0.4
 
 
 class TpeOptions(ModelOptions):
+    """The options of the `tpe` sampler."""
+
     good_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
     """The share of trials that count as good, up to 25 for each objective."""
     candidates: Annotated[int, Field(ge=1, le=1000)] = 32

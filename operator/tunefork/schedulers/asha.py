@@ -13,6 +13,8 @@ from tunefork.schedulers.common.reserve import BudgetReserve, require_last_step
 
 
 class AshaOptions(rungs.RungOptions):
+    """The options of the `asha` scheduler."""
+
     promote: bool = False
     """Pause a trial that is not among the best, instead of pruning it. Resume it if later trials do worse."""
 

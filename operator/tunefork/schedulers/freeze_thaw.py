@@ -23,6 +23,8 @@ RESUME_ODDS = 1.5
 
 
 class FreezeThawOptions(Options):
+    """The options of the `freezeThaw` scheduler."""
+
     min_steps: Count | None = None
     """The step of the first check. Each later check is at twice the step. If unset, it is 3, or `resource.max` / 32 if
     that is more."""

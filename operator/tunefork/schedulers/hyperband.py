@@ -17,6 +17,8 @@ GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class HyperbandOptions(RungOptions):
+    """The options of the `hyperband` scheduler."""
+
     brackets: Annotated[int, Field(ge=1)] | None = None
     """How many brackets to run, starting with the one that prunes earliest. If unset, all run, and the last never
     prunes."""

@@ -15,6 +15,8 @@ from tunefork.spec.model import Count
 
 
 class MedianOptions(Options):
+    """The options of the `median` scheduler."""
+
     min_trials: Annotated[int, Field(ge=1)] = 3
     """Prune nothing at a step until this many completed trials have reported it."""
     min_steps: Count = 1

@@ -18,6 +18,8 @@ MAX_NESTING = 3
 
 
 class PatientOptions(Options):
+    """The options of the `patient` scheduler."""
+
     scheduler: dict[str, Any]
     """The scheduler to wrap: one name with its options, such as {median: {}}."""
     patience: Count = 3

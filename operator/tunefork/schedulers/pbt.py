@@ -18,6 +18,8 @@ from tunefork.spec.model import Count
 
 
 class PbtOptions(Options):
+    """The options of the `pbt` and `pb2` schedulers."""
+
     interval: Count | None = None
     """The steps between boundaries, at which members save and are compared. If unset, a tenth of `resource.max`."""
     population: Annotated[int, Field(ge=2, le=1000)] | None = None

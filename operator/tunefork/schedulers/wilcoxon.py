@@ -92,6 +92,8 @@ class _Comparison(SignedRanks):
 
 
 class WilcoxonOptions(Options):
+    """The options of the `wilcoxon` scheduler."""
+
     alpha: Annotated[float, Field(gt=0, lt=1)] = 0.1
     """Prune when the p-value is below this. The test is repeated at every report, so wrong prunes are more frequent
     than this."""

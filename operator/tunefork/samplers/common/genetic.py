@@ -21,6 +21,8 @@ CROSSOVER_INDEX, MUTATION_INDEX = 10, 10
 
 
 class GeneticOptions(Options):
+    """The options of the `nsga2` and `nsga3` samplers."""
+
     population_size: Annotated[int, Field(ge=4, le=500)] = 20
     """How many trials are kept as parents. The study's first trials, up to this number, are random."""
     crossover_rate: Annotated[float, Field(ge=0, le=1)] = 0.9

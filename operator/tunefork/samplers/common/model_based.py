@@ -13,6 +13,8 @@ from tunefork.samplers.qmc import Qmc
 
 
 class ModelOptions(Options):
+    """The options of every sampler that fits a model."""
+
     startup_trials: Annotated[int, Field(ge=1, le=100_000)] = 10
     """How many results to gather before the model is used. Those of a `warmStart` count."""
 

@@ -15,6 +15,8 @@ from tunefork_sidecar.wire import MAX_STEP
 
 
 class RungOptions(Options):
+    """The options that place the rungs of `asha` and `hyperband`."""
+
     reduction: Annotated[int, Field(ge=2, le=100)] = 3
     """One trial in this many continues from each rung. Each rung has this many times the steps of the one below."""
     min_steps: Count | None = None

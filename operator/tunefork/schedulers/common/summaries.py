@@ -9,6 +9,8 @@ from tunefork.plugins import StudySpec, TrialView, Values
 
 
 class Summary(Protocol):
+    """Anything that is computed from a curve, one step at a time."""
+
     def add(self, step: float, values: Values) -> None: ...
 
 

@@ -1,7 +1,6 @@
 """The JSON Schema of a Study, for editors. It checks each field alone, and `tunefork validate` checks the whole."""
 
 import json
-from collections.abc import Callable, Mapping
 from inspect import cleandoc
 from typing import Any
 
@@ -13,9 +12,10 @@ from tunefork.spec.model import UNTYPED, Model
 from tunefork.spec.study import API_VERSION, NAME_PATTERN, StudySpec
 
 type Schema = dict[str, Any]
-type Catalogue = Callable[[Role], Mapping[str, type[Algorithm]]]
 
-_ROLES: tuple[Role, ...] = ("sampler", "scheduler")
+ROLES: tuple[Role, ...] = ("sampler", "scheduler")
+# pydantic leaves a bound under its own name when it follows a validator.
+_BOUNDS = {"ge": "minimum", "le": "maximum"}
 # Some YAML readers take 1e-4 for a string.
 _NUMERAL = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 _WHOLE_NUMERAL = r"^[-+]?([0-9]+|[0-9.]+[eE]\+?[0-9]+)$"
@@ -24,14 +24,16 @@ _CONTAINER = {"type": "object", "properties": {"image": {"type": "string"}, "com
 _POD = {"type": "object", "required": ["containers"], "properties": {"containers": {"items": _CONTAINER}}}
 
 
-def _all_installed(role: Role) -> dict[str, type[Algorithm]]:
-    return {name: entry.load() for name, entry in installed(role).items()}
+def algorithms(role: Role, *, plugins: bool = False) -> dict[str, type[Algorithm]]:
+    """The built-in algorithms, and with `plugins` every other one that is installed."""
+    entries = installed(role).items()
+    return {name: entry.load() for name, entry in entries if plugins or entry.module.startswith("tunefork.")}
 
 
-def study_schema(catalogue: Catalogue = _all_installed) -> str:
-    algorithms = {role: catalogue(role) for role in _ROLES}
+def study_schema(*, plugins: bool = True) -> str:
+    by_role = {role: algorithms(role, plugins=plugins) for role in ROLES}
     models: list[type[Model]] = [StudySpec]
-    models += [kind.options_model for kinds in algorithms.values() for kind in kinds.values()]
+    models += [kind.options_model for kinds in by_role.values() for kind in kinds.values()]
     references, generated = models_json_schema(
         [(model, "validation") for model in dict.fromkeys(models)], ref_template="#/definitions/{model}"
     )
@@ -40,7 +42,7 @@ def study_schema(catalogue: Catalogue = _all_installed) -> str:
     definitions["Parameter"]["oneOf"] = [{"required": [kind]} for kind in ("float", "int", "choice")]
     fields = definitions["StudySpec"]["properties"]
     fields["template"] |= {"required": ["spec"], "properties": {"spec": _POD}}
-    for role, kinds in algorithms.items():
+    for role, kinds in by_role.items():
         options = {
             name: {"description": cleandoc(kind.__doc__ or ""), "allOf": [references[kind.options_model, "validation"]]}
             for name, kind in kinds.items()
@@ -67,14 +69,19 @@ def study_schema(catalogue: Catalogue = _all_installed) -> str:
     return json.dumps(schema, indent=1) + "\n"
 
 
-def _with_types(node: Schema, *, is_field: bool = False) -> Schema:
-    """Restores the types that the CRD leaves out: an untyped field is a number, and an untyped item is any scalar."""
+def normalised(node: Schema) -> Schema:
+    """One node of pydantic's schema, with an optional value as its own type, and bounds under their standard names."""
     kinds = [each for each in node.get("anyOf", []) if each != {"type": "null"}]
     if len(kinds) == 1:
         node = {key: value for key, value in node.items() if key != "anyOf"} | kinds[0]
-    renamed = {"ge": "minimum", "le": "maximum"}
-    kept = {key: value for key, value in node.items() if value is not None and not key.startswith(("x-", "title"))}
-    result = {renamed.get(key, key): value for key, value in kept.items()}
+    bounds = {new: node[old] for old, new in _BOUNDS.items() if old in node}
+    return {key: value for key, value in node.items() if key not in _BOUNDS} | bounds
+
+
+def _with_types(node: Schema, *, is_field: bool = False) -> Schema:
+    """Restores the types that the CRD leaves out: an untyped field is a number, and an untyped item is any scalar."""
+    node = normalised(node)
+    result = {key: value for key, value in node.items() if value is not None and not key.startswith(("x-", "title"))}
     if "x-kubernetes-int-or-string" in node:
         result |= {"type": ["integer", "string"], "pattern": _WHOLE_NUMERAL}
     elif UNTYPED.items() <= node.items() and "type" not in node:

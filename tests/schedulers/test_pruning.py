@@ -11,7 +11,7 @@ from tests.studies import falling_curve, manifest, spec_of
 from tunefork.engine.engine import Engine
 from tunefork.errors import SpecError
 from tunefork.plugins.registry import build_scheduler
-from tunefork.schedulers.wilcoxon import p_value, wilcoxon_worse
+from tunefork.schedulers.wilcoxon import SignedRanks, wilcoxon_worse
 from tunefork.testing import simulate
 from tunefork_sidecar import wire
 
@@ -184,7 +184,7 @@ def test_bad_options_are_refused_with_their_path_or_fix(scheduler, message):
 def test_signed_rank_test_agrees_with_scipy(pairs, decimals):
     differences = np.random.default_rng(pairs).normal(0.3, 2, pairs).round(decimals)
     expected = stats.wilcoxon(differences, alternative="greater").pvalue
-    assert p_value(differences.tolist()) == pytest.approx(expected)
+    assert SignedRanks(differences.tolist()).p_value() == pytest.approx(expected)
 
 
 def test_wilcoxon_worse_is_one_sided_and_finds_nothing_in_equal_runs():

@@ -37,6 +37,7 @@ def test_every_example_passes_whether_1e_4_is_read_as_a_number_or_a_string():
         ({"parameters": [{"name": "x", "choice": ["a", [1]]}]}, ".parameters[0].choice[1]"),
         ({"parameters": [{"name": "x"}]}, ".parameters[0]"),
         ({"budget": {"duration": "90"}}, ".budget.duration"),
+        ({"parallelism": 1001}, ".parallelism"),
         ({"sampler": "tpe"}, ".sampler"),
         ({"sampler": {"tpe": {"startup": 3}}}, ".sampler.tpe"),
         ({"scheduler": {"pbt": {"fraction": 0.9}}}, ".scheduler.pbt.fraction"),

@@ -78,8 +78,8 @@ class Context:
                 self.resume(number)
 
     def resume(self, number: int) -> bool:
-        """Queues a trial if it is paused and is not waiting for its population. Returns whether it did."""
-        if number not in self.state.index.paused or number in self.state.index.at_barrier:
+        """Queues a paused trial if it may be resumed. Returns whether it did."""
+        if not self.state.index.is_resumable(number):
             return False
         self.move(self.state.index.paused[number], PENDING)
         return True

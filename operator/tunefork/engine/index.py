@@ -26,6 +26,10 @@ class TrialIndex:
     on_target: set[int] = field(default_factory=set)
     confirmed: set[int] = field(default_factory=set)
 
+    def is_resumable(self, number: int) -> bool:
+        """Whether a trial is paused, and is not waiting for its population."""
+        return number in self.paused and number not in self.at_barrier
+
     def update(self, trial: Trial, old_state: TrialState | None) -> None:
         """Files a trial that is new or has changed state."""
         if old_state:

@@ -7,8 +7,7 @@ from tunefork_sidecar import wire
 
 
 def missing_metric(spec: StudySpec, replicate: Replicate, exited: wire.Exited) -> str | None:
-    wanted = [*spec.metrics, *(constraint.metric for constraint in spec.constraints)]
-    missing = next((name for name in wanted if name not in replicate.series.latest), None)
+    missing = next((name for name in spec.required_metrics if name not in replicate.series.latest), None)
     if missing is None:
         return None if replicate.series.scored else "it never reported every objective at one step"
     # The sidecar has checked that each name in `names_seen` would work as a metric. Other printed names may not.

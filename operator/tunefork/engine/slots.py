@@ -42,10 +42,7 @@ def _resume(context: Context) -> bool:
         return context.resume(min(state.index.suspended))
 
     def first_candidate() -> int | None:
-        candidates = context.scheduler.resume_candidates(context.view)
-        return next(
-            (each for each in candidates if each in state.index.paused and each not in state.index.at_barrier), None
-        )
+        return next(filter(state.index.is_resumable, context.scheduler.resume_candidates(context.view)), None)
 
     number = context.call_scheduler(first_candidate)
     return number is not None and context.resume(number)

@@ -3,7 +3,8 @@
 from inspect import cleandoc
 
 from tunefork.generate.reference import field_table
-from tunefork.generate.schema import built_ins, structural
+from tunefork.generate.schema import structural
+from tunefork.json_schema import ROLES, algorithms
 
 _INTRODUCTION = """# Samplers and schedulers
 
@@ -24,10 +25,9 @@ or [a scheduler](../how-to/write-a-scheduler.md)."""
 
 def catalogue() -> str:
     parts = [_INTRODUCTION]
-    for role in ("sampler", "scheduler"):
-        algorithms = built_ins(role)
+    for role in ROLES:
         parts.append(f"## {role.capitalize()}s")
-        for name, kind in algorithms.items():
+        for name, kind in algorithms(role).items():
             parts += [f"### `{name}`", cleandoc(kind.__doc__ or "")]
             if kind.options_model.model_fields:
                 parts.append(field_table(structural(kind.options_model)))

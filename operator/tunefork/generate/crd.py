@@ -2,8 +2,8 @@
 
 from inspect import cleandoc
 
-from tunefork.generate.schema import built_ins, structural
-from tunefork.json_schema import Schema
+from tunefork.generate.schema import structural
+from tunefork.json_schema import ROLES, Schema, algorithms
 from tunefork.operator.resources.status_schema import StudyStatus
 from tunefork.plugins.registry import Role
 from tunefork.spec.changes import EDITABLE, SCORING_FIELDS
@@ -46,8 +46,8 @@ def crd() -> Schema:
 def _study() -> Schema:
     spec = structural(StudySpec)
     spec["required"].append("template")
-    for role in ("sampler", "scheduler"):
-        spec["properties"][role] |= _algorithms(role)
+    for role in ROLES:
+        spec["properties"][role] |= _choice_of(role)
     return {
         "description": "A hyperparameter search. Each trial runs the template's trainer with other parameters.",
         "type": "object",
@@ -77,10 +77,10 @@ def _fixed(field: str) -> tuple[str, str]:
     )
 
 
-def _algorithms(role: Role) -> Schema:
+def _choice_of(role: Role) -> Schema:
     """Other names are let through, since a plug-in needs no change here."""
     known = {
         name: structural(kind.options_model) | {"description": cleandoc(kind.__doc__ or "")}
-        for name, kind in built_ins(role).items()
+        for name, kind in algorithms(role).items()
     }
     return {"minProperties": 1, "maxProperties": 1, "properties": known, **UNTYPED}

@@ -2,9 +2,7 @@
 
 import json
 
-from tunefork.json_schema import Schema
-from tunefork.plugins.algorithm import Algorithm
-from tunefork.plugins.registry import Role, installed
+from tunefork.json_schema import Schema, normalised
 from tunefork.spec.model import UNTYPED, Model
 
 _KEPT = {
@@ -12,12 +10,6 @@ _KEPT = {
     *("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"),
     *("x-kubernetes-validations", "x-kubernetes-preserve-unknown-fields", "x-kubernetes-int-or-string"),
 }
-# pydantic leaves a bound under its own name when it follows a validator.
-_RENAMED = {"ge": "minimum", "le": "maximum"}
-
-
-def built_ins(role: Role) -> dict[str, type[Algorithm]]:
-    return {name: each.load() for name, each in installed(role).items() if each.module.startswith("tunefork.")}
 
 
 def structural(model: type[Model]) -> Schema:
@@ -26,14 +18,12 @@ def structural(model: type[Model]) -> Schema:
 
 
 def _converted(node: Schema, definitions: Schema) -> Schema:
+    node = normalised(node)
     if "anyOf" in node:
-        kinds = [each for each in node["anyOf"] if each.get("type") != "null"]
-        only = kinds[0] if len(kinds) == 1 else UNTYPED
-        return _converted(only | {key: value for key, value in node.items() if key != "anyOf"}, definitions)
+        node = UNTYPED | node
     if "$ref" in node:
         target = definitions[node["$ref"].rpartition("/")[2]]
         return _converted(target | {key: value for key, value in node.items() if key != "$ref"}, definitions)
-    node = node | {new: node[old] for old, new in _RENAMED.items() if old in node}
     schema = {"description": _described(node)} if "description" in node else {}
     result: Schema = schema | {key: value for key, value in node.items() if key in _KEPT}
     if "type" not in node:

@@ -31,6 +31,10 @@ class Table:
         self.losses = data[:, _LOSSES : _LOSSES + objectives]
         # One column a constraint: how far outside it the trial is, negative inside, NaN if it did not say.
         self.excesses = data[:, _LOSSES + objectives :]
+        self.failed: Flags = np.isnan(self.losses[:, 0])
+        self.feasible: Flags = ~self.failed & (self.violations == 0)
+        # The rows whose losses are final, whether or not they are feasible.
+        self.ran_to_end: Flags = data[:, _RAN_TO_END] > 0
 
     def __len__(self) -> int:
         return len(self.units)
@@ -40,20 +44,6 @@ class Table:
 
     def subset(self, rows: Indices) -> Table:
         return Table(self.cube, self.units[rows], self._data[rows], self.losses.shape[1], 0)
-
-    @cached_property
-    def failed(self) -> Flags:
-        return np.isnan(self.losses[:, 0])
-
-    @cached_property
-    def ran_to_end(self) -> Flags:
-        """The rows whose losses are final, whether or not they are feasible."""
-        return self._data[:, _RAN_TO_END] > 0
-
-    @cached_property
-    def feasible(self) -> Flags:
-        feasible: Flags = ~self.failed & (self.violations == 0)
-        return feasible
 
     @cached_property
     def order(self) -> Indices:

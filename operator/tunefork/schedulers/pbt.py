@@ -88,7 +88,7 @@ class Pbt(Scheduler):
         # A child that replaces nobody may wait for as long as its parent trains.
         awaited = [each for each in population.live if self._options.replace or not _is_waiting_child(each)]
         settled = population.settled_step(trial, awaited) if reserve.allows(None) else None
-        if settled and (fork := self._fork(study, population, population.compare(settled), trial, ())):
+        if settled and (fork := self._fork(population, population.compare(settled), trial, ())):
             return fork
         if at_boundary and (waiting := self._waiting(study, population, step)):
             where = f"{self.spec.unit} {step}"
@@ -105,7 +105,7 @@ class Pbt(Scheduler):
                 continue
             reserve.commit(member)
             may_fork = member is not reserve.must_finish and reserve.allows(None)
-            if may_fork and (fork := self._fork(study, population, comparison, member, forks)):
+            if may_fork and (fork := self._fork(population, comparison, member, forks)):
                 decisions[member.number] = fork
                 forks.append(fork)
                 reserve.commit(None)
@@ -141,15 +141,10 @@ class Pbt(Scheduler):
         return self.checkpoint_steps.crossed(trial.previous_step, trial.step)
 
     def _fork(
-        self,
-        study: StudyView,
-        population: Population,
-        comparison: Comparison,
-        trial: TrialView,
-        planned: Sequence[Fork],
+        self, population: Population, comparison: Comparison, trial: TrialView, planned: Sequence[Fork]
     ) -> Fork | None:
         """The fork that this member's report calls for. `planned` are decided, but not yet in the view."""
-        step, unit, replace = comparison.step, self.spec.unit, self._options.replace
+        study, step, unit, replace = population.study, comparison.step, self.spec.unit, self._options.replace
         if not (comparison.winners and self._may_spend_trial(study, population, step, len(planned))):
             return None
         forked = sum(child.first_step == step for child in population.children) + len(planned)

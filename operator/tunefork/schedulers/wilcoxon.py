@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import NormalDist
 from typing import Annotated
 
@@ -20,14 +20,7 @@ MAX_EXACT_PAIRS = 50
 
 def wilcoxon_worse(losses: Sequence[float], reference: Sequence[float], alpha: float = 0.1) -> bool:
     """Whether a one-sided signed-rank test at level `alpha` finds `losses` higher than their pairs in `reference`."""
-    return p_value([ours - theirs for ours, theirs in zip(losses, reference, strict=True)]) < alpha
-
-
-def p_value(differences: Sequence[float]) -> float:
-    test = SignedRanks()
-    for difference in differences:
-        test.include(difference)
-    return test.p_value()
+    return SignedRanks(ours - theirs for ours, theirs in zip(losses, reference, strict=True)).p_value() < alpha
 
 
 class SignedRanks:
@@ -36,12 +29,14 @@ class SignedRanks:
     Ranks are doubled, which keeps them whole even among ties.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, differences: Iterable[float] = ()) -> None:
         self._sizes: list[float] = []
         self._positive_sizes: list[float] = []
         self._positive_rank_sum = 0
         # The sum of t^3 - t over each group of t equal sizes.
         self._ties = 0
+        for difference in differences:
+            self.include(difference)
 
     def include(self, difference: float) -> None:
         if not (size := abs(difference)) > 0:

@@ -195,14 +195,13 @@ class StudySpec(Model):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        metrics = [objective.metric for objective in self.objectives]
-        if len(set(metrics)) < len(metrics):
+        if len(set(self.metrics)) < len(self.metrics):
             raise FieldError("objectives", "each metric may be listed once")
-        if self.resource and self.resource.unit in metrics:
+        if self.resource and self.resource.unit in self.metrics:
             raise FieldError("resource.unit", f"{self.resource.unit!r} is also an objective's metric")
-        if len(metrics) > 1 and self.has_open_bounds:
+        if len(self.metrics) > 1 and self.has_open_bounds:
             raise FieldError("parameters", "an open bound needs one objective, to tell which trials are best")
-        if self.confirm_top and (len(metrics) > 1 or self.budget.trials is None):
+        if self.confirm_top and (len(self.metrics) > 1 or self.budget.trials is None):
             raise FieldError("confirmTop", "needs one objective, and budget.trials to say when the search ends")
         limits = self.budget.trials, self.budget.steps, self.budget.duration, self.budget.gpu_hours
         if not (any(limits) or self.has_target or "grid" in self.sampler):

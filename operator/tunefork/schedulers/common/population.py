@@ -21,7 +21,7 @@ class Population:
     """The latest `size` sampled trials, and their descendants."""
 
     def __init__(self, study: StudyView, size: int, interval: int, fraction: float) -> None:
-        self._study, self._interval, self._fraction = study, interval, fraction
+        self.study, self._interval, self._fraction = study, interval, fraction
         roots = [trial.number for trial in study.trials if trial.parent is None]
         sampled = (len(roots) - 1) % size + 1 if roots else 0
         self.trials = study.trials[roots[-sampled] :] if roots else []
@@ -37,8 +37,8 @@ class Population:
         return max(min(round(self._fraction * count), count // 2), 1)
 
     def compare(self, step: int) -> Comparison:
-        rows = rows_at(self._study, self.trials, step)
-        ranked = [self._study.trials[number] for number in rank_keys(self._study, rows, step)]
+        rows = rows_at(self.study, self.trials, step)
+        ranked = [self.study.trials[number] for number in rank_keys(self.study, rows, step)]
         quota = self.quota(len(ranked))
         losers = ranked[max(len(ranked) - quota, 1) :]
         winners = [

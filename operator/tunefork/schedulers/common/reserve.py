@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
 from tunefork.plugins import Scheduler, StudySpec, StudyView, TrialState, TrialView
@@ -38,6 +39,7 @@ class WorkLeft:
         return max(pace, min(study.step_seconds or 0.0, trained / steps))
 
 
+@dataclass(eq=False)
 class BudgetReserve:
     """Says what the budget allows at one moment. A segment is the training up to a trial's next checkpoint step.
 
@@ -45,27 +47,23 @@ class BudgetReserve:
     segment is being decided, and so is not counted as running.
     """
 
-    def __init__(
-        self,
-        study: StudyView,
-        scheduler: Scheduler,
-        candidates: Callable[[], Iterable[TrialView]],
-        deciding: TrialView | None = None,
-    ) -> None:
-        self._study = study
-        self._scheduler = scheduler
-        self._candidates = candidates
-        self._last_step = study.last_step or require_last_step(study.spec)
-        self._training = {number: trial for number, trial in study.active.items() if trial is not deciding}
+    study: StudyView
+    scheduler: Scheduler
+    candidates: Callable[[], Iterable[TrialView]]
+    deciding: TrialView | None = None
+
+    def __post_init__(self) -> None:
+        self._last_step = self.study.last_step or require_last_step(self.study.spec)
+        self._training = {number: trial for number, trial in self.study.active.items() if trial is not self.deciding}
         self._children = 0
-        self._left = WorkLeft(study)
+        self._left = WorkLeft(self.study)
 
     @cached_property
     def leader(self) -> TrialView | None:
         """The best candidate that can still be finished."""
-        if self._study.work_left is None:
+        if self.study.work_left is None:
             return None
-        study, candidates = self._study, list(self._candidates())
+        study, candidates = self.study, list(self.candidates())
         if not study.standing(self._last_step):  # Any finished model is better than none.
             unfinished = [*study.active.values(), *study.paused.values()]
             candidates += sorted(unfinished, key=lambda each: (-each.step, each.number))
@@ -75,7 +73,7 @@ class BudgetReserve:
     @property
     def must_finish(self) -> TrialView | None:
         """The leader, once it can wait no longer."""
-        stops = self._scheduler.checkpoint_steps
+        stops = self.scheduler.checkpoint_steps
         longest = max(map(self._segment, (0, *stops.at)))
         if self.leader is None or self._fits(self.leader, None, longest, leader_waits=True):
             return None
@@ -97,8 +95,8 @@ class BudgetReserve:
     def why(self) -> str:
         assert self.leader is not None
         return (
-            f"the last {self._study.work_left:.0%} of the budget is reserved to train trial {self.leader.number} "
-            f"from {self._study.spec.unit} {self.leader.step:g} to {self._last_step}"
+            f"the last {self.study.work_left:.0%} of the budget is reserved to train trial {self.leader.number} "
+            f"from {self.study.spec.unit} {self.leader.step:g} to {self._last_step}"
         )
 
     def _fits(self, leader: TrialView, extra: TrialView | None, segment: float, leader_waits: bool = False) -> bool:
@@ -111,11 +109,10 @@ class BudgetReserve:
         busy = sum(self._seconds(each, steps) for each, steps in others)
         if TIME_MARGIN * (finish + extra_seconds + busy) > self._left.pod_seconds:
             return False
-        if leader_waits or self._scheduler.synchronous or leader.state is not TrialState.RUNNING:
-            return TIME_MARGIN * (finish + extra_seconds + busy / self._study.spec.parallelism) <= self._left.clock
-        return (
-            segment > 0 or TIME_MARGIN * finish <= self._left.clock
-        )  # Training beside the leader takes none of its time.
+        if leader_waits or self.scheduler.synchronous or leader.state is not TrialState.RUNNING:
+            return TIME_MARGIN * (finish + extra_seconds + busy / self.study.spec.parallelism) <= self._left.clock
+        # Training beside the leader takes none of its time.
+        return segment > 0 or TIME_MARGIN * finish <= self._left.clock
 
     def _may_finish(self, trial: TrialView) -> bool:
         rest = self._last_step - trial.step
@@ -124,7 +121,7 @@ class BudgetReserve:
         )
 
     def _segment(self, step: float) -> float:
-        stops = self._scheduler.checkpoint_steps
+        stops = self.scheduler.checkpoint_steps
         ahead = [self._last_step, *(each for each in stops.at if each > step)]
         if stops.every:
             ahead.append((int(step) // stops.every + 1) * stops.every)
@@ -133,5 +130,5 @@ class BudgetReserve:
     def _seconds(self, trial: TrialView | None, steps: float) -> float:
         if steps <= 0:
             return 0.0
-        starts = math.ceil(steps / self._segment(0)) if self._scheduler.synchronous else 1
-        return steps * self._left.pace(trial) + starts * (self._study.switch_seconds or 0.0)
+        starts = math.ceil(steps / self._segment(0)) if self.scheduler.synchronous else 1
+        return steps * self._left.pace(trial) + starts * (self.study.switch_seconds or 0.0)

@@ -117,3 +117,6 @@ def test_a_trial_on_a_spot_node_resumes_after_its_pod_is_deleted(cluster, namesp
     assert (best["state"], best["step"], best["values"]["unbroken"]) == ("Completed", 9, 1)
     assert best["values"]["began"] >= 3
     assert status["trials"]["total"] == 1
+    why = team.tunefork("why", "spot", 0)
+    assert "interrupted" in why.stdout
+    assert "warning" not in why.stderr  # The client and the operator have the same version.

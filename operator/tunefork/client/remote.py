@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
+from tunefork.client import versions
 from tunefork.client.user_api import Refused, UserApi
 from tunefork.client.volume import Volume, mounted
 from tunefork.engine.state import StudyState
@@ -63,6 +64,7 @@ class RemoteStudy(Source):
         self.namespace = namespace or self._api.namespace
         self._follower = Follower()
         self._tokens: dict[str, str] = {}
+        self._version_checked = False
         self.study = self.refresh()
 
     @property
@@ -108,6 +110,21 @@ class RemoteStudy(Source):
 
     def ask_operator(self, path: str, *, send: bytes | None = None) -> bytes:
         """Sends the operator a request through the API server's service proxy, with the study's token."""
+        if not self._version_checked:
+            versions.warn_if_different(self._operator_version())
+            self._version_checked = True
+        return self._request(path, send)
+
+    def _operator_version(self) -> str:
+        try:
+            return self._request("version").decode()
+        except Refused as error:
+            # This text comes from the operator. A 404 from the API server names what is missing.
+            if str(error).endswith("404: Not Found"):
+                return versions.UNVERSIONED
+            raise
+
+    def _request(self, path: str, send: bytes | None = None) -> bytes:
         ref, results = self._ref, self.status.get("results")
         if results is None:
             raise Unavailable(f"{ref.name} has not begun: {self._status_message}")

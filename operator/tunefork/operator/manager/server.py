@@ -7,6 +7,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from redis import RedisError
 
+from tunefork import __version__
 from tunefork.operator.controller.context import ControllerContext
 from tunefork.operator.manager.restore import accept_log
 from tunefork.operator.manager.studies import StudyManager
@@ -31,6 +32,10 @@ def application(context: ControllerContext, studies: StudyManager, is_ready: asy
         """Does not depend on Redis, so that the command line can still be told that Redis is down."""
         return web.Response(text="ok") if is_ready.is_set() else web.Response(status=503, text="cannot list Studies")
 
+    async def version(request: web.Request) -> web.Response:
+        store_for(request)
+        return web.Response(text=__version__)
+
     async def restore(request: web.Request) -> web.Response:
         store_for(request)
         await accept_log(context, studies.controllers.get(request.match_info["uid"]), request)
@@ -54,6 +59,7 @@ def application(context: ControllerContext, studies: StudyManager, is_ready: asy
     app = web.Application(middlewares=[_explain_outage])
     app.router.add_get("/healthz", health)
     app.router.add_get("/readyz", readiness)
+    app.router.add_get(f"{_STUDY}/version", version)
     app.router.add_put(f"{_STUDY}/log", restore)
     app.router.add_get(f"{_STUDY}/snapshot", snapshot)
     app.router.add_get(f"{_STUDY}/log/{{start:[0-9]{{1,15}}}}", log)

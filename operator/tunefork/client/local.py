@@ -32,7 +32,7 @@ class LocalStudy(StudyFolder, Source):
         self._stored = StudyFolder(root, name)
         # The extra entry's position and content, as of the last call of `identity`.
         self._extra: tuple[int, bytes] | None = None
-        # The state after the extra entry, by its identity.
+        # A copy of the state with the extra entry applied, by `_version`. Only the latest is kept.
         self._copies: dict[str, StudyState] = {}
 
     def read(self) -> StudyState:

@@ -85,7 +85,7 @@ class Volume:
                 execute, self._pod, self._namespace, container="helper", command=command, **options
             )
         except client.ApiException as error:
-            raise TuneforkError(f"cannot enter the Pod that copies checkpoints: {error.reason}") from None
+            raise TuneforkError(f"cannot exec into the Pod that copies checkpoints: {error.reason}") from None
         connection.sock.settimeout(STALL_SECONDS)
         output, errors = output or io.BytesIO(), io.BytesIO()
         with contextlib.closing(connection):
@@ -117,10 +117,10 @@ def _wait_until_running(api: UserApi, path: str) -> None:
     deadline = time.monotonic() + START_SECONDS
     while not pod_status.running_since(pod := api.json("GET", path), "helper"):
         ended = pod_status.termination(pod, "helper", time.time())
-        finding = ended or wait_reasons.from_pod(pod)
-        cannot_start = ended or (finding and "Image" in finding.reason)
+        cause = ended or wait_reasons.from_pod(pod)
+        cannot_start = ended or (cause and "Image" in cause.reason)
         if cannot_start or time.monotonic() > deadline:
-            why = finding.message if finding else "it timed out"
+            why = cause.message if cause else "it timed out"
             if "PersistentVolumeClaim" in why:
                 why += " (if a restore made the claim with the wrong class, delete the Study and restore again)"
             raise TuneforkError(f"the Pod that copies checkpoints, in the trainer's image, did not start: {why}")

@@ -38,7 +38,7 @@ class Restore:
         self.document = given | {"metadata": given["metadata"] | ({"name": name} if name else {}), "spec": spec}
         self.manifest = parse_stored_manifest(self.document)
         self.contents = _read_contents(archive, self.manifest, to_cluster=to_cluster)
-        gc.collect()  # A state has cycles, and must be freed before `into_folder` folds the log again.
+        gc.collect()  # A state has cycles, and must be freed before `into_folder` replays the log again.
 
     def into_folder(self, root: Path) -> Path:
         """Restores to a local folder, and returns the path of the Study's manifest there."""
@@ -101,7 +101,7 @@ class Restore:
 
 
 def _read_contents(archive: Archive, manifest: Manifest, *, to_cluster: bool) -> Contents:
-    """Folds the log as it is read, so a damaged one is refused before it is all in memory."""
+    """Replays the log as it is read, so a damaged one is refused before it is all in memory."""
     state = replay_untrusted(archive.entries())
     check_migration(state, manifest.spec, scripted=not to_cluster)
     manifest.spec.check_submitted(state.spec)

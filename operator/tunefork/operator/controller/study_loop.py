@@ -155,9 +155,9 @@ class StudyLoop:
             self._was_quick = clock.monotonic() - began < QUICK_SECONDS
             return entry
 
-        is_full = len(state.live) >= state.spec.parallelism
+        cannot_sample = len(state.live) >= state.spec.parallelism
         is_small = len(inputs) <= FEW_REPORTS and all(isinstance(each, wire.Report) for each in inputs)
-        return step() if self._was_quick and is_full and is_small else await asyncio.to_thread(step)
+        return step() if self._was_quick and cannot_sample and is_small else await asyncio.to_thread(step)
 
     @property
     def _is_idle(self) -> bool:

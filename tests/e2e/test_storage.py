@@ -12,7 +12,7 @@ def test_a_lost_log_is_named_and_never_restarts_the_study(team, cluster):
     status = team.ended("wiped", "Failed")
     assert "Redis has lost part of this study's log" in status["message"]
     assert status["bestValue"] == 1
-    assert "not whole" in team.tunefork("best", "wiped", check=False).stderr
+    assert "log is incomplete" in team.tunefork("best", "wiped", check=False).stderr
     eventually(lambda: not team.pods("wiped"), "the Pod to go")
 
 

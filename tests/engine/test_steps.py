@@ -205,11 +205,21 @@ def test_a_hang_is_ended_also_where_steps_count_from_zero():
     assert driver.run_of(0).order == "stop"
 
 
-def test_a_save_from_the_middle_of_a_step_is_not_resumed_from():
+@pytest.mark.parametrize("first, second", [(1, 2), (1, 1.5), (0.25, 0.5)])
+def test_a_save_from_the_middle_of_a_step_is_not_resumed_from(first, second):
     driver = ManualDriver(**SAVING)
-    say(driver, 0, (1, 4), (1, 3), (2, 2), save=True)
+    say(driver, 0, (first, 4), (first, 3), (second, 2), save=True)
     driver.evict(0)
     assert driver.engine.assignment(driver.run_of(0)).checkpoint == "run-0.2"
+
+
+def test_a_save_from_the_middle_of_step_zero_is_not_resumed_from():
+    driver = ManualDriver(**SAVING)
+    say(driver, 0, (0, 6), (0, 5), (1, 4), (1, 3), (2, 2))
+    driver.evict(0)
+    say(driver, 0, (0, 6), save=True)
+    driver.evict(0)
+    assert driver.engine.assignment(driver.run_of(0)).checkpoint is None
 
 
 def test_a_save_is_not_resumed_from_until_its_constraint_has_come():

@@ -57,7 +57,7 @@ def _record(context: Context, run: Run, report: wire.Report, saved: int | None) 
     diverged = [name for name in spec.metrics if report.metrics.get(name, 0) is None]
     # Step 0 may be an evaluation of untrained weights, unless it is a fold that counts toward a mean.
     if diverged and (step > 0 or spec.mean_metrics):
-        context.fail(run, Reason.DIVERGED, f"diverged: {diverged[0]} was NaN or infinite at {spec.unit} {step:g}")
+        context.fail(run, Reason.DIVERGED, f"diverged: {diverged[0]} was NaN or infinite at {spec.unit} {step:.15g}")
     else:
         judge(context, run)
 
@@ -112,7 +112,7 @@ def _check_repeat(context: Context, run: Run, report: wire.Report) -> wire.Repor
             context.fail(
                 run,
                 Reason.BAD_REPORT,
-                f"its {spec.unit} went back from {run.replicate.pace.step:g} to {step:g}, where {name} was "
+                f"its {spec.unit} went back from {run.replicate.pace.step:.15g} to {step:.15g}, where {name} was "
                 f"{earlier[name]:g} and is now {report.metrics[name]}. {_FOLD_ADVICE} If the training has several "
                 "stages, keep counting steps across them. If several processes print the metric, print it from one.",
             )

@@ -70,7 +70,9 @@ class TrainerBehaviour:
 
     def is_mid_step(self, replicate: Replicate, report: Report) -> bool:
         """Whether a trainer that resumed after the step of its latest report would skip some of its work."""
-        is_complete = report.step in replicate.series.scored and not report.pending
+        # A report at step 0 or at a fraction is never pending, so there only the pace tells whether more will come.
+        is_whole = report.step >= 1 and report.step == int(report.step)
+        is_complete = is_whole and report.step in replicate.series.scored and not report.pending
         if is_complete or report.last or replicate.trial.rules < RULES:
             return False
         awaits = report.pending and self._awaits_constraint(replicate.spec, replicate.series.scored[report.step])

@@ -39,7 +39,7 @@ def warnings(state: StudyState) -> dict[str, str]:
         found["NoneCompleted"] = f"no trial completed, and trial {failure.number} failed: {failure.message}"
     if outcome and state.spec.checkpoints and (best := state.ranking.best) and not best.replicates[0].score_checkpoint:
         last = best.replicates[0].resume_from
-        kept = f", so its checkpoint of {state.spec.unit} {last.step:g} is kept as {last.name}" if last else ""
+        kept = f", so its checkpoint of {state.spec.unit} {last.step:.15g} is kept as {last.name}" if last else ""
         found["BestNotSaved"] = (
             f"the best trial ({best.number}) has no checkpoint at the step of its score{kept}; {SAVING_ADVICE}"
         )

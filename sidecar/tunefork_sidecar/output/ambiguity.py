@@ -54,7 +54,7 @@ def two_series(writer: PatternWriter, name: str, counted: Occurrence, numbered: 
 
 def two_folds(unit: str | None, name: str, step: float, fold: Fold, line: str) -> AmbiguousLine:
     return AmbiguousLine(
-        f"{name} is printed for {unit} {step:g} again in {fold.word} {fold.number}, so each {fold.word} would "
+        f"{name} is printed for {unit} {step:.15g} again in {fold.word} {fold.number}, so each {fold.word} would "
         f"overwrite the one before: {quoted(line)}. To use the mean of all {fold.word}s as the score, set "
         f"`resource: {{unit: {fold.word}, max: {fold.total or 'K'}}}` and give the objective `score: mean`."
         + ("" if fold.total else f" K is the number of {fold.word}s.")

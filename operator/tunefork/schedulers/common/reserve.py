@@ -96,7 +96,7 @@ class BudgetReserve:
         assert self.leader is not None
         return (
             f"the last {self.study.work_left:.0%} of the budget is reserved to train trial {self.leader.number} "
-            f"from {self.study.spec.unit} {self.leader.step:g} to {self._last_step}"
+            f"from {self.study.spec.unit} {self.leader.step:.15g} to {self._last_step}"
         )
 
     def _fits(self, leader: TrialView, extra: TrialView | None, segment: float, leader_waits: bool = False) -> bool:

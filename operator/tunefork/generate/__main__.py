@@ -1,3 +1,5 @@
+"""Writes every generated file."""
+
 from pathlib import Path
 
 from tunefork.generate import generated_files

@@ -6,6 +6,8 @@ from tunefork_sidecar.sleep import sleep
 
 
 class Clock:
+    """The real clock."""
+
     now = staticmethod(time.time)
     monotonic = staticmethod(time.monotonic)
     sleep = staticmethod(sleep)

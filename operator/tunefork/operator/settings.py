@@ -21,6 +21,8 @@ _CREDENTIALS = {
 
 
 class RedisAddress(Model):
+    """Where Redis is, and the users that the operator and the trials connect as."""
+
     url: str
     username: str = ""
     # In PEM. If it is empty, the image's certificate authorities are trusted.
@@ -30,6 +32,8 @@ class RedisAddress(Model):
 
 
 class Settings(Model):
+    """The chart's values that the operator needs, and its credentials."""
+
     key: SecretStr
     password: SecretStr
     trial_password: SecretStr = SecretStr("")

@@ -18,6 +18,8 @@ Format = Literal["table", "csv", "json", "page"]
 
 
 class Column(NamedTuple):
+    """A column's name, how to get its value for a trial, and the formats that show it."""
+
     name: str
     value: Callable[[Trial, TrialResult], Value | None]
     formats: tuple[Format, ...] = ("table", "csv", "json", "page")

@@ -17,6 +17,8 @@ Locate = Callable[[str], str]
 
 
 class SeedResult(Struct, frozen=True):
+    """The values and the checkpoint of one of a trial's seeds."""
+
     seed: int
     values: dict[str, float | None]
     checkpoint: str | None

@@ -10,6 +10,8 @@ _WORD_BREAK = re.compile(r"[.-]|(?<=[a-z])(?=[A-Z])")
 
 @dataclass(frozen=True)
 class Flag:
+    """One flag of the command, with its value and its place among the arguments."""
+
     name: str
     # Empty for a switch, such as --amp.
     value: str

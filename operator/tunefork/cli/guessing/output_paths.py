@@ -42,6 +42,8 @@ _WEIGHTS = re.compile(r"\.(pth?|ckpt|pkl|h5|keras|joblib|bin|safetensors|tar)$")
 
 @dataclass
 class Outputs:
+    """The flags that name output paths: those that become each trial's own, and those that stay shared."""
+
     # Each flag's new value.
     per_trial: dict[Flag, str] = field(default_factory=dict)
     # Flags that were left as they are, although the trainer may write there.

@@ -19,6 +19,8 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 @dataclass(frozen=True)
 class Imported:
+    """The converted Studies, and notes on how they differ from the Experiments."""
+
     studies: list[Json]
     # How they will behave differently from the Experiments.
     notes: list[str]

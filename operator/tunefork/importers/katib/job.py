@@ -14,6 +14,8 @@ _DEFAULT_CONDITIONS = {f'status.conditions.#(type=="{end}")#|#(status=="True")#'
 
 
 class Job(Model):
+    """The object that Katib creates for each trial."""
+
     api_version: str
     kind: str
     metadata: Metadata = Metadata()

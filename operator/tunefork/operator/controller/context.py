@@ -19,6 +19,8 @@ from tunefork.spec.study import StudySpec
 
 @dataclass
 class ControllerContext:
+    """Is passed to every part of a controller, so that a test can give it another client and clock."""
+
     settings: Settings
     api: Api
     redis: Redis

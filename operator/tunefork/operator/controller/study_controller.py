@@ -27,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 
 class StudyController:
+    """Runs one Study until it is settled, and shows any error in its status."""
+
     def __init__(self, context: ControllerContext, study: Json) -> None:
         self.study = study
         self._context = context

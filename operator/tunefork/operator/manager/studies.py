@@ -10,6 +10,8 @@ from tunefork.operator.resources.names import Json
 
 
 class StudyManager:
+    """Passes each watch event to its Study's controller, and starts one if it is needed."""
+
     def __init__(self, context: ControllerContext) -> None:
         # By UID: each Study as the watch last showed it, and the deleted ones whose keys may still be in Redis.
         self.cache: dict[str, Json] = {}

@@ -12,6 +12,8 @@ from tunefork.operator.resources.pod_status import Termination, condition, conta
 
 @dataclass(frozen=True)
 class Waiting:
+    """The reason and the message of a `Waiting` condition."""
+
     reason: str
     message: str
 

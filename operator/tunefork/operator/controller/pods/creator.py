@@ -18,6 +18,8 @@ BACK_OFF_SECONDS = 2
 
 @dataclass
 class WorkerCreator:
+    """Creates workers in batches, and backs off when the API server refuses one."""
+
     _context: ControllerContext
     _ref: StudyRef
     # Is given the worker's number and its objects. An object that already existed is None.

@@ -19,6 +19,8 @@ WRITES_PER_SECOND = 5
 
 @dataclass
 class StatusBuilder:
+    """Builds the status from the engine's state and the Pods, and hands it to the writer."""
+
     _context: ControllerContext
     _ref: StudyRef
     _engine: Engine

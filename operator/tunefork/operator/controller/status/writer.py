@@ -14,6 +14,8 @@ logger = logging.getLogger(__name__)
 
 
 class StatusWriter:
+    """Holds the latest status, and retries until the API server has it."""
+
     def __init__(self, context: ControllerContext, ref: StudyRef, current: Json) -> None:
         self.latest = current
         self._api, self._clock = context.api, context.clock

@@ -1054,7 +1054,7 @@ spec:
                 properties:
                   file:
                     description: A file of text or JSON lines to read instead of the trainer's output. The path is in the
-                      trainer's container, and may use ${study.name}, ${trial.number} and ${trial.seed}.
+                      trainer's container, and may use the template's placeholders, except ${params.NAME}.
                     maxLength: 1024
                     minLength: 1
                     type: string

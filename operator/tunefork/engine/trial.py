@@ -104,7 +104,7 @@ class Replicate:
     reported_last: bool = False
     # Set once it has ended with its final weights unsaved.
     saves_every_step: bool = False
-    # How often it was interrupted and evicted since its last checkpoint.
+    # Both count only since the last checkpoint: all interruptions, and the evictions for using more than it requested.
     restarts: int = 0
     evictions: int = 0
 

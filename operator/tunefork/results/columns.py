@@ -1,6 +1,7 @@
-"""The columns in which trials are listed: in the `trials` table, its CSV and JSON, `Study.rows()` and the page.
+"""The columns in which trials are listed: in tables of trials, `trials -o csv` and `-o json`, `rows()` and the page.
 
-To add a column, add a line to EXTRA_COLUMNS.
+To add a column, add a line to EXTRA_COLUMNS, and list it in docs/reference/output.md. If `Trial` lacks the value, give
+it a field and set that in `engine/fold.py`. To have it in the JSON of `best` and `why` too, add it to `TrialResult`.
 """
 
 from collections.abc import Callable, Iterable

@@ -33,7 +33,7 @@ class MetricsFrom(Model):
 
     file: Text | None = None
     """A file of text or JSON lines to read instead of the trainer's output. The path is in the trainer's container, and
-    may use ${study.name}, ${trial.number} and ${trial.seed}."""
+    may use the template's placeholders, except ${params.NAME}."""
     patterns: Annotated[list[Annotated[Text, AfterValidator(_compiles)]], Field(max_length=16)] = []
     """RE2 regular expressions to use instead of the built-in parser. Each has one group (the objective's value), two
     groups (a name and its value), or groups that are named after metrics."""

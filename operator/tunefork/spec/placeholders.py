@@ -1,8 +1,11 @@
 """The placeholders of a trainer's command and environment, such as `${params.lr}` and `${trial.number}`.
 
-To add one, give it an entry in `run_values`. Validation, error messages and `metricsFrom.file` all read that table.
-Then pass what it needs from `engine/assignment.py`, and list it in the description of `StudySpec.template`
-and in docs/reference/study-rules.md.
+To add one:
+
+1. Give it an entry in `run_values`, and pass what it needs from `engine/assignment.py`. Validation, error messages and
+   `metricsFrom.file` take their names from that function, so it must always return the entry. Use "" for no value.
+2. List it in the description of `StudySpec.template` and in docs/reference/study-rules.md, and run `make generate`.
+3. Test it in tests/spec/test_placeholders.py.
 """
 
 import re
@@ -15,7 +18,7 @@ from tunefork_sidecar.wire import Value
 
 
 def run_values(study_name: str = "", trial_number: int = 0, seed: int = 0) -> dict[str, Value]:
-    """Every placeholder other than `${params.NAME}`, with its value for one run."""
+    """Every placeholder other than `${params.NAME}`, with its value for one run. The keys never vary."""
     return {"study.name": study_name, "trial.number": trial_number, "trial.seed": seed}
 
 

@@ -1,7 +1,12 @@
 """Every reason for a Pod or a study to wait. It is shown in the Study's `Waiting` condition and as an Event.
 
-To add a reason that shows in a Pod's spec or status, write a function below and add it to POD_CHECKS.
-Its test is a row in tests/operator/controller/pods/test_reconciler.py.
+Where a new reason goes depends on how Kubernetes shows it:
+
+- If the Pod exists and does not start, write a check of the Pod, and add it to POD_CHECKS.
+- If the API server refuses to create the Pod, as for a quota or a missing RuntimeClass, add it to `from_refusal`.
+  That covers status 403. A template that gets 400 or 422 fails the Study in `controller/admission.py` instead.
+
+tests/operator/controller/pods/test_reconciler.py has a table for each kind. docs/reference/monitoring.md lists them.
 """
 
 from dataclasses import dataclass
@@ -60,7 +65,8 @@ def lost_before_start(termination: Termination) -> Waiting:
     return Waiting(termination.reason, f"a Pod ended before its trial started, and is replaced: {termination.message}")
 
 
-def create_refused(message: str) -> Waiting:
+def from_refusal(message: str) -> Waiting:
+    """The API server refused to create a Pod, with this message."""
     return Waiting("QuotaExceeded" if "quota" in message else "PodRefused", message)
 
 

@@ -60,6 +60,6 @@ class WorkerCreator:
         try:
             created = [await api.create(names.collection_of(each), each) for each in worker.objects(plan, first_run)]
         except ApiError as error:
-            self.back_off(wait_reasons.create_refused(str(error).replace(f'pods "{self._ref.pod(number)}"', "a Pod")))
+            self.back_off(wait_reasons.from_refusal(str(error).replace(f'pods "{self._ref.pod(number)}"', "a Pod")))
         else:
             self._on_created(number, created)

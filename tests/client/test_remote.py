@@ -9,6 +9,7 @@ import pytest
 from kubernetes.config import kube_config
 
 from tests.studies import manifest
+from tunefork import __version__
 from tunefork.client.remote import ClaimMissing, RemoteStudy, apply_study
 from tunefork.errors import TuneforkError
 from tunefork.operator.resources.names import TOKEN_HEADER, study_path
@@ -25,6 +26,7 @@ ANSWERS = {
     study_path("team", "study"): STUDY,
     "/api/v1/namespaces/team/secrets/token": {"data": {"token": base64.b64encode(b"secret").decode()}},
     LOG: {},
+    LOG.replace("/log", "/version"): __version__,
 }
 
 
@@ -40,7 +42,7 @@ def requests(tmp_path, monkeypatch):
             found = ANSWERS.get(self.path.partition("?")[0])
             self.send_response(404 if found is None else 200)
             self.end_headers()
-            self.wfile.write(json.dumps(found or {}).encode())
+            self.wfile.write((found if isinstance(found, str) else json.dumps(found or {})).encode())
 
         do_GET = do_PUT = do_PATCH = answer
 

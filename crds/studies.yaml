@@ -310,13 +310,16 @@ spec:
                       however early it was stopped, and from the finished ones how early scores carry over to final ones.
                       The first 14
 
-                      trials follow a Sobol sequence in the inner 70% of each range. Most later ones go where the forecast
-                      of the final
+                      trials follow a Sobol sequence in the inner 70% of each range. Each later one is the candidate with
+                      the best
 
-                      score is best, allowing for its uncertainty and for the chance of keeping the constraints, and away
+                      forecast, allowing for its uncertainty, for the chance of meeting the constraints and for the distance
                       from other
 
-                      trials. One in four is random. It works with any scheduler.
+                      trials. Candidates come mostly from the whole space at first, and from near the best trials as the budget
+                      is spent.
+
+                      It works with any scheduler.
 
 
                       The choice is made from the study as it began, and stays if the budget is edited. Replayable.
@@ -659,20 +662,21 @@ spec:
                       It forecasts with the model of learning curves that the `auto` sampler uses, and works with any sampler.
                       Rungs
 
-                      start at a sixteenth of a training, or later if starts are costly, and double. At each, the trials whose
-                      forecasts
+                      start at about a twentieth of a training, or later if starts are costly, and double. At each, the trials
+                      whose
 
-                      are in the top half go on, and so does the one with the best score so far. Under a budget of work, fewer
-                      go on
+                      forecasts are in the top half continue, and so does the one with the best score so far. Under a budget
+                      of steps or
 
-                      while the study is young, and the end of the budget is kept to finish the most promising trials.
+                      time, fewer continue early in the study, and the end of the budget is reserved for finishing the most
+                      promising.
 
 
-                      With `checkpoints`, a trial that misses the cut is paused, and resumed if it later makes it. One that
-                      is very
+                      With `checkpoints`, any other trial is paused, and resumed if it later ranks high enough. It is pruned
+                      instead if it
 
-                      unlikely to beat a finished trial is pruned, and so is one that has not saved. With no `resource` it
-                      stops nothing.
+                      is very unlikely to beat a finished trial, or has not saved a checkpoint. With no `resource` it stops
+                      nothing.
 
                       `tunefork why` gives the forecast behind each decision, with its uncertainty.
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tunefork.schedulers.auto.race import Race
+from tunefork.schedulers.auto.ranking import Ranking
 
 SEARCH, SCHEDULER, MODEL = "tunefork.samplers.auto.search", "tunefork.schedulers.auto", "tunefork.numerics.curves"
 
@@ -16,12 +16,12 @@ class Ablation(NamedTuple):
     patches: dict[str, Any]
 
 
-class RaceByScore(Race):
-    def rank(self, entry, *, overall=False):
+class RankingByScore(Ranking):
+    def rank(self, candidate, *, overall=False):
         if overall:
-            return super().rank(entry, overall=True)
-        scores = self._forecasts.values[:, entry.level, 0]
-        return int((scores[self._rivals(entry)] < scores[entry.place]).sum()) + 1, int(self._rivals(entry).sum())
+            return super().rank(candidate, overall=True)
+        scores, peers = self._forecasts.values[:, candidate.level, 0], self._peers(candidate)
+        return int((scores[peers] < scores[candidate.row]).sum()) + 1, int(peers.sum())
 
 
 ABLATIONS = {
@@ -35,13 +35,18 @@ ABLATIONS = {
         {f"{MODEL}.forecasts.plateau_penalties": lambda curves: np.zeros(len(curves))},
     ),
     "auto-short-opening": Ablation(
-        "6 Sobol points, over the whole range", {f"{SEARCH}.OPENING_TRIALS": 6, f"{SEARCH}.INNER": 1}
+        "6 Sobol points, over the whole range", {f"{SEARCH}.INITIAL_TRIALS": 6, f"{SEARCH}.INNER": 1}
     ),
     "auto-no-crowding": Ablation("No penalty near other trials", {f"{SEARCH}.CROWDING_PENALTY": 0}),
-    "auto-no-random": Ablation("No random trials", {f"{SEARCH}.RANDOM_SHARE": 0}),
-    "auto-by-score": Ablation("A rung ranks by the score so far", {f"{SCHEDULER}.Race": RaceByScore}),
-    "auto-no-patience": Ablation("A young study promotes as an old one does", {f"{SCHEDULER}.FULL_FIELD": 1e-3}),
-    "auto-no-hopeless": Ablation("No trial is hopeless", {f"{SCHEDULER}.race.HOPELESS": 1e3}),
-    "auto-no-leader": Ablation("A rung's best score earns nothing", {f"{SCHEDULER}.race.Race.leads": lambda *_: False}),
-    "auto-no-ending": Ablation("Nothing is kept for finishing", {f"{SCHEDULER}.Auto._finalists": lambda *_: None}),
+    "auto-no-global": Ablation("Every search is local", {f"{SEARCH}.GLOBAL_SHARE": 0}),
+    "auto-no-refining": Ablation("Candidates are drawn only once", {f"{SEARCH}.REFINEMENTS": 0}),
+    "auto-by-score": Ablation("A rung ranks by the score so far", {f"{SCHEDULER}.Ranking": RankingByScore}),
+    "auto-no-patience": Ablation("No tighter promotion early in the study", {f"{SCHEDULER}.MATURE_TRIALS": 1e-3}),
+    "auto-no-hopeless": Ablation("No trial is pruned as hopeless", {f"{SCHEDULER}.ranking.HOPELESS": 1e3}),
+    "auto-no-leader": Ablation(
+        "A rung's best score is not promoted for that", {f"{SCHEDULER}.ranking.Ranking.leads": lambda *_: False}
+    ),
+    "auto-no-ending": Ablation(
+        "No budget is reserved for finishing", {f"{SCHEDULER}.Auto._finalists": lambda *_: None}
+    ),
 }

@@ -30,7 +30,7 @@ CURVES = "a model of learning curves"
         ({"budget": {"steps": 5 * 16}, "resource": EPOCHS}, CURVES, "epoch by epoch"),
         ({"parameters": MOSTLY_CHOICES}, "tpe", "2 of the 3"),
         ({"parameters": MOSTLY_CHOICES, "resource": EPOCHS}, CURVES, "epoch by epoch"),
-        ({"objectives": TWO_OBJECTIVES}, "gpEi", "may not feed a population"),
+        ({"objectives": TWO_OBJECTIVES}, "gpEi", "too small for a genetic search"),
         ({"objectives": TWO_OBJECTIVES, "budget": {"trials": 200}}, "nsga2", "200 trials"),
         ({"constraints": [{"metric": "memory", "max": 1}], "resource": EPOCHS}, CURVES, "epoch by epoch"),
         ({"constraints": [{"metric": "memory", "max": 1}]}, "gpEi", "constraint"),

@@ -1,4 +1,4 @@
-"""The simulated driver."""
+"""Runs a study on a simulated clock, with a Python function in place of the trainer."""
 
 import heapq
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -25,6 +25,8 @@ Training = Callable[[Params, int, int, Any], Iterable[tuple[float, Metrics, Any]
 
 @dataclass(frozen=True, slots=True)
 class SimulatedReport:
+    """One report, with the simulated time at which it came."""
+
     time: float
     trial: int
     step: int
@@ -33,6 +35,8 @@ class SimulatedReport:
 
 @dataclass
 class Simulation:
+    """The result of `simulate`."""
+
     state: StudyState
     reports: list[SimulatedReport] = field(default_factory=list)
     log: list[events.Entry] = field(default_factory=list)
@@ -71,7 +75,7 @@ def simulate(
     unfinished: dict[object, tuple[int, Iterator[tuple[float, Metrics]]]] = {}
 
     def training(params: Params, seed: int, step: int, weights: None) -> Iterator[tuple[float, Metrics, None]]:
-        # A resumed trial goes on with the curve that it began, since `train` may be noisy.
+        # A resumed trial continues the curve that it began, since `train` may be noisy.
         key = seed, *params.items()
         reached, curve = unfinished.get(key, (0, None))
         if curve is None or reached > step:

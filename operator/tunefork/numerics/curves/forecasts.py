@@ -1,4 +1,4 @@
-"""Where each trial will end, and where a new one would."""
+"""Forecasts the final score of each trial so far, and of trials that have not started."""
 
 import math
 from dataclasses import dataclass
@@ -20,9 +20,9 @@ from tunefork.plugins import StudySpec, StudyView, TrialView
 # The model reads about this many values at most, which bounds the time of a decision.
 MAX_VALUES = 200
 # Hyperparameters are first fitted at this many values, and again whenever the values have grown by this factor.
-FIRST_FIT, REFIT_GROWTH = 12, 1.4
+FIRST_FIT, REFIT_GROWTH = 12, 1.2
 # Only a trial near a constraint's edge can show where that is, so each is put this many deviations further inside.
-BENEFIT_OF_DOUBT = 1.0
+CONSTRAINT_SLACK = 1.0
 # Its multiples spread evenly over [0, 1), however many of them are taken.
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
@@ -45,19 +45,19 @@ class Prediction:
 
     def bounds(self, optimism: float) -> Floats:
         """Each mean less that many deviations. A trial that breaks a constraint counts as the worst."""
-        chance = ndtr(self.margins + optimism + BENEFIT_OF_DOUBT).prod(axis=1, keepdims=True)
+        chance = ndtr(self.margins + optimism + CONSTRAINT_SLACK).prod(axis=1, keepdims=True)
         hoped = np.minimum(self.means - optimism * self.deviations, self.worst)
         bounds: Floats = chance * hoped + (1 - chance) * (self.worst + 1)
         return bounds
 
-    def merits(self, optimism: float) -> Floats:
+    def scalar_bounds(self, optimism: float) -> Floats:
         """Lower is better: the bound or, with several objectives, its non-dominated rank."""
         bounds = self.bounds(optimism)
         return bounds[:, 0] if bounds.shape[1] == 1 else np.asarray(moocore.pareto_rank(bounds), dtype=float)
 
 
 class Forecasts:
-    """The model of some rows of the table. Each of its arrays has an entry for each of those trials."""
+    """Forecasts from some rows of the table, at one moment. Each array has an entry for each of those trials."""
 
     def __init__(self, table: CurveTable, rows: Indices, columns: Indices, times: Floats) -> None:
         chosen = table.rows[rows]
@@ -160,7 +160,7 @@ class Forecaster:
         if not counts.any():
             return None
         counts += table.rows["failed"]
-        rows = self._telling_rows(counts, None if focus is None else table.priors + focus.number)
+        rows = self._sampled_rows(counts, None if focus is None else table.priors + focus.number)
         refit = self._due_for_fit(int(counts.sum()))
         times = _times(np.array(table.ladder)[columns[:-1]], self.lengths.expected[rows])
         read = (rows, columns, times, table.rows["values"][rows[:, None], columns], table.rows["failed"][rows])
@@ -179,7 +179,7 @@ class Forecaster:
         is_read[rows["depth"][~rows["running"] & ~rows["failed"]]] = True
         return np.flatnonzero(is_read)
 
-    def _telling_rows(self, counts: Indices, focus: int | None) -> Indices:
+    def _sampled_rows(self, counts: Indices, focus: int | None) -> Indices:
         """In a long study, the model reads the running trials, the best, the newest and a spread of the others."""
         rows = np.flatnonzero(counts)
         if counts.sum() <= MAX_VALUES:

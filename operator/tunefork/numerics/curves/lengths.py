@@ -13,9 +13,10 @@ MIN_TRIALS, MAX_TRIALS, MAX_UNEXPLAINED = 3, 32, 0.1
 
 
 class Lengths:
-    """Looks for a formula: one whole-number parameter over another, such as the epochs over the batch size.
+    """Estimates each trial's number of steps from its parameters.
 
-    Either may be absent. With no formula, each trial is taken to be as long as the longest.
+    It fits a ratio of two integer parameters, such as the epochs over the batch size. Either may be absent.
+    If no ratio fits, each trial is assumed to be as long as the longest.
     """
 
     def __init__(self, table: CurveTable, study: StudyView) -> None:
@@ -23,21 +24,21 @@ class Lengths:
         ended = table.priors + np.flatnonzero(known[table.priors :])[-MAX_TRIALS:]
         self.any_finished = bool((~table.rows["infeasible"][ended]).any())
         lengths = np.log(known[ended])
-        # With nothing to go by, training is guessed to go on for two more rungs.
+        # If no length is known, assume that training continues for two more rungs.
         guess = table.ladder[min(table.rows["depth"].max(initial=0) + 2, table.final - 1)]
         self.longest: float = max(known[table.priors :].max(initial=0), study.last_step or 0) or guess
         estimates = _guessed(study, logarithms, logarithms[ended], lengths)
         if estimates is None and len(ended) >= MIN_TRIALS and np.ptp(lengths):
             estimates = _fitted(logarithms, logarithms[ended], lengths)
-        # A guess that no trial has borne out is good enough for a forecast, but not for a budget.
-        self._is_shown = estimates is not None and len(ended) > 0
+        # A guess that no finished trial has confirmed is good enough for a forecast, but not for a budget.
+        self._is_confirmed = estimates is not None and len(ended) > 0
         # For each row of the table.
         self.expected: Floats = np.where(known > 0, known, self.longest if estimates is None else np.exp(estimates))
-        self.usual = float(np.exp(estimates.mean())) if self._is_shown and estimates is not None else self.longest
+        self.usual = float(np.exp(estimates.mean())) if self._is_confirmed and estimates is not None else self.longest
 
     def of(self, trial: TrialView | None) -> float:
         """What to budget for that trial, or for a fresh one."""
-        if not self._is_shown:
+        if not self._is_confirmed:
             return self.longest
         return self.usual if trial is None else max(round(self.expected[self._priors + trial.number]), trial.step + 1)
 

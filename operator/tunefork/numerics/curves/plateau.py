@@ -1,4 +1,4 @@
-"""Trials that learn nothing, such as classifiers that always predict one class.
+"""Detects trials that learn nothing, such as classifiers that always predict one class.
 
 They settle at one loss at once, which can be better than the early loss of every trial that does learn. A model that
 took them at face value would search nowhere else.

@@ -25,15 +25,19 @@ from tunefork.numerics.gp import cholesky, matern, matern_distances
 # number of parameters. The others are the variances of the surface, of a trial's own term and of the noise, and
 # the number of doublings over which the surface's correlation falls to 1/e.
 LENGTH_PRIOR = (0.22, 0.7)
-OTHER_PRIORS = ((1.0, 0.7), (0.1, 1.0), (0.02, 1.0), (6.0, 0.7))
+OTHER_PRIORS = ((1.0, 0.7), (0.07, 1.0), (0.01, 1.0), (6.0, 0.7))
 # The same number of doublings for a trial's own term and for the levels.
 MEMORY = 3.5
+# Correlation in time falls as exp(-gap ** this). Above 1, a trial that is catching up is expected to keep doing so.
+SMOOTHNESS = 1.4
 LEVEL_VARIANCE = 2.0
 MAX_FIT_EVALUATIONS = 10
 
 
 @dataclass(frozen=True)
 class Observations:
+    """The values that the process is conditioned on."""
+
     # One row a trial, and the parameter that each column belongs to.
     features: Floats
     groups: Indices
@@ -46,15 +50,18 @@ class Observations:
 
 
 class CurveProcess:
-    """The posterior. `kernel` holds the hyperparameters, each in deviations from its prior's median."""
+    """The posterior of the final values, given the observations.
+
+    `kernel` holds the hyperparameters, each in standard deviations from the median of its prior.
+    """
 
     def __init__(self, seen: Observations, kernel: Sequence[float] = (), *, fit: bool = False) -> None:
         self._seen, count = seen, int(seen.groups.max()) + 1
         priors = [(LENGTH_PRIOR[0] * math.sqrt(count), LENGTH_PRIOR[1])] * count + list(OTHER_PRIORS)
         self._medians, self._spreads = np.array(priors).T
         self._gaps = np.abs(seen.times[:, None] - seen.times)
-        self._persistence = np.exp(-self._gaps / MEMORY)
-        self._levels = LEVEL_VARIANCE * (1 + self._persistence + np.eye(len(seen.times)))
+        self._persistence = np.exp(-((self._gaps / MEMORY) ** SMOOTHNESS))
+        self._levels = LEVEL_VARIANCE * (1 + np.exp(-self._gaps / MEMORY) + np.eye(len(seen.times)))
         self._step_pairs = seen.steps[:, None] * len(seen.times) + seen.steps
         # The pairs of values that one trial gave.
         self._own_pairs = np.flatnonzero(seen.trials[:, None] == seen.trials)
@@ -96,12 +103,13 @@ class CurveProcess:
 
     def _condition(self, kernel: Floats) -> None:
         seen, natural = self._seen, self._medians * np.exp(self._spreads * kernel)
-        signal, self._own, self._noise, self._memory = natural[-4:].tolist()
+        signal, self._own, self._noise, memory = natural[-4:].tolist()
         self._lengths: Floats = natural[seen.groups]
         self._scaled = (seen.features - 0.5) / self._lengths
         self._distances = matern_distances(self._scaled, self._scaled)
         self._surface = matern(self._distances.copy())
-        self._drift = signal * np.exp(-self._gaps / self._memory)
+        self._decay: Floats = (self._gaps / memory) ** SMOOTHNESS
+        self._drift = signal * np.exp(-self._decay)
         covariance = self._surface[:, seen.trials][seen.trials]
         covariance *= self._drift.take(self._step_pairs)
         covariance += self._levels.take(self._step_pairs)
@@ -126,6 +134,6 @@ class CurveProcess:
         scaled = self._scaled[seen.trials]
         by_column = 5 / 3 * (slope.sum(axis=1) @ scaled**2 - np.einsum("ij,ij->j", scaled, slope @ scaled))
         sensitivity *= self._surface[:, seen.trials][seen.trials]
-        by_memory = np.vdot(sensitivity, self._gaps.take(self._step_pairs)) / self._memory
+        by_memory = SMOOTHNESS * np.vdot(sensitivity, self._decay.take(self._step_pairs))
         others = np.array([sensitivity.sum(), by_own, by_noise, by_memory]) / 2
         return float(value), np.concatenate([np.bincount(seen.groups, by_column), others]) * self._spreads + kernel

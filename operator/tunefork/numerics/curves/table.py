@@ -11,7 +11,7 @@ from tunefork.plugins import StudySpec, StudyView, TrialState, TrialView, Values
 from tunefork_sidecar.wire import MAX_STEP
 
 # The first rung is at about this share of a usual training, and the last is short of this share of the longest.
-FIRST_RUNG, LAST_RUNG = 1 / 16, 0.8
+FIRST_RUNG, LAST_RUNG = 1 / 20, 0.8
 # The fields of a row that change as its trial trains.
 _PROGRESS = ["values", "depth", "loss", "failed", "infeasible", "running", "length"]
 
@@ -29,8 +29,9 @@ def rungs_between(ladder: tuple[int, ...], usual_length: float, longest: float) 
 
 
 class CurveTable:
-    """One row a trial: the priors, then the study's own by number. Its contents depend on the view alone.
+    """Holds each trial's parameters and learning curve as arrays. Its contents depend on the view alone.
 
+    Each trial has a row: first the priors from a warm start, then the study's own trials by number.
     `values` is indexed by row, column and target. A column holds the first report from one step of the ladder up to
     the next, and the last column holds the final result. The targets are each objective's loss, and then how far the
     trial is outside each constraint, which is negative inside it.

@@ -1,3 +1,5 @@
+"""The `auto` sampler, which chooses a search to suit the study."""
+
 from typing import Any
 
 from numpy.random import Generator
@@ -24,9 +26,10 @@ class Auto(Sampler):
 
     That model is a Gaussian process over the parameters and the step. It learns from every trial's curve so far,
     however early it was stopped, and from the finished ones how early scores carry over to final ones. The first 14
-    trials follow a Sobol sequence in the inner 70% of each range. Most later ones go where the forecast of the final
-    score is best, allowing for its uncertainty and for the chance of keeping the constraints, and away from other
-    trials. One in four is random. It works with any scheduler.
+    trials follow a Sobol sequence in the inner 70% of each range. Each later one is the candidate with the best
+    forecast, allowing for its uncertainty, for the chance of meeting the constraints and for the distance from other
+    trials. Candidates come mostly from the whole space at first, and from near the best trials as the budget is spent.
+    It works with any scheduler.
 
     The choice is made from the study as it began, and stays if the budget is edited. Replayable.
     A trial that reports NaN fails, and the model counts it as the worst.
@@ -63,8 +66,8 @@ def choose(spec: StudySpec) -> tuple[str, str]:
         return "qmc", f"{most} trials are too few to learn from"
     if len(spec.objectives) > 1:
         if trials and trials >= GENETIC_BUDGET:
-            return "nsga2", f"there are several objectives, and {trials} trials can feed a population"
-        return "gpEi", "there are several objectives, and the budget may not feed a population"
+            return "nsga2", f"there are several objectives, and {trials} trials are enough for a genetic search"
+        return "gpEi", "there are several objectives, and the budget may be too small for a genetic search"
     if has_steps:
         return CURVES, f"each trial reports {spec.unit} by {spec.unit}"
     choices = sum(isinstance(each, Choice) for each in dimensions)

@@ -1,3 +1,5 @@
+"""The `auto` scheduler, which promotes trials by their forecasts."""
+
 import math
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -20,32 +22,32 @@ from tunefork.plugins import (
     TrialView,
     Values,
 )
-from tunefork.schedulers.auto.budget import Plan
-from tunefork.schedulers.auto.race import Entry, Race
+from tunefork.schedulers.auto.budget import FinishingPlan
+from tunefork.schedulers.auto.ranking import Candidate, Ranking
 from tunefork.schedulers.common.comparing import format_objectives
 from tunefork.schedulers.common.rungs import crossed
 
-# The share of the trials that reach a rung that go on from it, and the most of those that the model reads.
-SHARE, MAX_SHARE = 0.5, 0.8
-# The first trials are rarely the best. So a trial's rank among all is limited too, as if the field were halved at each
-# rung, up to this often. The limit is tighter than that below this many trials, and fades away above.
-MAX_HALVINGS, FULL_FIELD = 4, 24
+# The share of a rung's trials that continue. In a long study the model reads a sample, and the second share caps that.
+PROMOTED_SHARE, MAX_SHARE = 0.5, 0.8
+# The first trials are rarely the best, so a trial must also rank well among all trials, as if they were halved at each
+# rung, up to this many times. That limit is tighter with fewer trials than the second number, and looser with more.
+MAX_HALVINGS, MATURE_TRIALS = 4, 24
 # Starts are costly once they take this share of a training. The first rung moves up with their cost, as far as this.
 COSTLY_START = 1 / 8
 # When no new trial can start, this many of the most promising may still be finished.
-LAST_CHANCES = 2
+LAST_PROMOTIONS = 2
 
 
 class Auto(Scheduler):
     """Successive halving (Li et al. 2020) by forecasts of the final score, with nothing to set.
 
     It forecasts with the model of learning curves that the `auto` sampler uses, and works with any sampler. Rungs
-    start at a sixteenth of a training, or later if starts are costly, and double. At each, the trials whose forecasts
-    are in the top half go on, and so does the one with the best score so far. Under a budget of work, fewer go on
-    while the study is young, and the end of the budget is kept to finish the most promising trials.
+    start at about a twentieth of a training, or later if starts are costly, and double. At each, the trials whose
+    forecasts are in the top half continue, and so does the one with the best score so far. Under a budget of steps or
+    time, fewer continue early in the study, and the end of the budget is reserved for finishing the most promising.
 
-    With `checkpoints`, a trial that misses the cut is paused, and resumed if it later makes it. One that is very
-    unlikely to beat a finished trial is pruned, and so is one that has not saved. With no `resource` it stops nothing.
+    With `checkpoints`, any other trial is paused, and resumed if it later ranks high enough. It is pruned instead if it
+    is very unlikely to beat a finished trial, or has not saved a checkpoint. With no `resource` it stops nothing.
     `tunefork why` gives the forecast behind each decision, with its uncertainty.
 
     Several objectives are ranked by non-dominated sorting of their forecasts. Constraints are forecast too, so they
@@ -82,31 +84,32 @@ class Auto(Scheduler):
     def on_report(self, study: StudyView, trial: TrialView, step: int, values: Values) -> Decision:
         if not crossed(self._rungs, trial, step) or step >= (study.last_step or math.inf):
             return Continue()
-        race = Race(study, self._forecaster.read(study, trial))
+        ranking = Ranking(study, self._forecaster.read(study, trial))
         self._move_rungs(study)
-        if (entry := race.entries.get(trial.number)) is None:
+        if (candidate := ranking.candidates.get(trial.number)) is None:
             return Continue()
         can_pause = self._can_pause and trial.has_checkpoint(step)
-        goes_on, reason = self._verdict(study, race, entry, self._finalists(study, race, trial), can_pause)
-        why = f"{race.outlook(entry)}; {reason}"
-        if goes_on:
+        continues, reason = self._decide(study, ranking, candidate, self._finalists(study, ranking, trial), can_pause)
+        why = f"{ranking.describe(candidate)}; {reason}"
+        if continues:
             return Continue(f"it {why}")
-        stop = Pause if can_pause and not entry.is_hopeless else Prune
+        stop = Pause if can_pause and not candidate.is_hopeless else Prune
         return stop(f"{format_objectives(study, trial, step)} at {self.spec.unit} {step} {why}")
 
     def resume_candidates(self, study: StudyView) -> Iterator[int]:
         if not study.paused:
             return
-        race = Race(study, self._forecaster.read(study))
-        finalists, paused = self._finalists(study, race), [each for each in race.entries.values() if each.is_paused]
-        for entry in sorted(paused, key=lambda each: -each.level) if finalists is None else paused:
-            if self._verdict(study, race, entry, finalists, can_pause=True)[0]:
-                yield entry.trial.number
+        ranking = Ranking(study, self._forecaster.read(study))
+        finalists = self._finalists(study, ranking)
+        paused = [each for each in ranking.candidates.values() if each.is_paused]
+        for candidate in sorted(paused, key=lambda each: -each.level) if finalists is None else paused:
+            if self._decide(study, ranking, candidate, finalists, can_pause=True)[0]:
+                yield candidate.trial.number
 
     def admits_trial(self, study: StudyView) -> bool:
         if study.work_left is None or not self._rungs:
             return True
-        return self._finalists(study, Race(study, self._forecaster.read(study))) is None
+        return self._finalists(study, Ranking(study, self._forecaster.read(study))) is None
 
     def on_trial_end(self, study: StudyView, trial: TrialView) -> list[Resume]:
         if self.spec.resource:
@@ -114,46 +117,54 @@ class Auto(Scheduler):
             self._move_rungs(study)
         return []
 
-    def _verdict(
-        self, study: StudyView, race: Race, entry: Entry, finalists: list[TrialView] | None, can_pause: bool
+    def _decide(
+        self,
+        study: StudyView,
+        ranking: Ranking,
+        candidate: Candidate,
+        finalists: list[TrialView] | None,
+        can_pause: bool,
     ) -> tuple[bool, str]:
-        """Whether the trial goes on, and the reason."""
+        """Whether the trial continues, and the reason."""
         if finalists is not None:
-            is_finalist = entry.trial in finalists
+            is_finalist = candidate.trial in finalists
             kept_for = "it" if is_finalist else "more promising trials"
-            return is_finalist, f"the {study.work_left:.0%} of the budget that is left is kept to finish {kept_for}"
-        if not study.can_sample and entry.may_win and entry.trial.number in list(race.entries)[:LAST_CHANCES]:
-            return True, "it may yet win, and no new trial will start"
+            return is_finalist, f"the last {study.work_left:.0%} of the budget is reserved to finish {kept_for}"
+        is_promising = candidate.may_win and candidate.trial.number in list(ranking.candidates)[:LAST_PROMOTIONS]
+        if is_promising and not study.can_sample:
+            return True, "it could still be the best, and no new trial will start"
 
-        # A trial that would have no second chance, or a costly one, gets the benefit of the rounding.
+        # Round the number of places up if a stopped trial could not be resumed, or only at a high cost.
         is_costly = _start_steps(study) > COSTLY_START * self._forecaster.lengths.usual
         rounded = math.floor if can_pause and study.can_sample and not is_costly else math.ceil
         if study.work_left is not None and study.can_sample:
-            height = min(bisect_right(self._rungs, entry.trial.step), MAX_HALVINGS)
-            rank, count = race.rank(entry, overall=True)
-            maturity = max(count, len(study.ended) + len(study.paused)) / FULL_FIELD
-            if rank > (places := rounded(count * maturity * SHARE**height)):
-                return False, f"of the {count} trials so far, it ranks {rank} and the top {places} go on"
-        rank, count = race.rank(entry)
+            height = min(bisect_right(self._rungs, candidate.trial.step), MAX_HALVINGS)
+            rank, count = ranking.rank(candidate, overall=True)
+            maturity = max(count, len(study.ended) + len(study.paused)) / MATURE_TRIALS
+            if rank > (places := rounded(count * maturity * PROMOTED_SHARE**height)):
+                return False, f"of the {count} trials so far, it ranks {rank} and the top {places} continue"
+        rank, count = ranking.rank(candidate)
         # A long study is ranked in a sample that favours its best trials, so the cut is further down there.
-        places = rounded(min(SHARE * self._forecaster.table.count_past(entry.trial), MAX_SHARE * count))
-        if places and (rank > places or entry.is_hopeless) and race.leads(entry):
+        places = rounded(min(PROMOTED_SHARE * self._forecaster.table.count_past(candidate.trial), MAX_SHARE * count))
+        if places and (rank > places or candidate.is_hopeless) and ranking.leads(candidate):
             return True, "no trial has done better by this step"
-        if entry.is_hopeless:
+        if candidate.is_hopeless:
             return False, "it is very unlikely to beat a finished trial"
-        return rank <= places, f"the top {places} go on" if places else "it waits for another trial to get this far"
+        return rank <= places, f"the top {places} continue" if places else "too few trials have got this far"
 
-    def _finalists(self, study: StudyView, race: Race, deciding: TrialView | None = None) -> list[TrialView] | None:
+    def _finalists(
+        self, study: StudyView, ranking: Ranking, deciding: TrialView | None = None
+    ) -> list[TrialView] | None:
         """The trials that get the rest of the budget, or None while it pays for more."""
         if study.work_left is None:
             return None
-        contenders = [each.trial for each in race.entries.values() if not each.is_hopeless]
-        contenders += [trial for number, trial in sorted(study.active.items()) if number not in race.entries]
-        plan = Plan(study, self._rungs, self._forecaster.lengths, contenders, deciding)
-        return plan.finalists() if plan.is_closing else None
+        candidates = [each.trial for each in ranking.candidates.values() if not each.is_hopeless]
+        candidates += [trial for number, trial in sorted(study.active.items()) if number not in ranking.candidates]
+        plan = FinishingPlan(study, self._rungs, self._forecaster.lengths, candidates, deciding)
+        return plan.finalists() if plan.is_finishing else None
 
     def _move_rungs(self, study: StudyView) -> None:
-        """They follow where trials really end, and what a start costs."""
+        """Moves the rungs to suit the observed lengths of trials and the cost of a start."""
         usual, longest = self._forecaster.lengths.usual, self._forecaster.lengths.longest
         rungs = rungs_between(self._forecaster.table.ladder, usual, longest if study.last_step else math.inf)
         too_early = min(_start_steps(study), COSTLY_START * usual / math.sqrt(2))

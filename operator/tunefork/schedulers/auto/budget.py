@@ -1,4 +1,4 @@
-"""Which trials the rest of a budget of steps, time or GPU hours can train to their end."""
+"""Reserves the end of a budget of steps, time or GPU hours for finishing the most promising trials."""
 
 import math
 from collections.abc import Sequence
@@ -9,42 +9,45 @@ from tunefork.schedulers.common.reserve import TIME_MARGIN, WorkLeft
 
 # A fresh trial starts only if the budget can finish it and this many of the most promising.
 FINALISTS = 2
-# Once the study has a finished model, an overrun costs little, so less time is kept in hand.
+# Once the study has a finished model, an overrun costs little, so less spare time is reserved.
 LATE_TIME_MARGIN = 1.05
 
 
-class Plan:
-    """`contenders` are the unfinished trials, most promising first. `deciding` is the one that awaits a decision."""
+class FinishingPlan:
+    """Decides when to stop starting trials, and which ones the rest of the budget can finish.
+
+    `candidates` are the unfinished trials, most promising first. `deciding` is the one that awaits a decision.
+    """
 
     def __init__(
         self,
         study: StudyView,
         rungs: tuple[int, ...],
         lengths: Lengths,
-        contenders: Sequence[TrialView],
+        candidates: Sequence[TrialView],
         deciding: TrialView | None,
     ) -> None:
         self._study, self._lengths, self._left = study, lengths, WorkLeft(study)
         self._margin = LATE_TIME_MARGIN if lengths.any_finished else TIME_MARGIN
-        self._contenders = contenders
-        # A running trial cannot be stopped before its next rung, so that much is as good as spent.
+        self._candidates = candidates
+        # A running trial cannot be stopped before its next rung, so that much counts as spent.
         self._committed = {
             each.number: self._share(each, next((rung for rung in rungs if rung > each.step), math.inf))
             for each in study.active.values()
             if each is not deciding
         }
         self._free = 1 - sum(self._committed.values())
-        wanted = [*contenders[:FINALISTS], *([None] if study.can_sample else [])]
-        self.is_closing = sum(map(self._to_finish, wanted)) > self._free
+        wanted = [*candidates[:FINALISTS], *([None] if study.can_sample else [])]
+        self.is_finishing = sum(map(self._to_finish, wanted)) > self._free
 
     def finalists(self) -> list[TrialView]:
-        """The most promising trials that fit. If none does, the one nearest to its end, which may yet make it."""
+        """The most promising trials that fit. If none does, the one nearest to its end, which may still finish."""
         chosen, free = [], self._free
-        for trial in self._contenders:
+        for trial in self._candidates:
             if (share := self._to_finish(trial)) <= max(free, 0):
                 chosen.append(trial)
                 free -= share
-        return chosen or sorted(self._contenders, key=lambda each: self._seconds(each, math.inf))[:1]
+        return chosen or sorted(self._candidates, key=lambda each: self._seconds(each, math.inf))[:1]
 
     def _to_finish(self, trial: TrialView | None) -> float:
         if self._seconds(trial, math.inf) > self._left.clock:

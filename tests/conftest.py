@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.harness import release
+from tests.harness import release, sharing
 from tests.harness.cluster import Cluster
 from tests.harness.laptop import Laptop
-from tests.harness.providers import Kind, chosen_provider
+from tests.harness.providers import chosen_provider
 from tests.harness.redis_server import RedisServer
 from tests.harness.team import Team
 
@@ -19,7 +19,9 @@ os.environ["KUBECONFIG"] = os.devnull
 for variable in list(os.environ):
     if variable.startswith(("KUBERNETES_", "HELM_KUBE")):
         del os.environ[variable]
-# Two test processes and a cluster share the cores.
+# Tests start thousands of Python processes, which would each compile the source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# The test processes and a cluster share the cores.
 os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
@@ -44,19 +46,19 @@ def redis_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[RedisServ
 
 
 @pytest.fixture(scope="session")
-def cluster() -> Iterator[Cluster]:
-    """A real cluster, with this checkout's image and chart installed."""
+def running_cluster(testrun_uid: str) -> Iterator[Cluster]:
     provider = chosen_provider()
     if reason := provider.why_unavailable():
         pytest.skip(f"{reason}; TUNEFORK_TEST_KIND=NAME uses a kind cluster instead")
-    keep = _is_set("TUNEFORK_TEST_KEEP")
-    with provider.running(keep):
-        cluster = Cluster(provider)
-        release.deploy(cluster)
+    with sharing.shared_cluster(provider, testrun_uid, keep=_is_set("TUNEFORK_TEST_KEEP")) as cluster:
         yield cluster
-        # The harness's own cluster goes whole, but a kind cluster is the user's.
-        if isinstance(provider, Kind) and not keep:
-            release.uninstall(cluster)
+
+
+@pytest.fixture(scope="module")
+def cluster(running_cluster: Cluster, request: pytest.FixtureRequest) -> Iterator[Cluster]:
+    """A real cluster, with this checkout's image and chart installed. Other tests may be using it too."""
+    with sharing.turn(exclusive=request.node.get_closest_marker("disruptive") is not None):
+        yield running_cluster
 
 
 @pytest.fixture
@@ -73,9 +75,10 @@ def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
         for fixture, marker in MARKER_BY_FIXTURE.items():
             if fixture in getattr(item, "fixturenames", ()):
                 item.add_marker(marker)
-        if item.get_closest_marker("cluster"):
-            # There is one cluster, and some tests break it. They run in order in one process, beside the others.
-            item.add_marker(pytest.mark.xdist_group("cluster"))
+        if item.get_closest_marker("disruptive"):
+            item.add_marker(pytest.mark.xdist_group("disruptive"))
+    # One process runs the disruptive tests while the others do those that need no cluster. Then all share the cluster.
+    items.sort(key=lambda item: (not item.get_closest_marker("disruptive"), bool(item.get_closest_marker("cluster"))))
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)  # Outermost, to see an expected failure as one.

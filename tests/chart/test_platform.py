@@ -25,6 +25,8 @@ for step in range(trial.step + 1, 12_001):
 COUNT_STEPS = """
 import sys
 from tunefork.client.sources import find
+
+pytestmark = pytest.mark.disruptive
 print(len(find("witness", None, sys.argv[1]).read().trials[0].curve))
 """
 SCRAPE = "import urllib.request as u; print(u.urlopen('http://localhost:9090/metrics').read().decode())"

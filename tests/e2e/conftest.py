@@ -9,7 +9,7 @@ def team(cluster, namespace):
     return Team(cluster, namespace)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def digits_image(cluster):
     return cluster.build("tunefork-digits", REPOSITORY / "examples/digits")
 

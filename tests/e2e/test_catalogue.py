@@ -1,8 +1,12 @@
 """Every algorithm, and every kind of study, runs from a manifest on the cluster."""
 
+import pytest
+
 from tests.catalogue import SCRIPT, catalogue
 from tests.harness import release
 from tests.harness.cluster import REPOSITORY
+
+pytestmark = pytest.mark.disruptive
 
 
 def test_every_algorithm_and_kind_of_study_succeeds(team):

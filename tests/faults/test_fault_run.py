@@ -11,6 +11,8 @@ from tests.faults import faults, tenants
 from tests.harness import release
 from tests.harness.cluster import eventually
 
+pytestmark = pytest.mark.disruptive
+
 ROUNDS = int(os.environ.get("TUNEFORK_TEST_FAULT_ROUNDS", "1"))
 SEED = int(os.environ.get("TUNEFORK_TEST_SEED", "0"))
 

@@ -5,11 +5,14 @@ from base64 import b64encode
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.formats.results import includes
 from tests.harness import release
 from tests.harness.team import Team
+
+pytestmark = pytest.mark.disruptive
 
 STORED = Path(__file__).with_name("cluster-v1")
 

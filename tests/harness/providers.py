@@ -1,11 +1,7 @@
 """Where a test cluster comes from: the `onenode` script, or a kind cluster that the user names."""
 
-import fcntl
 import os
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from tests.harness import tools
@@ -24,20 +20,10 @@ class OneNode:
         done = run_program(ONENODE, "supported", check=False)
         return done.stderr.strip() if done.returncode else None
 
-    @contextmanager
-    def running(self, keep: bool) -> Iterator[None]:
-        tools.TOOLS.mkdir(parents=True, exist_ok=True)
-        with (tools.TOOLS / "cluster.lock").open("w") as lock:
-            # A second test run waits its turn, or it would replace the first one's cluster.
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            try:
-                if not keep or run_program(ONENODE, "running", check=False).returncode:
-                    self._run("up")
-                self._run("load-python")
-                yield
-            finally:
-                if not keep:
-                    run_program(ONENODE, "down")
+    def start(self, keep: bool) -> None:
+        if not keep or run_program(ONENODE, "running", check=False).returncode:
+            self._run("up")
+        self._run("load-python")
 
     def build(self, tag: str, context_dir: Path, dockerfile: Path) -> str:
         self._run("build", tag, "--file", dockerfile, context_dir)
@@ -50,22 +36,19 @@ class OneNode:
 class Kind:
     python_image = f"python:{tools.IMAGE_PYTHON}-slim"
     busybox_image = "busybox:1.37"
-    command_prefix: tuple[Argument, ...]
 
     def __init__(self, name: str) -> None:
         self._name = name
+        self._kubeconfig = tools.TOOLS / "kind.kubeconfig"
+        self.command_prefix: tuple[Argument, ...] = ("env", f"KUBECONFIG={self._kubeconfig}")
 
     def why_unavailable(self) -> str | None:
         """Never a reason to skip: the user asked for this cluster, so its absence is an error."""
         return None
 
-    @contextmanager
-    def running(self, keep: bool) -> Iterator[None]:
-        with tempfile.NamedTemporaryFile("w", suffix=".kubeconfig") as kubeconfig:
-            kubeconfig.write(run_program("kind", "get", "kubeconfig", "--name", self._name).stdout)
-            kubeconfig.flush()
-            self.command_prefix = ("env", f"KUBECONFIG={kubeconfig.name}")
-            yield
+    def start(self, keep: bool) -> None:
+        self._kubeconfig.touch(0o600)
+        self._kubeconfig.write_text(run_program("kind", "get", "kubeconfig", "--name", self._name).stdout)
 
     def build(self, tag: str, context_dir: Path, dockerfile: Path) -> str:
         image = f"localhost/{tag}"

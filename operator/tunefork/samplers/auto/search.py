@@ -73,7 +73,7 @@ class CurveSearch(Sampler):
             """Lower is better."""
             features = cube.features(points)
             gaps = cdist(features, taken, "sqeuclidean").min(axis=1) / cube.width
-            crowding = CROWDING_PENALTY * np.exp(-gaps / (2 * radius**2))
+            crowding: Floats = CROWDING_PENALTY * np.exp(-gaps / (2 * radius**2))
             return forecasts.of_points(features).scalar_bounds(OPTIMISM * left) + crowding
 
         if rng.random() < GLOBAL_SHARE * left:

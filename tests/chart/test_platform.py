@@ -14,6 +14,8 @@ from tests.harness.release import NAMESPACE, RELEASE, WAIT
 from tests.harness.team import RESTRICTED, Team
 from tests.operator.redis_side import SHARED_RULES
 
+pytestmark = pytest.mark.disruptive
+
 GPU = {"resources": {"limits": {"nvidia.com/gpu": 1}}}
 TOLERATION = {"key": "spot", "operator": "Exists"}
 FLOOD = """
@@ -25,8 +27,6 @@ for step in range(trial.step + 1, 12_001):
 COUNT_STEPS = """
 import sys
 from tunefork.client.sources import find
-
-pytestmark = pytest.mark.disruptive
 print(len(find("witness", None, sys.argv[1]).read().trials[0].curve))
 """
 SCRAPE = "import urllib.request as u; print(u.urlopen('http://localhost:9090/metrics').read().decode())"

@@ -61,7 +61,8 @@ class _Worker:
         """Returns whether it was pruned, as one trial in ten deserves."""
         self._step += 1
         began = time.perf_counter()
-        reply = await self._ask(wire.Report(*self._header(), self._step, {"loss": 1.0 + (self._run % 10 == 9)}))
+        metrics = {"loss": 1.0 + (self._run % 10 == 9)}
+        reply = await self._ask(wire.Report(*self._header(), self._step, metrics, complete=True))
         self._tally.decisions.append(time.perf_counter() - began)
         self._tally.reports += 1
         return reply.order is not None

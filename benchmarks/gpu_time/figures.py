@@ -67,7 +67,7 @@ class Scores:
 def log_lead(ours: Scores, peers: list[Scores], budget: int) -> np.ndarray:
     """The budget that the best peer needs for our score, divided by ours.
 
-    Nothing is extrapolated: if no peer gets there, the peers' largest budget is used, so the lead is a lower bound.
+    Nothing is extrapolated: it is capped at the largest budget that every peer was given, and is then a lower bound.
     """
     needed = np.min([peer.log_budgets_for(ours.logs_at(budget)) for peer in peers], axis=0)
-    return np.minimum(needed, np.log(max(peer.budgets[-1] for peer in peers))) - np.log(budget)
+    return np.minimum(needed, np.log(min(peer.budgets[-1] for peer in peers))) - np.log(budget)

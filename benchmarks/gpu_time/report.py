@@ -23,7 +23,7 @@ METHODS = {
     "optuna-tpe-median": ("Optuna, TPE with median", "#444444"),
     "optuna-tpe-hyperband": ("Optuna, TPE with Hyperband", "#777777"),
     "optuna-random-asha": ("Optuna, random with ASHA", "#a5a5a5"),
-    "optuna-gp": ("Optuna, GP with no pruner", None),
+    "optuna-gp": ("Optuna, GP with no pruner", "#2e8b57"),
     "optuna-gp-asha": ("Optuna, GP with ASHA", None),
 }
 VARIATIONS = (Setting(switch=5), Setting(workers=1), Setting(workers=64))
@@ -62,7 +62,7 @@ def print_leads(title: str, results: dict[str, Scores]) -> None:
     for method, ours in results.items():
         if method in PEERS or not peers:
             continue
-        largest = max(peer.budgets[-1] for peer in peers)
+        largest = min(peer.budgets[-1] for peer in peers)
         leads = {budget: log_lead(ours, peers, budget) for budget in ours.budgets}
         for budget, logs in leads.items():
             lead, is_bound = Estimate.from_logs(logs), np.isclose(budget * np.exp(logs[0]), largest)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tunefork.schedulers.auto.ranking import Ranking
+from tunefork.schedulers.auto.ranking import ForecastRanking
 
 SEARCH, SCHEDULER, MODEL = "tunefork.samplers.auto.search", "tunefork.schedulers.auto", "tunefork.numerics.curves"
 
@@ -16,7 +16,7 @@ class Ablation(NamedTuple):
     patches: dict[str, Any]
 
 
-class RankingByScore(Ranking):
+class RankingByScore(ForecastRanking):
     def rank(self, candidate, *, overall=False):
         if overall:
             return super().rank(candidate, overall=True)
@@ -40,11 +40,11 @@ ABLATIONS = {
     "auto-no-crowding": Ablation("No penalty near other trials", {f"{SEARCH}.CROWDING_PENALTY": 0}),
     "auto-no-global": Ablation("Every search is local", {f"{SEARCH}.GLOBAL_SHARE": 0}),
     "auto-no-refining": Ablation("Candidates are drawn only once", {f"{SEARCH}.REFINEMENTS": 0}),
-    "auto-by-score": Ablation("A rung ranks by the score so far", {f"{SCHEDULER}.Ranking": RankingByScore}),
+    "auto-by-score": Ablation("A rung ranks by the score so far", {f"{SCHEDULER}.ForecastRanking": RankingByScore}),
     "auto-no-patience": Ablation("No tighter promotion early in the study", {f"{SCHEDULER}.MATURE_TRIALS": 1e-3}),
     "auto-no-hopeless": Ablation("No trial is pruned as hopeless", {f"{SCHEDULER}.ranking.HOPELESS": 1e3}),
     "auto-no-leader": Ablation(
-        "A rung's best score is not promoted for that", {f"{SCHEDULER}.ranking.Ranking.leads": lambda *_: False}
+        "A rung's best score is not promoted for that", {f"{SCHEDULER}.ranking.ForecastRanking.leads": lambda *_: False}
     ),
     "auto-no-ending": Ablation(
         "No budget is reserved for finishing", {f"{SCHEDULER}.Auto._finalists": lambda *_: None}

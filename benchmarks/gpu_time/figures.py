@@ -64,10 +64,14 @@ class Scores:
         return np.array([np.interp(-target, -curve, np.log(self.budgets), right=np.inf) for curve, target in pairs])
 
 
+def largest_shared_budget(peers: list[Scores]) -> int:
+    return min(peer.budgets[-1] for peer in peers)
+
+
 def log_lead(ours: Scores, peers: list[Scores], budget: int) -> np.ndarray:
     """The budget that the best peer needs for our score, divided by ours.
 
     Nothing is extrapolated: it is capped at the largest budget that every peer was given, and is then a lower bound.
     """
     needed = np.min([peer.log_budgets_for(ours.logs_at(budget)) for peer in peers], axis=0)
-    return np.minimum(needed, np.log(min(peer.budgets[-1] for peer in peers))) - np.log(budget)
+    return np.minimum(needed, np.log(largest_shared_budget(peers))) - np.log(budget)

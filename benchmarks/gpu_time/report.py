@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.gpu_time import store
 from benchmarks.gpu_time.ablations import ABLATIONS
 from benchmarks.gpu_time.families import FAMILIES
-from benchmarks.gpu_time.figures import Estimate, Scores, log_lead
+from benchmarks.gpu_time.figures import Estimate, Scores, largest_shared_budget, log_lead
 from benchmarks.gpu_time.methods import PEERS
 from benchmarks.gpu_time.task import Setting
 
@@ -62,7 +62,7 @@ def print_leads(title: str, results: dict[str, Scores]) -> None:
     for method, ours in results.items():
         if method in PEERS or not peers:
             continue
-        largest = min(peer.budgets[-1] for peer in peers)
+        largest = largest_shared_budget(peers)
         leads = {budget: log_lead(ours, peers, budget) for budget in ours.budgets}
         for budget, logs in leads.items():
             lead, is_bound = Estimate.from_logs(logs), np.isclose(budget * np.exp(logs[0]), largest)

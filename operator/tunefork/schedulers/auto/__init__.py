@@ -23,7 +23,7 @@ from tunefork.plugins import (
     Values,
 )
 from tunefork.schedulers.auto.budget import FinishingPlan
-from tunefork.schedulers.auto.ranking import Candidate, Ranking
+from tunefork.schedulers.auto.ranking import Candidate, ForecastRanking
 from tunefork.schedulers.common.comparing import format_objectives
 from tunefork.schedulers.common.rungs import crossed
 
@@ -84,7 +84,7 @@ class Auto(Scheduler):
     def on_report(self, study: StudyView, trial: TrialView, step: int, values: Values) -> Decision:
         if not crossed(self._rungs, trial, step) or step >= (study.last_step or math.inf):
             return Continue()
-        ranking = Ranking(study, self._forecaster.read(study, trial))
+        ranking = ForecastRanking(study, self._forecaster.read(study, trial))
         self._move_rungs(study)
         if (candidate := ranking.candidates.get(trial.number)) is None:
             return Continue()
@@ -99,7 +99,7 @@ class Auto(Scheduler):
     def resume_candidates(self, study: StudyView) -> Iterator[int]:
         if not study.paused:
             return
-        ranking = Ranking(study, self._forecaster.read(study))
+        ranking = ForecastRanking(study, self._forecaster.read(study))
         finalists = self._finalists(study, ranking)
         paused = [each for each in ranking.candidates.values() if each.is_paused]
         for candidate in sorted(paused, key=lambda each: -each.level) if finalists is None else paused:
@@ -109,7 +109,7 @@ class Auto(Scheduler):
     def admits_trial(self, study: StudyView) -> bool:
         if study.work_left is None or not self._rungs:
             return True
-        return self._finalists(study, Ranking(study, self._forecaster.read(study))) is None
+        return self._finalists(study, ForecastRanking(study, self._forecaster.read(study))) is None
 
     def on_trial_end(self, study: StudyView, trial: TrialView) -> list[Resume]:
         if self.spec.resource:
@@ -120,7 +120,7 @@ class Auto(Scheduler):
     def _decide(
         self,
         study: StudyView,
-        ranking: Ranking,
+        ranking: ForecastRanking,
         candidate: Candidate,
         finalists: list[TrialView] | None,
         can_pause: bool,
@@ -153,7 +153,7 @@ class Auto(Scheduler):
         return rank <= places, f"the top {places} continue" if places else "too few trials have got this far"
 
     def _finalists(
-        self, study: StudyView, ranking: Ranking, deciding: TrialView | None = None
+        self, study: StudyView, ranking: ForecastRanking, deciding: TrialView | None = None
     ) -> list[TrialView] | None:
         """The trials that get the rest of the budget, or None while it pays for more."""
         if study.work_left is None:

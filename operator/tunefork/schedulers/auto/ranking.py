@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
     is_hopeless: bool
 
 
-class Ranking:
+class ForecastRanking:
     """Compares the trials at one moment."""
 
     def __init__(self, study: StudyView, forecasts: Forecasts | None) -> None:

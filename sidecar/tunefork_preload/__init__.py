@@ -8,6 +8,8 @@ This runs in the user's interpreter, so it needs only the standard library of Py
 3. The server repeats those imports, and keeps the ones that can be shared (`preloaded`).
 4. In a later run, the new interpreter asks the server for a fork, and only waits for it. The fork returns from
    `sitecustomize`, so Python itself runs the program, and exits as it always does.
+
+`sitecustomize` also starts `adapters`, whether or not anything is preloaded.
 """
 
 # The listed modules, separated by commas, and a folder that is the worker's own.

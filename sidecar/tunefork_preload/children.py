@@ -1,4 +1,4 @@
-"""Decides which of a program's own Python processes start warm. All others never see the hook."""
+"""Decides which of a program's own Python processes start warm. All others start as usual."""
 
 from __future__ import annotations
 
@@ -21,27 +21,24 @@ def is_forkserver(command: list[str]) -> bool:
     return "-c" in command[:-1] and "from multiprocessing.forkserver import" in command[command.index("-c") + 1]
 
 
-def remove_hook(startup_folder: str) -> dict[str, str]:
-    """Removes the hook from the environment, and returns its variables."""
-    path = os.environ["PYTHONPATH"].split(os.pathsep)
-    os.environ["PYTHONPATH"] = os.pathsep.join(entry for entry in path if entry != startup_folder)
+def remove_variables() -> dict[str, str]:
+    """Removes preloading from the environment, and returns its variables."""
     return {name: os.environ.pop(name) for name in (MODULES_VARIABLE, FOLDER_VARIABLE)}
 
 
-def hook_forkserver(startup_folder: str, variables: dict[str, str]) -> None:
+def hook_forkserver(variables: dict[str, str]) -> None:
     """From Python 3.14, a DataLoader's workers come from `multiprocessing`'s fork server, which imports everything."""
     module: Any = __import__("_posixsubprocess")
     original = module.fork_exec
 
     def fork_exec(command: Any, *arguments: Any) -> Any:
-        if not (is_forkserver([os.fsdecode(word) for word in command]) and os.environ.get("PYTHONPATH")):
+        if not is_forkserver([os.fsdecode(word) for word in command]):
             return original(command, *arguments)
-        for name, value in {**variables, "PYTHONPATH": f"{startup_folder}:{os.environ['PYTHONPATH']}"}.items():
+        for name, value in variables.items():
             os.putenv(name, value)
         try:
             return original(command, *arguments)
         finally:
-            os.putenv("PYTHONPATH", os.environ["PYTHONPATH"])
             for name in variables:
                 os.unsetenv(name)
 

@@ -28,12 +28,10 @@ CODE_PREFIX = 48
 _FORWARDED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
 
 
-def start(startup_folder: str) -> None:
+def start() -> None:
     """Returns in the process that is to run the program, which may be this one or a fork of the server."""
-    if MODULES_VARIABLE not in os.environ:
-        return
     modules, folder = os.environ[MODULES_VARIABLE].split(","), os.environ[FOLDER_VARIABLE]
-    hidden = None if children.starts_ranks(process.program()) else children.remove_hook(startup_folder)
+    hidden = None if children.starts_ranks(process.program()) else children.remove_variables()
     try:
         reason = _start_warm(modules, folder)
     except (OSError, EOFError) as error:
@@ -41,7 +39,7 @@ def start(startup_folder: str) -> None:
     if reason:
         process.say(f"this is a cold start, because {reason}")
     elif hidden:
-        children.hook_forkserver(startup_folder, hidden)
+        children.hook_forkserver(hidden)
 
 
 def _start_warm(modules: list[str], folder: str) -> str | None:

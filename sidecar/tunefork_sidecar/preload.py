@@ -23,9 +23,9 @@ class PreloadHook:
         self._folder = folder
         self._was_offered = False
 
-    def python_path(self, assignment: Assignment) -> str:
+    def python_path(self) -> str:
         """What goes at the front of the trainer's PYTHONPATH."""
-        return f"{self._client}/tunefork_preload/startup:{self._client}" if assignment.preload else str(self._client)
+        return f"{self._client}/tunefork_preload/startup:{self._client}"
 
     def offer(self, assignment: Assignment, write_error: Callable[[str], object]) -> dict[str, str]:
         """Call once for each start. Returns the variables to add."""

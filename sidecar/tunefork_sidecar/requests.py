@@ -22,6 +22,10 @@ class Hello(_Request):
     version: Literal[1]
 
 
+class Describe(_Request):
+    """Asks which trial is running. Any process may ask, and printed metrics are still read."""
+
+
 class StepMetrics(_Request):
     """The fields that a Note and a Report share."""
 
@@ -66,4 +70,4 @@ class Meet(_Request):
 
 
 Request = Hello | Note | Report | Next
-decode = msgspec.json.Decoder(Request | Meet).decode
+decode = msgspec.json.Decoder(Request | Describe | Meet).decode

@@ -73,6 +73,8 @@ class ClientServer:
                 continue
             if isinstance(request, requests.Meet):
                 self._barrier.arrive(transport, request)
+            elif isinstance(request, requests.Describe):
+                respond(self._worker.describe_in_study())
             elif isinstance(request, requests.Hello) or self._may_report(transport):
                 self._worker.on_request(request, respond)
             else:

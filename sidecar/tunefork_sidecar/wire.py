@@ -95,6 +95,18 @@ class Saving(Struct, omit_defaults=True):
     on_request: bool = False
 
 
+class Place(Struct, frozen=True, rename="camel"):
+    """A trial's place in its study, by which trackers name its run."""
+
+    study: str = ""
+    # It differs between studies of one name.
+    study_id: str = ""
+    # How many seeds each trial has.
+    seeds: int = 1
+    # The number of the trial that it was forked from.
+    parent: int | None = None
+
+
 class Assignment(Struct, frozen=True):
     """Everything that one run needs to know."""
 
@@ -130,6 +142,7 @@ class Assignment(Struct, frozen=True):
     folder_path: str | UnsetType = UNSET
     # The modules that `tunefork_preload` imports ahead of time.
     preload: list[str] | UnsetType = UNSET
+    place: Place = Place()
 
     @property
     def reuses_worker(self) -> bool:

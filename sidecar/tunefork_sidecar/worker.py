@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, to_builtins
 
 from tunefork_sidecar import requests, wire
 from tunefork_sidecar.checkpoints import Checkpoints, Found, folder_name
@@ -363,6 +363,9 @@ class Worker:
             "saving": assignment.saving is not None,
             **self._run.quiet_period(),
         }
+
+    def describe_in_study(self) -> Answer:
+        return {**self._describe(), **to_builtins(self._run.assignment.place), "order": self._run.state.order}
 
     def _answer_next(self, answer: Answer) -> None:
         respond, self._next_responder = self._next_responder, None

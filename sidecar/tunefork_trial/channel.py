@@ -29,6 +29,13 @@ class Channel:
         # Lines since the last answer, which a restarted sidecar may not have seen.
         self._unconfirmed: list[bytes] = []
 
+    def __enter__(self) -> Channel:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for end in self._connection or ():
+            end.close()
+
     def tell(self, request: dict[str, Any]) -> None:
         """Sends a line that has no answer."""
         with self._lock:

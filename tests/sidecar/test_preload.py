@@ -35,7 +35,7 @@ class Worker:
 
     def start(self, *args, command=None, preload=("heavy",), **env):
         assignment = SimpleNamespace(preload=list(preload))
-        env = {"PATH": os.defpath, "PYTHONPATH": self.hook.python_path(assignment), **env}
+        env = {"PATH": os.defpath, "PYTHONPATH": self.hook.python_path(), **env}
         env |= self.hook.offer(assignment, print)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         words = [*(command or [self.python, "train.py"]), *args]

@@ -1,5 +1,7 @@
 """Builds the assignment of a run: everything that its worker needs to know to start it."""
 
+from hashlib import sha256
+
 from msgspec import UNSET
 
 from tunefork.engine.events import StudyOpened
@@ -49,6 +51,7 @@ def assignment(
         pace=run.replicate.pace,
         decides_late=state.trainer.repeats_steps is not False or bool(spec.constraints),
         grace_seconds=grace if type(grace) is int else UNSET,
+        place=_place(state, run),
     )
 
 
@@ -57,6 +60,12 @@ def example_assignment(name: str, spec: StudySpec) -> wire.Assignment:
     state = StudyState.open(StudyOpened(name, spec.to_json()), 0)
     trial = Trial(spec, 0, spec.space.decode([0.5] * len(spec.space)), [0])
     return assignment(state, Run(0, trial, trial.replicates[0], None, 0), Steps(), Steps())
+
+
+def _place(state: StudyState, run: Run) -> wire.Place:
+    first_run, parent = next(iter(state.runs), run), run.trial.parent
+    study_id = sha256(f"{state.name} {first_run.launched_at:.6f}".encode()).hexdigest()[:10]
+    return wire.Place(state.name, study_id, state.spec.seeds, parent)
 
 
 def _saving(state: StudyState, run: Run, steps: Steps, on_request: bool) -> wire.Saving | None:

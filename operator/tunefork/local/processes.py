@@ -63,7 +63,7 @@ class ProcessHost:
         for name, value in assignment.env.items():
             env[name] = wire.expand_variables(value, env.get)
         argv = [wire.expand_variables(argument, env.get) for argument in assignment.argv]
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, [self._hook.python_path(assignment), env.get("PYTHONPATH")]))
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [self._hook.python_path(), env.get("PYTHONPATH")]))
         # Our own `python` comes last, so that it is used only if the user has none.
         env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(Path(sys.executable).parent)])
         self._command = self._follower = self._code = None

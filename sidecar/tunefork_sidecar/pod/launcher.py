@@ -164,7 +164,7 @@ def job_script(assignment: wire.Assignment, home: Path, hook: PreloadHook) -> st
         [
             *lines,
             *(f'set -- "$@" {name}={quote(value)}' for name, value in own.items()),
-            f'set -- "$@" PYTHONPATH={quote(hook.python_path(assignment))}"${{PYTHONPATH:+:$PYTHONPATH}}"',
+            f'set -- "$@" PYTHONPATH={quote(hook.python_path())}"${{PYTHONPATH:+:$PYTHONPATH}}"',
             f'set -- "$@" PYTHONUNBUFFERED="${{PYTHONUNBUFFERED-1}}" TUNEFORK_SOCKET={quote(str(home / "socket"))}',
             f"tf_resolve {program}",
             f'set -- "$@" "$tf_program" {" ".join(arguments)}\n',

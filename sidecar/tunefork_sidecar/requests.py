@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from tunefork_sidecar.wire import Metrics, Seconds, Step
+from tunefork_sidecar.wire import Metrics, Outcome, Seconds, Step, Text
 
 MAX_LINE = 256 * 1024
 BETWEEN_TRIALS = "the trial's end"
@@ -35,6 +35,8 @@ class StepMetrics(_Request):
     serial: int | None = None
     # No other report will come for this step.
     complete: bool = False
+    # The objective here is not the trial's result, and a decision to prune is only advice.
+    intermediate: bool = False
 
 
 class Note(StepMetrics):
@@ -50,6 +52,13 @@ class Report(StepMetrics):
     # On the repeat that follows a "save" answer: the folder that was written, or why that failed.
     saved: str | None = None
     save_error: str | None = None
+
+
+class End(_Request):
+    """Says how the trial ends, in place of a result. It needs no answer, and takes effect when the run ends."""
+
+    outcome: Outcome
+    message: Text = ""
 
 
 class Next(_Request):
@@ -69,5 +78,5 @@ class Meet(_Request):
     say: Any = None
 
 
-Request = Hello | Note | Report | Next
+Request = Hello | Note | Report | End | Next
 decode = msgspec.json.Decoder(Request | Describe | Meet).decode

@@ -52,6 +52,8 @@ class RunState(Struct):
     # Once the trial's folder is in place, the run whose name it has.
     folder_of: int | None = None
     preload_notice: str | None = None
+    is_prune_advised: bool = False
+    outcome: tuple[wire.Outcome, str] | None = None
     ended: bool = False
 
 
@@ -104,21 +106,23 @@ class Run:
             elif not 0 <= item.step <= wire.MAX_STEP:
                 self.fail(f"it printed {self.assignment.unit} {item.step:g}, but steps must be 0 to {wire.MAX_STEP:g}")
             else:
-                self._send(self._new_report(item.step, wire.finite(item.metrics), complete=False, counted=item.counted))
+                self._send(self._new_report(item.step, wire.finite(item.metrics), counted=item.counted))
 
     def fail(self, problem: str) -> None:
         """Fails the run because of something that the trainer printed or sent."""
         self.state.problem = self.state.problem or problem
         self._terminate_in(0)
 
-    def _new_report(self, step: float, metrics: wire.Metrics, *, complete: bool, counted: bool = False) -> wire.Report:
+    def _new_report(self, step: float, metrics: wire.Metrics, **details: Any) -> wire.Report:
         self.state.save_policy.on_report(self.assignment, step, metrics)
-        return wire.Report(*self._header(), step, metrics, complete=complete, counted=counted)
+        return wire.Report(*self._header(), step, metrics, **details)
 
     def on_note(self, note: requests.Note) -> None:
         if not (self.state.ended or self._is_repeat(note)):
             self.state.last_serial = note.serial
-            self._send(self._new_report(note.step, note.metrics, complete=note.complete))
+            self._send(
+                self._new_report(note.step, note.metrics, complete=note.complete, intermediate=note.intermediate)
+            )
 
     def _is_repeat(self, line: requests.StepMetrics) -> bool:
         last = self.state.last_serial
@@ -169,6 +173,7 @@ class Run:
             message.offers_save, state.offer = offers_save, report if offers_save else None
             message.saved = None if report.saved is None else state.save_policy.on_saved(self.elapsed)
             message.save_error, message.last = report.save_error and report.save_error[:1000], report.last
+            message.intermediate = report.intermediate
             self._send(message)
         return waits and state.order != "stop"
 
@@ -190,7 +195,7 @@ class Run:
             if not state.interrupted:
                 state.interrupted, state.term_at = True, self._clock() + EXIT_GRACE
             return {"do": "stop"}
-        return {"do": "continue", **self.quiet_period()}
+        return {"do": "continue", **self.quiet_period(), **({"prune": True} if state.is_prune_advised else {})}
 
     def quiet_period(self) -> Answer:
         """Tells the client which reports need no answer: those below a step, for a limited time."""
@@ -256,6 +261,7 @@ class Run:
             folder_of=state.folder_of,
             checkpoint_missing=state.checkpoint_missing,
             preload_notice=state.preload_notice,
+            outcome=state.outcome,
         )
         self._send(exited)
 

@@ -37,6 +37,8 @@ MetricName = Annotated[str, Meta(max_length=128)]
 Metrics = Annotated[dict[MetricName, float | None], Meta(max_length=MAX_METRICS)]
 # "stop" ends a run now. "halt" lets it save first, since its trial may be resumed later.
 Order = Literal["stop", "halt"]
+# How a program says that its trial ends. "failed" blames the parameters, and "fatal" fails the whole study.
+Outcome = Literal["pruned", "failed", "fatal"]
 
 
 class Bound(Struct, frozen=True, omit_defaults=True):
@@ -203,6 +205,8 @@ class Report(Message):
     idle: Idle | None = None
     # The trainer waits with this step's weights. If it then saves them, the next report says so, and has no metrics.
     offers_save: bool = False
+    # The objective here is not the trial's result, and a decision to prune is only advice.
+    intermediate: bool = False
 
 
 class Exited(Message):
@@ -235,6 +239,8 @@ class Exited(Message):
     folder_of: int | None = None
     folder_size: Annotated[int, Meta(ge=0, le=2**53)] = 0
     folder_error: Text | None = None
+    # The program itself said how its trial ends, and why.
+    outcome: tuple[Outcome, Text] | None = None
 
 
 class Output(Message):
@@ -271,6 +277,8 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     hold: bool = False
     # The engine wants the save that message `ack` offered.
     save: bool = False
+    # The scheduler would prune the trial, but leaves that to the program.
+    advises_prune: bool = False
 
 
 def inbox_key(uid: str) -> str:

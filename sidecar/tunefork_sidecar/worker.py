@@ -237,6 +237,7 @@ class Worker:
                 if self._decisions.is_trainer_ahead:  # The step that it is in the middle of is of no use.
                     self._run.state.term_grace = STOP_GRACE
             self._decisions.acknowledge(reply)
+            self._run.state.is_prune_advised |= reply.advises_prune
             if reply.order:
                 self._run.on_order(reply.order)
             self._answer_reports()
@@ -275,6 +276,8 @@ class Worker:
             respond({"do": "error", "message": "the first request must be `hello`"})
         elif isinstance(request, requests.Note):
             run.on_note(request)
+        elif isinstance(request, requests.End):
+            run.state.outcome = request.outcome, request.message
         elif run.state.ended:
             respond({"do": "stop"})
         elif request.saved and PurePosixPath(request.saved).parent != PurePosixPath(self._checkpoints.folder):

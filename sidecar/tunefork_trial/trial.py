@@ -7,7 +7,7 @@ import time
 import traceback
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Iterator, Mapping, SupportsFloat
+from typing import Any, Iterator, Literal, Mapping, SupportsFloat
 
 from tunefork_trial.channel import HELLO, Channel
 from tunefork_trial.learning_rate import scale_learning_rate
@@ -17,6 +17,7 @@ from tunefork_trial.sigterm import DeferredSigterm
 
 MAX_METRICS = 128
 MAX_NAME = 128
+MAX_MESSAGE = 1000
 MAX_STEP = 10**15
 
 
@@ -40,6 +41,7 @@ class Trial:
         self._run: int = answer["run"]
         self._error: str | None = None
         self._is_stopped = False
+        self._is_prune_advised = False
         self._set_quiet_period(answer)
         # The study keeps checkpoints, and the sidecar has not been told yet that this program can save.
         self._must_offer_save = self.has_checkpoints
@@ -63,11 +65,31 @@ class Trial:
         If every rank calls this, rank 0's metrics count, and all ranks save and stop together. `all_ranks` says
         whether every rank calls this. Without it, the first report takes up to 10 s to find out.
         """
+        request: dict[str, Any] = {"step": _step(step), "metrics": _numbers(metrics)}
+        self._report({**request, "complete": True} if complete else request, save, last, all_ranks)
+
+    def should_prune(self, step: float, metrics: Mapping[str, SupportsFloat]) -> bool:
+        """Reports an intermediate value of the objective, and returns whether the scheduler would prune the trial.
+
+        The trial goes on whatever the answer, until it reports its result or calls `end`.
+        """
+        self._report({"step": _step(step), "metrics": _numbers(metrics), "complete": True, "intermediate": True})
+        return self._is_prune_advised
+
+    def end(self, outcome: Literal["pruned", "failed", "fatal"], message: str = "") -> None:
+        """Says that the trial has no result. The program should then exit, or take its next trial.
+
+        "failed" blames this trial's parameters, and "fatal" fails the whole study.
+        """
+        if rank_and_world_size()[0] == 0:
+            self._channel.tell({"op": "end", "outcome": outcome, "message": message[:MAX_MESSAGE]})
+
+    def _report(
+        self, fields: dict[str, Any], save: Save | None = None, last: bool = False, all_ranks: bool | None = None
+    ) -> None:
         if self._is_stopped:
             raise TrialStopped
-        request: dict[str, Any] = {"op": "note", "step": _step(step), "metrics": _numbers(metrics)}
-        if complete:
-            request["complete"] = True
+        request = {"op": "note", **fields}
         flags = _report_group.meet(f"step {request['step']:.15g}", (save is not None, _sigterm.received), all_ranks)
         can_save, terminating = map(any, zip(*flags))
         must_ask = last or terminating
@@ -79,6 +101,7 @@ class Trial:
         if answer["do"] == "save":
             outcome = write_checkpoint(Path(answer["folder"]), save, _report_group, flush=answer.get("flush", True))
             answer = _report_group.broadcast(lambda: self._ask({**report, **outcome}))
+        self._is_prune_advised |= answer.get("prune", False)
         if answer["do"] == "stop":
             self._is_stopped = True
             _sigterm.release()

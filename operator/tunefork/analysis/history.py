@@ -95,6 +95,8 @@ class TrialHistory:
                 self._moved(state.trials[event.trial], event)
             case e.SaveRequested() if event.pause is not None:
                 self._remove_pass(state.runs[event.run].trial)
+            case e.PruneAdvised():
+                self._remove_pass(state.trials[event.trial])
             case e.RunCrashed():
                 self._crashed(state.runs[event.run], event)
             case e.RunEnded():

@@ -27,9 +27,7 @@ def judge(context: Context, run: Run) -> None:
     if state.trainer.is_at_end(trial, step):
         return
     if trial.step_budget and step >= trial.step_budget:
-        context.move(
-            trial, PRUNED, Reason.STEP_BUDGET, f"it used the {trial.step_budget} steps that its sampler gave it"
-        )
+        _prune(context, trial, Reason.STEP_BUDGET, f"it used the {trial.step_budget} steps that its sampler gave it")
     elif is_new and trial.is_current:
         if isinstance(decision, Continue) and decision.why:
             context.explain_report(str(decision.why))
@@ -91,7 +89,7 @@ def _checked(decision: object) -> Decision:
 def _apply(context: Context, trial: Trial, step: int, decision: Decision) -> None:
     match decision:
         case Prune(why):
-            context.move(trial, PRUNED, Reason.SCHEDULER, str(why))
+            _prune(context, trial, Reason.SCHEDULER, str(why))
         case Pause(why) if (run := trial.replicates[0].run) and run.offered_step == step:
             context.emit(e.SaveRequested(run.number, str(why)[:MAX_MESSAGE]))
         case Pause(why) if _require_checkpoint(context, trial, step, "pause"):
@@ -102,6 +100,14 @@ def _apply(context: Context, trial: Trial, step: int, decision: Decision) -> Non
                 context.emit(fork)
                 if fork.replace:
                     context.notify_scheduler(trial)
+
+
+def _prune(context: Context, trial: Trial, reason: Reason, why: str) -> None:
+    """At an intermediate value, the program is only advised. It may still go on, or give a result."""
+    if not any(each.run and each.run.owes_result for each in trial.replicates):
+        context.move(trial, PRUNED, reason, why)
+    elif trial.prune_advice is None:
+        context.emit(e.PruneAdvised(trial.number, why[:MAX_MESSAGE]))
 
 
 def _require_checkpoint(context: Context, trial: Trial, step: int, purpose: str) -> bool:

@@ -44,6 +44,10 @@ class Reason(StrEnum):
     OUT_OF_MEMORY = "OutOfMemory"
     NOT_PASSED = "ParameterNotPassed"
     EDITED = "StudyEdited"
+    # The program itself said that its trial is pruned or has failed, or that the study cannot go on.
+    SELF_PRUNED = "PrunedByProgram"
+    SELF_FAILED = "FailedByProgram"
+    FATAL = "FatalError"
 
 
 class Event(Struct, tag=True, frozen=True, omit_defaults=True):
@@ -233,6 +237,15 @@ class Reported(Event, frozen=True):
     size: int = 0
     # The trainer waits with this step's weights, and saves them if it is asked to.
     offers_save: bool = False
+    # It has an intermediate value, which the program did not give as its result. See the module `intermediate`.
+    intermediate: bool = False
+
+
+class PruneAdvised(Event, frozen=True):
+    """The scheduler would prune a trial at an intermediate value. Its program is told, and decides."""
+
+    trial: int
+    why: str
 
 
 class SaveRequested(Event, frozen=True):

@@ -14,8 +14,14 @@ MAX_NEIGHBOURS = 1000
 
 
 def counts_as_failure(trial: Trial) -> bool:
-    # A trial that diverges, or fails on a second try, shows bad parameters and not a broken program.
-    return trial.state is FAILED and trial.reason is not Reason.DIVERGED and trial.retries is None
+    # A trial that diverges, fails itself or fails on a second try shows bad parameters, and not a broken program.
+    return trial.state is FAILED and trial.reason not in (Reason.DIVERGED, Reason.SELF_FAILED) and trial.retries is None
+
+
+def is_fatal(state: StudyState) -> bool:
+    """Whether a program has said, since the last retry, that the study cannot go on."""
+    failed = state.failures.last
+    return failed is not None and failed.reason is Reason.FATAL and failed.number >= state.failures.window_start
 
 
 def is_retryable(trial: Trial) -> bool:
@@ -29,6 +35,8 @@ def shared_fault(state: StudyState) -> str | None:
     failed = state.failures.last
     if failed is None or failed.number < state.failures.window_start:
         return None
+    if failed.reason is Reason.FATAL:
+        return "the program stopped the study"
     if failed.reason is Reason.NOT_PASSED:
         return "the template does not pass every parameter"
     if failed.reason is Reason.BAD_REPORT and not state.index.counts[COMPLETED]:

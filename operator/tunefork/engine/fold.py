@@ -11,6 +11,7 @@ from tunefork.engine import events as e
 from tunefork.engine import failures, revision
 from tunefork.engine.budget import elapsed_seconds
 from tunefork.engine.events import Reason
+from tunefork.engine.intermediate import INTERMEDIATE
 from tunefork.engine.lifecycle import COMPLETED, FAILED, PENDING, PRUNED, RUNNING, TRANSITIONS
 from tunefork.engine.ranking import Ranking, best_first
 from tunefork.engine.scoring import meets_target
@@ -66,6 +67,8 @@ def apply(state: StudyState, event: e.Event) -> None:
             _order(state, state.runs[event.run], event.order)
         case e.SaveRequested():
             state.runs[event.run].is_save_requested, state.runs[event.run].pause_once_saved = True, event.pause
+        case e.PruneAdvised():
+            state.trials[event.trial].prune_advice = event.why
         case e.RunHeld():
             state.runs[event.run].held_since = state.now
         case e.RunReleased():
@@ -262,11 +265,14 @@ def _end_trial(state: StudyState, trial: Trial) -> None:
             state.gc_candidates[replicate.folder.name] = replicate.folder
     state.standings.update(trial)
     if trial.state is COMPLETED:
+        if (intermediate := trial.runs[-1].intermediate) is not None:
+            state.agreement.observe(intermediate, trial.values[state.spec.metrics[0]])
         if state.spec.has_target and meets_target(state.spec, trial.values):
             state.index.on_target.add(trial.number)
     elif trial.state is FAILED:
         state.index.on_target.discard(trial.number)
-        state.failures.last = trial
+        if not failures.is_fatal(state):
+            state.failures.last = trial
         if failures.counts_as_failure(trial):
             state.failures.count += trial.reason is not Reason.OUT_OF_MEMORY
             state.failures.streak = state.failures.streak or failures.fatal_streak(state, trial)
@@ -329,7 +335,11 @@ def _reported(state: StudyState, event: e.Reported) -> None:
         trial.drop_baseline(replicate, report.metrics)
         state.standings.update(trial)
     if replicate.has_objective(report.metrics):
-        run.may_be_baseline = event.may_be_baseline
+        run.may_be_baseline, run.owes_result = event.may_be_baseline, False
+    if event.intermediate:
+        run.intermediate, run.owes_result = event.metrics[INTERMEDIATE], True
+    elif step < run.step:
+        run.intermediate = None
     if event.seq > run.seq:
         run.offered_step, run.is_save_requested, run.pause_once_saved = step if event.offers_save else None, False, None
     state.trainer.observe_report(run, report)

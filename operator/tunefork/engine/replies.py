@@ -38,6 +38,7 @@ class Replies:
                     assignment,
                     hold=run.is_held,
                     save=run.is_save_requested,
+                    advises_prune=run.trial.prune_advice is not None,
                 )
         for worker, (number, *_) in self._sent.items():
             replies[worker] = Reply(number, 0, dismissed=True)

@@ -1,10 +1,13 @@
 """Records a trainer's reports, and asks the scheduler about each step once it is complete."""
 
+from msgspec.structs import replace
+
 from tunefork.engine import events as e
 from tunefork.engine import holding
 from tunefork.engine.context import Context
 from tunefork.engine.decisions import answer_offer, finish_pause, judge
 from tunefork.engine.events import Reason
+from tunefork.engine.intermediate import INTERMEDIATE
 from tunefork.engine.trial import Run
 from tunefork_sidecar import wire
 from tunefork_sidecar.checkpoints import checkpoint_name
@@ -18,6 +21,8 @@ _FOLD_ADVICE = (
 def receive(context: Context, run: Run, report: wire.Report) -> None:
     state, replicate, received = context.state, run.replicate, report
     known = state.trainer.repeats_steps, state.trainer.step_constraints
+    if report.intermediate:
+        report = _as_intermediate(context, report)
     if run.order != "stop" and _returns_to_earlier_step(run, report):
         report = _check_repeat(context, run, report)
     if run.order != "stop":
@@ -41,6 +46,21 @@ def receive(context: Context, run: Run, report: wire.Report) -> None:
         _complete_waiting_steps(context)
 
 
+def _as_intermediate(context: Context, report: wire.Report) -> wire.Report:
+    """Records the objective's value as an intermediate one. It stays an objective only if the two agree."""
+    state, metrics = context.state, report.metrics
+    objective, value = state.spec.metrics[0], metrics.get(state.spec.metrics[0])
+    if state.agreement.is_refuted and "IntermediateDisagrees" not in state.warnings:
+        context.warn(
+            "IntermediateDisagrees",
+            f"no trial is pruned, because those with higher intermediate values have ended with a lower {objective}; "
+            f"report a value that moves in the same direction as {objective}, such as the negative of a loss",
+        )
+    if value is None or not state.agreement.is_shown:
+        metrics = {name: each for name, each in metrics.items() if name not in state.spec.metrics}
+    return replace(report, metrics={**metrics, INTERMEDIATE: value})
+
+
 def _record(context: Context, run: Run, report: wire.Report, saved: int | None) -> None:
     spec, step, trainer = context.state.spec, report.step, context.state.trainer
     has_objective = run.replicate.has_objective(report.metrics)
@@ -58,6 +78,7 @@ def _record(context: Context, run: Run, report: wire.Report, saved: int | None) 
             follows_baseline=follows_baseline,
             size=report.size,
             offers_save=report.offers_save and spec.checkpoints is not None and spec.seeds == 1,
+            intermediate=report.intermediate,
         )
     )
     if report.save_error:

@@ -101,6 +101,8 @@ def _exit(context: Context, run: Run, exited: wire.Exited) -> None:
         _restart_from_scratch(context, run, exited.elapsed)
     elif exited.problem:
         fail(context, run, exited.elapsed, Reason.BAD_REPORT, exited.problem)
+    elif exited.outcome:
+        _end_as_told(context, run, exited.elapsed, *exited.outcome)
     elif exited.interrupted:
         interrupt(context, run, "it was told to stop", exited.elapsed)
     elif exited.code:
@@ -115,10 +117,23 @@ def _exit(context: Context, run: Run, exited: wire.Exited) -> None:
         context.move(run.trial, PRUNED, Reason.SCHEDULER, "it was forked at the last step, with nothing left to train")
     elif problem := exited.unread or missing_metric(context.state.spec, run.replicate, exited):
         fail(context, run, exited.elapsed, Reason.NO_METRIC, problem)
+    elif run.owes_result:
+        fail(context, run, exited.elapsed, Reason.NO_METRIC, "it reported intermediate values, but no result")
     elif exited.can_save and _lacks_needed_weights(context.state, run, exited.elapsed):
         _repeat_last_steps(context, run, exited.elapsed)
     else:
         _finish(context, run, exited.elapsed)
+
+
+def _end_as_told(context: Context, run: Run, seconds: float, outcome: wire.Outcome, message: str) -> None:
+    if outcome != "pruned":
+        fail(context, run, seconds, Reason.FATAL if outcome == "fatal" else Reason.SELF_FAILED, message)
+        return
+    if (advice := run.trial.prune_advice) is None:
+        context.move(run.trial, PRUNED, Reason.SELF_PRUNED, message or "the program pruned it")
+    else:
+        context.move(run.trial, PRUNED, Reason.SCHEDULER, advice)
+    _end_stopped(context, run, seconds)
 
 
 def _check_parameters(context: Context, run: Run, exited: wire.Exited) -> str | None:

@@ -20,6 +20,7 @@ from tunefork import __version__
 from tunefork.engine.events import BoundGrown
 from tunefork.engine.growth import grown_ranges
 from tunefork.engine.index import TrialIndex
+from tunefork.engine.intermediate import Agreement
 from tunefork.engine.ranking import Ranking
 from tunefork.engine.series import Series
 from tunefork.engine.standings import Standings
@@ -33,7 +34,7 @@ from tunefork.plugins import AlgorithmState, StudySpec
 # A snapshot is due after this many events, or a sixth of all so far if that is more. That keeps their cost linear.
 MIN_EVENTS = 20_000
 
-_PARTS = (TrialIndex, Ranking, Sampling, Failures, Usage, TrainerBehaviour, Versions)
+_PARTS = (TrialIndex, Ranking, Sampling, Failures, Usage, TrainerBehaviour, Agreement, Versions)
 _CLASSES = (StudyState, *_PARTS, Trial, Replicate, Run, Checkpoint, Series)
 # These fields are restored as None or rebuilt by `_rebuild`. So are caches, whose names begin with an underscore.
 _NOT_STORED = {"first_spec", "spec", "space", "standings", "saved_states", "max_trials"}

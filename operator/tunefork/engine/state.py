@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from tunefork.engine.events import ActionAnswered, StudyEnded, StudyOpened
 from tunefork.engine.index import TrialIndex
+from tunefork.engine.intermediate import Agreement
 from tunefork.engine.ranking import Ranking
 from tunefork.engine.standings import Standings
 from tunefork.engine.trainer import TrainerBehaviour
@@ -111,6 +112,7 @@ class StudyState:
     failures: Failures = field(default_factory=Failures)
     usage: Usage = field(default_factory=Usage)
     trainer: TrainerBehaviour = field(default_factory=TrainerBehaviour)
+    agreement: Agreement = field(default_factory=Agreement)
     versions: Versions = field(default_factory=Versions)
 
     runs: list[Run] = field(default_factory=list)

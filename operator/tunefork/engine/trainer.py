@@ -116,7 +116,9 @@ class TrainerBehaviour:
     def is_work_done(self, run: Run, *, for_certain: bool = False, needs_save: bool = True) -> bool:
         """Whether a run has trained to its end, reported all that is needed, and saved the weights of its score."""
         replicate, spec, series = run.replicate, run.replicate.spec, run.replicate.series
-        if run.started_at is None or not series.scored or any(name not in series.latest for name in spec.constrained):
+        if run.started_at is None or run.owes_result or not series.scored:
+            return False
+        if any(name not in series.latest for name in spec.constrained):
             return False
         if not self._has_trained_fully(run, for_certain):
             return False

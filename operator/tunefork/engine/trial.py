@@ -82,6 +82,9 @@ class Run:
     has_rewritten_step: bool = False
     # Its only objective so far was on a line that named no step.
     may_be_baseline: bool = False
+    # Its latest intermediate value, unless its steps came out of order, and whether its result is still to come.
+    intermediate: float | None = None
+    owes_result: bool = False
     # The step of its latest report, if that offered a save, and the answer. See `SaveRequested`.
     offered_step: Step | None = None
     is_save_requested: bool = False
@@ -255,6 +258,8 @@ class Trial:
     is_outside_budget: bool = False
     failed_run: int | None = None
     step_budget: int | None = None
+    # Why the scheduler would prune it, if that was left to its program.
+    prune_advice: str | None = None
     rules: int = RULES
     first_step: int = 0
     revision: int = 0
@@ -297,6 +302,10 @@ class Trial:
     @property
     def has_ended(self) -> bool:
         return self.state in TERMINAL
+
+    @property
+    def is_rejected(self) -> bool:
+        return self.state is FAILED or (self.reason is Reason.SELF_PRUNED and not self.series.scored)
 
     @property
     def is_current(self) -> bool:

@@ -93,7 +93,7 @@ class History:
     def _write(self, trials: Sequence[TrialView]) -> int:
         """Puts the trials after the settled rows, and returns where they end."""
         # A trial that was stopped before its first report says nothing about its parameters.
-        informative = [trial for trial in trials if trial.curve or trial.state is TrialState.FAILED]
+        informative = [trial for trial in trials if trial.curve or trial.is_rejected]
         informative = [trial for trial in informative if trial.is_current or self._uses_hints]
         end = self._size + len(informative)
         if end > len(self._units):

@@ -62,6 +62,10 @@ class TrialView(Protocol):
         """
 
     @property
+    def is_rejected(self) -> bool:
+        """Whether it has failed, or has pruned itself with no score. Either counts against its parameters."""
+
+    @property
     def parent(self) -> int | None:
         """The trial that it was forked from."""
 

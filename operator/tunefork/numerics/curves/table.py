@@ -104,7 +104,7 @@ class CurveTable:
 
     def _write(self, row: int, trial: TrialView) -> None:
         steps, values = sorted(trial.curve), np.full((self.final + 1, self.targets), np.nan)
-        depth, failed = -1, trial.state is TrialState.FAILED
+        depth, failed = -1, trial.is_rejected
         completed = trial.state is TrialState.COMPLETED and trial.losses is not None
         for column in range(bisect_right(self.ladder, trial.step)):
             place = bisect_left(steps, self.ladder[column])

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from tunefork_sidecar.wire import Metrics, Outcome, Seconds, Step, Text
+from tunefork_sidecar.wire import Metrics, Name, Outcome, Seconds, Step, Text
 
 MAX_LINE = 256 * 1024
 BETWEEN_TRIALS = "the trial's end"
@@ -68,6 +68,15 @@ class Next(_Request):
     error: str | None = None
 
 
+class Attribute(_Request):
+    """Sets one of the trial's attributes. Any process may send it, even with no `hello`, and it gets no answer."""
+
+    key: Name
+    value: Any
+    # If this is given and that run is over, the line is ignored.
+    run: int | None = None
+
+
 class Meet(_Request):
     """One of several ranks waits at the barrier `at`, for at most `seconds`, to exchange the value `say`."""
 
@@ -79,4 +88,5 @@ class Meet(_Request):
 
 
 Request = Hello | Note | Report | End | Next
-decode = msgspec.json.Decoder(Request | Describe | Meet).decode
+Update = Attribute
+decode = msgspec.json.Decoder(Request | Describe | Update | Meet).decode

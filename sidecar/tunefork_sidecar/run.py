@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tunefork_sidecar import requests, wire
@@ -13,6 +13,7 @@ from tunefork_sidecar.output import AmbiguousLine, OutputParser, PrintedReport
 from tunefork_sidecar.preload import find_notice
 from tunefork_sidecar.requests import Answer
 from tunefork_sidecar.saving import SavePolicy
+from tunefork_sidecar.updates import PendingUpdate
 
 # In seconds: how long a trainer gets to reach its next report, where it is told to save, or only to stop.
 SAVE_GRACE, STOP_GRACE = 300, 2
@@ -55,6 +56,7 @@ class RunState(Struct):
     is_prune_advised: bool = False
     outcome: tuple[wire.Outcome, str] | None = None
     ended: bool = False
+    pending: PendingUpdate = field(default_factory=PendingUpdate)
 
 
 class Run:
@@ -123,6 +125,15 @@ class Run:
             self._send(
                 self._new_report(note.step, note.metrics, complete=note.complete, intermediate=note.intermediate)
             )
+
+    def on_update(self, line: requests.Update) -> None:
+        is_over = self.state.ended or line.run not in (None, self.assignment.run)
+        if not is_over and (problem := self.state.pending.add(line, self._clock())):
+            self.fail(problem)
+
+    def send_early_update(self) -> None:
+        if update := self.state.pending.take_early(self._clock()):
+            self._send(wire.EarlyUpdate(self.assignment.run, 0, 0, self.state.seq, update))
 
     def _is_repeat(self, line: requests.StepMetrics) -> bool:
         last = self.state.last_serial

@@ -75,6 +75,8 @@ class ClientServer:
                 self._barrier.arrive(transport, request)
             elif isinstance(request, requests.Describe):
                 respond(self._worker.describe_in_study())
+            elif isinstance(request, requests.Update):
+                self._worker.on_update(request)
             elif isinstance(request, requests.Hello) or self._may_report(transport):
                 self._worker.on_request(request, respond)
             else:

@@ -9,7 +9,7 @@ A reply states the whole desired state of a worker, so only the newest reply mat
 import math
 import re
 from collections.abc import Callable, Container, Iterable, Mapping
-from typing import Annotated, Literal, Self, SupportsFloat
+from typing import Annotated, Any, Literal, Self, SupportsFloat
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
@@ -22,6 +22,8 @@ VERSION = 1
 MAX_BATCH = 500
 MAX_METRICS = 128
 MAX_TEXT = 32 * 1024
+# A trial's attributes: how many it may have, their size together as JSON, and how deeply a value may nest.
+MAX_ATTRIBUTES, MAX_ATTRIBUTE_BYTES, MAX_ATTRIBUTE_DEPTH = 128, 64 * 1024, 32
 # The longest hold. It is half of the time after which NCCL gives up on a rank.
 MAX_HOLD_SECONDS = 300
 # The engine leaves this placeholder in an assignment, because only the worker knows the path.
@@ -33,6 +35,7 @@ Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 Rank = Annotated[int, Meta(ge=0)]
 MetricName = Annotated[str, Meta(max_length=128)]
+Name = Annotated[str, Meta(min_length=1, max_length=128)]
 # None stands for NaN and the infinities, which JSON cannot carry.
 Metrics = Annotated[dict[MetricName, float | None], Meta(max_length=MAX_METRICS)]
 # "stop" ends a run now. "halt" lets it save first, since its trial may be resumed later.
@@ -68,6 +71,15 @@ def violation(bounds: Iterable[Bound], metrics: Mapping[str, float | None]) -> f
 def finite(metrics: Mapping[str, SupportsFloat]) -> Metrics:
     """The metrics, with None in place of NaN and the infinities."""
     return {name: float(value) if math.isfinite(value) else None for name, value in metrics.items()}
+
+
+def attributes_fit(attributes: dict[str, Any]) -> bool:
+    """Whether one trial may have all these attributes."""
+    level = list(attributes.values())
+    for _ in range(MAX_ATTRIBUTE_DEPTH + 1):
+        nested = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        level = [item for items in nested for item in items]
+    return not level and len(attributes) <= MAX_ATTRIBUTES and len(encode(attributes)) <= MAX_ATTRIBUTE_BYTES
 
 
 def expand_variables(text: str, value_of: Callable[[str], str | None], quote: Callable[[str], str] = str) -> str:
@@ -145,6 +157,8 @@ class Assignment(Struct, frozen=True):
     # The modules that `tunefork_preload` imports ahead of time.
     preload: list[str] | UnsetType = UNSET
     place: Place = Place()
+    # What the trial's earlier runs have set.
+    attributes: dict[str, Any] | UnsetType = UNSET
 
     @property
     def reuses_worker(self) -> bool:
@@ -172,6 +186,12 @@ class Idle(Struct, frozen=True, omit_defaults=True):
     saving: Seconds | None = None
     # It waited for a decision.
     waiting: Seconds = 0
+
+
+class TrialUpdate(Struct, omit_defaults=True):
+    """What the trainer has said about its trial since the last numbered message. Applying it twice is harmless."""
+
+    attributes: dict[Name, Any] = {}
 
 
 class Message(Struct, tag=True, omit_defaults=True):
@@ -207,6 +227,7 @@ class Report(Message):
     offers_save: bool = False
     # The objective here is not the trial's result, and a decision to prune is only advice.
     intermediate: bool = False
+    update: TrialUpdate | None = None
 
 
 class Exited(Message):
@@ -241,6 +262,15 @@ class Exited(Message):
     folder_error: Text | None = None
     # The program itself said how its trial ends, and why.
     outcome: tuple[Outcome, Text] | None = None
+    update: TrialUpdate | None = None
+
+
+class EarlyUpdate(Message):
+    """An update whose report is long in coming. It has seq 0, and the next numbered message has the update too."""
+
+    # The last numbered message. After a later one, this update is out of date.
+    after: int
+    update: TrialUpdate
 
 
 class Output(Message):
@@ -258,7 +288,7 @@ class StoreProblem(Message):
     is_refusal: bool = False
 
 
-AnyMessage = Started | Report | Exited | Output | StoreProblem
+AnyMessage = Started | Report | Exited | EarlyUpdate | Output | StoreProblem
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):

@@ -6,11 +6,12 @@ from pathlib import PurePosixPath
 from msgspec import UNSET, Struct, to_builtins
 
 from tunefork_sidecar import requests, wire
-from tunefork_sidecar.checkpoints import Checkpoints, Found, folder_name
+from tunefork_sidecar.checkpoints import Checkpoints
 from tunefork_sidecar.decisions import Decisions
 from tunefork_sidecar.host import Host
 from tunefork_sidecar.requests import Answer
 from tunefork_sidecar.run import STOP_GRACE, Run, RunState
+from tunefork_sidecar.run_files import RunFiles
 from tunefork_sidecar.saving import SavePolicy
 from tunefork_sidecar.stopwatch import Cause, Stopwatch
 from tunefork_sidecar.teardown import Teardown
@@ -60,6 +61,7 @@ class Worker:
     ) -> None:
         self._host = host
         self._checkpoints = checkpoints
+        self._files = RunFiles(checkpoints)
         self._clock = clock
         self._stopwatch = Stopwatch(clock)
         self._is_saving = False
@@ -83,18 +85,12 @@ class Worker:
                 self._start()
 
     def _new_run_state(self, assignment: wire.Assignment) -> RunState:
-        if assignment.folder_of is not UNSET:
-            name = folder_name(self._folder_of(assignment))
-            assignment = assignment.with_folder_at(f"{self._checkpoints.folder}/{name}")
-        return RunState(assignment, self._clock(), SavePolicy.for_run(assignment))
-
-    def _folder_of(self, assignment: wire.Assignment) -> int:
-        """A mounted folder is used again. A copy is stored anew, under the name of the run that changed it."""
-        return assignment.run if self._checkpoints.is_scratch or assignment.folder_of is UNSET else assignment.folder_of
+        return RunState(self._files.with_folder_path(assignment), self._clock(), SavePolicy.for_run(assignment))
 
     def _send(self, message: wire.AnyMessage) -> None:
         if isinstance(message, wire.Report | wire.Exited):
             message.idle, self._is_saving = self._stopwatch.take(), False
+            message.update = self._run.state.pending.take()
         if isinstance(message, wire.Report):
             self.teardown.on_report(message)
             if message.saved:
@@ -106,40 +102,25 @@ class Worker:
 
     def _fetch(self) -> bool:
         """Starts to fetch the run's checkpoint, and returns whether the run may go on. The trainer starts meanwhile."""
-        run = self._run
-        if run.assignment.checkpoint is None:
-            run.state.fetched = "files"
-        elif run.state.fetched is None and not run.state.ended:
-            self._checkpoints.fetch(run.assignment.checkpoint, self._on_fetched)
-        return not run.state.ended
+        self._files.fetch_checkpoint(self._run.state, self._on_fetched)
+        return not self._run.state.ended
 
-    def _on_fetched(self, found: Found) -> None:
+    def _on_fetched(self) -> None:
         """Ends the run if its checkpoint is missing. The trainer would fail, or continue from untrained weights."""
         run, process = self._run, self.state.process
-        run.state.fetched = found
-        if found != "missing":
+        if not run.state.checkpoint_missing:
             hellos, self._hellos = self._hellos, []
             for respond in hellos:
                 respond(self._describe())
-            return
-        run.state.checkpoint_missing = True
-        if process and (process.run == run.assignment.run or self._hellos or self.state.replacing):
+        elif process and (process.run == run.assignment.run or self._hellos or self.state.replacing):
             run.kill()
         else:
             self._end(0, tail="")
 
     def _start(self) -> None:
-        """Starts the trainer, once what an earlier run left in the trial's folder is there."""
-        assignment = self._run.assignment
-        if assignment.folder_of is UNSET or assignment.folder_of == assignment.run:
-            self._start_process()
-        else:
-            names = folder_name(assignment.folder_of), folder_name(self._folder_of(assignment))
-            self._checkpoints.carry_over(*names, self._start_process)
+        self._files.fetch_folder(self._run.state, self._start_process)
 
     def _start_process(self) -> None:
-        if self._run.assignment.folder_path:
-            self._run.state.folder_of = self._folder_of(self._run.assignment)
         self.state.process, self.state.replacing = self._run.assignment, False
         self.teardown = Teardown(self._host, self._run.assignment, self._clock)
         self._host.start(self._run.assignment)
@@ -187,8 +168,7 @@ class Worker:
         if code and run.state.seq == 1 and not run.state.interrupted:
             # A trainer may save nothing, so an empty checkpoint counts as missing only if the run fails at once.
             run.state.checkpoint_missing |= run.state.fetched == "empty"
-        if run.state.fetched is None or (run.assignment.folder_path and run.state.folder_of is None):
-            self._checkpoints.cancel()
+        self._files.cancel(run.state)
         ended_cleanly = code == 0 or run.state.interrupted
         is_young = self._clock() - state.started_at < MAX_REUSE_SECONDS
         reusable = run.assignment.reuses_worker and ended_cleanly and is_young
@@ -285,6 +265,9 @@ class Worker:
         else:
             self._on_report(request, respond)
 
+    def on_update(self, line: requests.Update) -> None:
+        self._run.on_update(line)
+
     def _on_hello(self, respond: Respond) -> None:
         if self._run.state.fetched in (None, "missing") and not self._run.state.ended:
             self._hellos.append(respond)
@@ -321,7 +304,7 @@ class Worker:
 
     def _ask_to_save(self, respond: Respond) -> None:
         self._is_saving = True
-        folder = f"{self._checkpoints.folder}/{self._run.next_checkpoint}"
+        folder = self._files.path_of(self._run.next_checkpoint)
         respond({"do": "save", "folder": folder, "flush": not self._checkpoints.is_scratch})
 
     def _await_request(self, report: requests.Report, respond: Respond) -> None:
@@ -361,9 +344,10 @@ class Worker:
             "seed": assignment.seed,
             "params": assignment.params,
             "step": int(assignment.step) if assignment.step == int(assignment.step) else assignment.step,
-            "checkpoint": assignment.checkpoint and f"{self._checkpoints.folder}/{assignment.checkpoint}",
+            "checkpoint": assignment.checkpoint and self._files.path_of(assignment.checkpoint),
             "checkpointParams": assignment.forked_from or assignment.params,
             "saving": assignment.saving is not None,
+            "attributes": assignment.attributes or {},
             **self._run.quiet_period(),
         }
 
@@ -395,6 +379,7 @@ class Worker:
         if self._waits_for_upload and self._clock() >= self._upload_began + UPLOAD_TIMEOUT:
             self._decisions.let_trainer_pass()
         self._run.state.unanswered += self._decisions.answer_overdue()
+        self._run.send_early_update()
         if self.is_backlog_full:
             self.teardown.postpone()
         if self.state.process and (signal := self._run.signal_due()):

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Iterator, Literal, Mapping, SupportsFloat
 
+from tunefork_trial.attributes import checked_attribute
 from tunefork_trial.channel import HELLO, Channel
 from tunefork_trial.learning_rate import scale_learning_rate
 from tunefork_trial.ranks import BETWEEN_TRIALS, RankGroup, rank_and_world_size
@@ -37,6 +38,7 @@ class Trial:
         self.has_checkpoints: bool = answer["saving"]
         self.checkpoint: Path | None = Path(answer["checkpoint"]) if answer["checkpoint"] else None
         self.checkpoint_params: dict[str, Any] = answer["checkpointParams"]
+        self.attributes: dict[str, Any] = answer["attributes"]
         self._channel = channel
         self._run: int = answer["run"]
         self._error: str | None = None
@@ -119,6 +121,11 @@ class Trial:
         if answer["do"] == "continue":
             self._set_quiet_period(answer)
         return answer
+
+    def set_attribute(self, key: str, value: object) -> None:
+        """Keeps a JSON value with the trial's result. NaN becomes null."""
+        self.attributes[key] = plain = checked_attribute(self.attributes, key, value)
+        self._channel.tell({"op": "attribute", "run": self._run, "key": key, "value": plain})
 
     def apply_learning_rate(self, optimizer: Any, scheduler: Any = None, param: str = "lr") -> None:
         """Applies a fork's learning rate. Call it after `load_state_dict`, which loads the parent's rate."""

@@ -48,6 +48,7 @@ def assignment(
         patterns=source.patterns or UNSET,
         preload=spec.preload or UNSET,
         folder_of=folder_of(run) if spec.uses_trial_dir else UNSET,
+        attributes=trial.attributes or UNSET,
         pace=run.replicate.pace,
         decides_late=state.trainer.repeats_steps is not False or bool(spec.constraints),
         grace_seconds=grace if type(grace) is int else UNSET,

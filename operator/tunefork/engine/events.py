@@ -198,6 +198,13 @@ class TrialMoved(Event, frozen=True):
     run: int | None = None
 
 
+class AttributesSet(Event, frozen=True):
+    """A trial's program set these attributes. Its others stay."""
+
+    trial: int
+    attributes: dict[str, Any]
+
+
 class RunLaunched(Event, frozen=True):
     """A run was created, and now waits for its worker."""
 

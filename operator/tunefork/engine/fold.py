@@ -80,6 +80,9 @@ def apply(state: StudyState, event: e.Event) -> None:
             state.runs[event.run].tails[event.rank] = event.tail
         case e.TrialCreated():
             _trial_created(state, event)
+        case e.AttributesSet():
+            trial = state.trials[event.trial]
+            trial.attributes_json = e.encode(trial.attributes | event.attributes)
         case e.TrialForked():
             _trial_forked(state, event)
         case e.CheckpointsReleased():

@@ -2,7 +2,7 @@
 
 import re
 
-from tunefork.engine import crashes, folders, holding, limits, reports
+from tunefork.engine import crashes, folders, holding, limits, reports, updates
 from tunefork.engine import events as e
 from tunefork.engine.budget import work_left
 from tunefork.engine.context import MAX_MESSAGE, Context
@@ -38,6 +38,9 @@ def receive(context: Context, message: wire.AnyMessage) -> None:
         _keep_output(context, run, message.rank, message.tail, is_cause=False)
     elif isinstance(message, wire.StoreProblem):
         _on_store_problem(context, run, message)
+    elif isinstance(message, wire.EarlyUpdate):
+        if run.number in state.live and run.started_at is not None and message.after == run.seq:
+            updates.receive(context, run, message.update)
     elif run.is_held and isinstance(message, wire.Report):
         if not holding.defer(context, run, message):
             stop_if_held(context, run)
@@ -48,8 +51,10 @@ def receive(context: Context, message: wire.AnyMessage) -> None:
             context.emit(e.RunStarted(run.number, message.seq))
             folders.on_start(context, run)
     elif isinstance(message, wire.Report):
+        updates.receive(context, run, message.update)
         reports.receive(context, run, message)
     elif isinstance(message, wire.Exited):
+        updates.receive(context, run, message.update)
         folders.on_exit(context, run, message)
         _exit(context, run, message)
         _keep_output(context, run, message.failed_rank or 0, message.tail, is_cause=True)

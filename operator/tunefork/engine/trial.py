@@ -10,7 +10,9 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import InitVar, dataclass, field
 from itertools import takewhile
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from msgspec import json
 
 from tunefork.engine import scoring, v1_results
 from tunefork.engine.events import RULES, Reason
@@ -272,6 +274,8 @@ class Trial:
     earlier_max: int | None = None
     # If it began after a raise, the earlier `resource.max`. It cannot outrank the earlier trials in fewer steps.
     steps_to_lead: int = 0
+    # What its program has set, as a JSON object. A snapshot could not hold every number that JSON can.
+    attributes_json: bytes = b"{}"
     runs: list[Run] = field(default_factory=list)
     # Every step that has been judged, even if an interruption has since removed it from the curve.
     decided: set[int] = field(default_factory=set)
@@ -310,6 +314,10 @@ class Trial:
     @property
     def is_current(self) -> bool:
         return not self.outside and self.earlier_max is None
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return json.decode(self.attributes_json, type=dict[str, Any])
 
     @property
     def reached(self) -> float:

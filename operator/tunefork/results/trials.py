@@ -52,6 +52,8 @@ class TrialResult(Struct, frozen=True, omit_defaults=True, rename="camel"):
     versions: list[int] = []
     # Where its ${trial.dir} is kept.
     dir: str | None = None
+    # What its program has set with `set_attribute`.
+    attributes: dict[str, Any] = {}
 
     def to_json(self) -> dict[str, Any]:
         result: dict[str, Any] = to_builtins(self)
@@ -91,6 +93,7 @@ def trial_result(trial: Trial, locate: Locate = str) -> TrialResult:
             if has_seeds
         ],
         dir=None if has_seeds else folder(trial.replicates[0]),
+        attributes=trial.attributes,
     )
 
 

@@ -188,11 +188,12 @@ spec:
                               description: The hard limit that `high` may rise to.
                               x-kubernetes-preserve-unknown-fields: true
                     choice:
-                      description: An unordered list of strings, numbers or booleans.
+                      description: An unordered list of values. Each is a string, a number, a boolean, null, a list or a mapping.
                       maxItems: 1000
                       minItems: 1
                       type: array
                       items:
+                        nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                     when:
                       description: Use this parameter only when each named choice or int parameter has one of the listed values.
@@ -203,11 +204,14 @@ spec:
                         minItems: 1
                         type: array
                         items:
+                          nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                     default:
                       description: The value that a trial is taken to have had if it ran before the parameter existed. It
-                        may lie outside the range. An enqueued point that omits the parameter gets it too.
+                        may lie outside the range. An enqueued point that omits the parameter gets it too. If unset, it is
+                        null for a choice that has null.
                       x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
               constraints:
                 description: Bounds on reported metrics, which the best trial must meet.
                 maxItems: 16
@@ -1055,6 +1059,7 @@ spec:
                 items:
                   type: object
                   additionalProperties:
+                    nullable: true
                     x-kubernetes-preserve-unknown-fields: true
               warmStart:
                 description: An earlier study to learn from.
@@ -1150,8 +1155,8 @@ spec:
                       type: string
               template:
                 description: The Pod template of a trial. The trainer's command, args and env values may use ${params.NAME},
-                  ${study.name}, ${trial.number}, ${trial.seed} and ${trial.dir}. A local run uses only the command, args
-                  and env.
+                  ${flag.NAME}, ${study.name}, ${trial.number}, ${trial.seed}, ${trial.dir} and ${trial.paramsFile}. A local
+                  run uses only the command, args and env.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               trainer:

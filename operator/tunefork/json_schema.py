@@ -78,16 +78,15 @@ def normalised(node: Schema) -> Schema:
     return {key: value for key, value in node.items() if key not in _BOUNDS} | bounds
 
 
-def _with_types(node: Schema, *, is_field: bool = False) -> Schema:
-    """Restores the types that the CRD leaves out: an untyped field is a number, and an untyped item is any scalar."""
+def _with_types(node: Schema) -> Schema:
+    """Restores the types that the CRD leaves out: an untyped field is a number, unless it may be any value."""
     node = normalised(node)
     result = {key: value for key, value in node.items() if value is not None and not key.startswith(("x-", "title"))}
     if "x-kubernetes-int-or-string" in node:
         result |= {"type": ["integer", "string"], "pattern": _WHOLE_NUMERAL}
-    elif UNTYPED.items() <= node.items() and "type" not in node:
-        number = {"type": ["number", "string"], "pattern": _NUMERAL}
-        result |= number if is_field else {"type": ["string", "number", "boolean"]}
+    elif UNTYPED.items() <= node.items() and "type" not in node and not result.pop("nullable", False):
+        result |= {"type": ["number", "string"], "pattern": _NUMERAL}
     if "properties" in node:
-        result["properties"] = {name: _with_types(each, is_field=True) for name, each in node["properties"].items()}
+        result["properties"] = {name: _with_types(each) for name, each in node["properties"].items()}
     inner = ("items", "additionalProperties")
     return result | {key: _with_types(node[key]) for key in inner if isinstance(node.get(key), dict)}

@@ -26,10 +26,12 @@ MAX_TEXT = 32 * 1024
 MAX_ATTRIBUTES, MAX_ATTRIBUTE_BYTES, MAX_ATTRIBUTE_DEPTH = 128, 64 * 1024, 32
 # The longest hold. It is half of the time after which NCCL gives up on a rank.
 MAX_HOLD_SECONDS = 300
-# The engine leaves this placeholder in an assignment, because only the worker knows the path.
+# The engine leaves these placeholders in an assignment, because only the worker knows the paths.
 TRIAL_DIR = "${trial.dir}"
+PARAMS_FILE = "${trial.paramsFile}"
 
-Value = bool | int | float | str
+# A parameter's value. None is the choice null: a point has no entry for an inactive parameter.
+Value = bool | int | float | str | list[Any] | dict[str, Any] | None
 Step = Annotated[float, Meta(ge=0, le=MAX_STEP)]
 Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 Text = Annotated[str, Meta(max_length=MAX_TEXT)]
@@ -165,13 +167,27 @@ class Assignment(Struct, frozen=True):
         """Whether another run may follow on this worker. Only with `reuse` may it have the same process too."""
         return self.reuse or bool(self.preload)
 
-    def with_folder_at(self, path: str) -> Self:
-        def filled(text: str) -> str:
-            return text.replace(f"${TRIAL_DIR}", path.replace("$", "$$"))
+    @property
+    def uses_params_file(self) -> bool:
+        return any(PARAMS_FILE in text for text in (*self.argv, *self.env.values()))
 
+    @property
+    def has_own_paths(self) -> bool:
+        """Whether its command names a file or a folder that no other run shares."""
+        return self.folder_of is not UNSET or self.uses_params_file
+
+    def with_folder_at(self, path: str) -> Self:
         file = self.metrics_file and self.metrics_file.replace(TRIAL_DIR, path)
-        argv, env = list(map(filled, self.argv)), {name: filled(value) for name, value in self.env.items()}
-        return msgspec.structs.replace(self, argv=argv, env=env, metrics_file=file, folder_path=path)
+        return msgspec.structs.replace(self.with_path(TRIAL_DIR, path), metrics_file=file, folder_path=path)
+
+    def with_path(self, placeholder: str, path: str) -> Self:
+        """Fills in TRIAL_DIR or PARAMS_FILE, in the arguments and variables."""
+
+        def filled(text: str) -> str:
+            return text.replace(f"${placeholder}", path.replace("$", "$$"))
+
+        env = {name: filled(value) for name, value in self.env.items()}
+        return msgspec.structs.replace(self, argv=list(map(filled, self.argv)), env=env)
 
     def has_objective(self, metrics: Container[str]) -> bool:
         return any(name in metrics for name in self.objectives)

@@ -236,7 +236,7 @@ class Worker:
             return
         if process is None:
             self._start()
-        elif (process.argv, process.env) == (assignment.argv, assignment.env) and assignment.folder_of is UNSET:
+        elif (process.argv, process.env) == (assignment.argv, assignment.env) and not assignment.has_own_paths:
             self._run.state.uses_client = True
             respond, self._next_responder = self._next_responder, None
             if respond:

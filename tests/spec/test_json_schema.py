@@ -34,7 +34,7 @@ def test_every_example_passes_whether_1e_4_is_read_as_a_number_or_a_string():
         ({"objectives": [{"metric": "loss", "direction": "min"}]}, ".objectives[0].direction"),
         ({"parameters": [{"name": "x", "float": {"low": "1e-4x", "high": "1e-1"}}]}, ".parameters[0].float.low"),
         ({"parameters": [{"name": "x", "int": {"low": 1.5, "high": "1e3"}}]}, ".parameters[0].int.low"),
-        ({"parameters": [{"name": "x", "choice": ["a", [1]]}]}, ".parameters[0].choice[1]"),
+        ({"parameters": [{"name": "x", "choice": "a"}]}, ".parameters[0].choice"),
         ({"parameters": [{"name": "x"}]}, ".parameters[0]"),
         ({"budget": {"duration": "90"}}, ".budget.duration"),
         ({"parallelism": 1001}, ".parallelism"),

@@ -14,7 +14,12 @@ from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.plugins import TrialState
 from tunefork.results import columns, summary
-from tunefork.results.formatting import format_duration, format_pairs, format_value, printable
+from tunefork.results.formatting import (
+    format_duration,
+    format_params,
+    format_value,
+    printable,
+)
 from tunefork.results.trials import format_scores, trial_result
 
 REFRESH_SECONDS = 0.2
@@ -74,7 +79,7 @@ class Progress:
         self._ranking.add(trial)
         mark = "*" if trial in self._ranking.ended_front else " "
         where = f"{trial.spec.unit} {format_value(trial.reached)}"
-        detail = columns.note(trial_result(trial)) if trial.state is TrialState.FAILED else format_pairs(trial.params)
+        detail = columns.note(trial_result(trial)) if trial.state is TrialState.FAILED else format_params(trial.params)
         return f"{mark} trial {trial.number:<4} {trial.state.value:<9}  {where:<10} {format_scores(trial):<22} {detail}"
 
     def set_status(self, line: str) -> None:

@@ -6,7 +6,7 @@ from tunefork.engine.trial import Trial
 from tunefork.results.columns import note, table_rows
 from tunefork.results.formatting import format_pairs, format_value
 from tunefork.results.trials import Locate, TrialResult, trial_result
-from tunefork.spec.placeholders import as_text
+from tunefork.spec.values import as_text
 
 
 def align(rows: Sequence[Sequence[str]]) -> str:

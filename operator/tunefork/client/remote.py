@@ -97,9 +97,10 @@ class RemoteStudy(Source):
         self.study = study
         return study
 
-    def call(self, method: Literal["PATCH", "DELETE"], body: Json) -> None:
-        """Changes the Study with a merge patch, or deletes it."""
-        headers = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else None
+    def call(self, method: Literal["PATCH", "DELETE"], body: Json | list[Json]) -> None:
+        """Changes the Study with a merge patch or, given a list, a JSON patch. Or deletes it."""
+        kind = "json" if isinstance(body, list) else "merge"
+        headers = {"Content-Type": f"application/{kind}-patch+json"} if method == "PATCH" else None
         self._api.call(method, self._ref.path, body, headers, fieldValidation="Strict")
 
     def overview(self) -> Overview:

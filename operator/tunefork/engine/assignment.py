@@ -23,7 +23,7 @@ def assignment(
     if trial.step_budget:
         decision_steps = Steps(tuple(sorted({*decision_steps.at, trial.step_budget})), decision_steps.every)
     placeholders = run_values(state.name, trial.number, run.replicate.seed)
-    argv, env = fill(spec.trainer_container, trial.params, placeholders) if spec.template else ([], {})
+    argv, env = fill(spec.trainer_container, spec.space, trial.params, placeholders) if spec.template else ([], {})
     source = spec.metrics_from or MetricsFrom()
     grace = spec.template and spec.template["spec"].get("terminationGracePeriodSeconds")
     return wire.Assignment(

@@ -38,7 +38,7 @@ def check_defaults(state: StudyState, edited: StudySpec) -> None:
     space = edited.space
     for index, parameter in enumerate(edited.parameters):
         dimension = space.by_name[parameter.name]
-        for trial in state.trials if parameter.default is None else ():
+        for trial in () if dimension.has_default else state.trials:
             lacks_it = parameter.name not in (*trial.params, *trial.outside)
             if lacks_it and trial.losses and is_active(dimension, space.with_defaults(trial.params)):
                 raise SpecError(

@@ -73,7 +73,7 @@ def _one_parameter_explains(state: StudyState, streak: list[Trial]) -> bool:
     for dimension in state.space.dimensions:
         failing = {trial.params.get(dimension.name) for trial in streak}
         if not state.ranking.ended:
-            if len(failing) == 1 and None not in failing and dimension.size != 1:
+            if len(failing) == 1 and dimension.name in streak[0].params and dimension.size != 1:
                 return True
         elif failing.isdisjoint(trial.params.get(dimension.name) for trial in state.ranking.ended):
             return True

@@ -15,7 +15,7 @@ from tunefork.engine.series import is_summary_step
 from tunefork.engine.standings import Standings
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
-from tunefork.plugins import Params, Range, Space, StudySpec
+from tunefork.plugins import Range, Space, StudySpec
 from tunefork.spec.changes import Changes
 from tunefork.spec.space import PointKey
 
@@ -117,6 +117,5 @@ def _rebuild_indexes(state: StudyState, old_space: Space) -> None:
     state.failures.retryable = {space.key(trial.params): trial for trial in failed if trial.is_current}
     dequeued: Counter[PointKey] = Counter()
     for key, count in state.sampling.dequeued.items():
-        point: Params = {name: value for name, value in zip(old_space.by_name, key, strict=True) if value is not None}
-        dequeued[space.key(space.with_defaults(point))] += count
+        dequeued[space.key(space.with_defaults(old_space.point_of(key)))] += count
     state.sampling.dequeued = dict(dequeued)

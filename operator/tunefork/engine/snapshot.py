@@ -30,6 +30,7 @@ from tunefork.engine.trainer import TrainerBehaviour
 from tunefork.engine.trial import Checkpoint, Replicate, Run, Trial
 from tunefork.engine.versions import Versions
 from tunefork.plugins import AlgorithmState, StudySpec
+from tunefork.spec.values import hashable_point
 
 # A snapshot is due after this many events, or a sixth of all so far if that is more. That keeps their cost linear.
 MIN_EVENTS = 20_000
@@ -164,7 +165,8 @@ def _rebuild(contents: _Contents[Struct]) -> StudyState:
     for trial in (*state.trials, *state.priors):
         if trial.earlier_max is not None:
             trial.use_spec(spec_for(trial.earlier_max))
-        trial.params = MappingProxyType(trial.params)
+        trial.params = MappingProxyType(hashable_point(trial.params))
+        trial.nearest = trial.nearest and hashable_point(trial.nearest)
         for each in trial.replicates:
             scored = each.series.scored
             if each.curve == _SAME_AS_SERIES:

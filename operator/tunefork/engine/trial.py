@@ -20,6 +20,7 @@ from tunefork.engine.lifecycle import COMPLETED, FAILED, PENDING, TERMINAL
 from tunefork.engine.series import Series, Step, is_summary_step
 from tunefork.engine.timing import Timing
 from tunefork.plugins import Losses, Params, Space, StudySpec, TrialState, Values
+from tunefork.spec.values import hashable_point
 from tunefork_sidecar.steps import Pace
 from tunefork_sidecar.wire import Order, Value, violation
 
@@ -292,7 +293,7 @@ class Trial:
     _values: Values | None = None
 
     def __post_init__(self, seeds: list[int]) -> None:
-        self.params = MappingProxyType(self.params)
+        self.params = MappingProxyType(hashable_point(self.params))
         self.replicates = [Replicate(self, seed, Series(self.spec)) for seed in seeds]
         self._reset(self.spec)
 
@@ -465,9 +466,7 @@ class Trial:
     def locate(self, space: Space) -> None:
         """Takes the defaults of the parameters that it ran without, and finds whether it lies in the space."""
         # It keeps a value whose parameter has since lost its default, so that the field can be removed later.
-        stale = {
-            name for name in self.defaulted if name not in space.by_name or space.by_name[name].default is not None
-        }
+        stale = {name for name in self.defaulted if name not in space.by_name or space.by_name[name].has_default}
         kept = {name: value for name, value in self.params.items() if name not in stale}
         self.params = MappingProxyType(space.with_defaults(kept))
         self.defaulted = tuple(name for name in self.params if name in self.defaulted or name not in kept)

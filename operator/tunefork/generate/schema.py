@@ -6,7 +6,7 @@ from tunefork.json_schema import Schema, normalised
 from tunefork.spec.model import UNTYPED, Model
 
 _KEPT = {
-    *("type", "enum", "pattern", "required", "minimum", "maximum"),
+    *("type", "enum", "pattern", "required", "nullable", "minimum", "maximum"),
     *("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"),
     *("x-kubernetes-validations", "x-kubernetes-preserve-unknown-fields", "x-kubernetes-int-or-string"),
 }

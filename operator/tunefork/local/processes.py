@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tunefork.local import descendants
-from tunefork_sidecar import wire
+from tunefork_sidecar import params_file, wire
 from tunefork_sidecar.host import FILE_STREAM, FOLLOW_SCRIPT, Signal
 from tunefork_sidecar.pieces import LOCAL_PIECE_BYTES, OutputFolder, OutputWriter
 from tunefork_sidecar.preload import PreloadHook
@@ -43,6 +43,7 @@ class ProcessHost:
         self.on_change: Callable[[], None] = lambda: None
         self._workspace = workspace
         self._socket = socket
+        self._params_file = Path(f"{socket}-params.json")
         self._hook = PreloadHook(workspace.scratch / "python", Path(f"{socket}-warm"))
         self._loop = asyncio.get_running_loop()
         self._pipes: dict[int, int] = {}
@@ -59,6 +60,9 @@ class ProcessHost:
         self._output = OutputWriter(OutputFolder(self._workspace.outputs), assignment.run, LOCAL_PIECE_BYTES)
 
     def start(self, assignment: wire.Assignment) -> None:
+        if assignment.uses_params_file:
+            self._params_file.write_text(params_file.contents(assignment.params), encoding="utf-8")
+            assignment = assignment.with_path(wire.PARAMS_FILE, str(self._params_file))
         workdir, env = self._workspace.workdir, {**self._workspace.env, "TUNEFORK_SOCKET": str(self._socket)}
         for name, value in assignment.env.items():
             env[name] = wire.expand_variables(value, env.get)
@@ -122,6 +126,7 @@ class ProcessHost:
         self.drain()
         for stream in list(self._pipes):
             self._close(stream)
+        self._params_file.unlink(missing_ok=True)
         code, self._code, self._command, self._has_leftovers = self._code, None, None, False
         return code
 

@@ -11,7 +11,7 @@ from tunefork.engine.events import Reason
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.plugins import StudySpec
-from tunefork.results.formatting import format_value
+from tunefork.results.formatting import as_scalar, format_cell, format_value
 from tunefork.results.trials import Locate, TrialResult, one_line, trial_result
 from tunefork_sidecar.wire import Value
 
@@ -82,21 +82,26 @@ def table_rows(spec: StudySpec, trials: Sequence[Trial], *, with_extras: bool = 
     rows = [["TRIAL", "STATE", spec.unit.upper(), *metrics, *params, *map(str.upper, extras)]]
     for trial in trials:
         result = trial_result(trial)
-        cells = [result.number, result.state.value, result.step, *map(result.values.get, metrics)]
-        cells += [*map(result.params.get, params), *map(_extras(trial, result, "table").get, extras)]
+        cells: list[Value] = [result.number, result.state.value, result.step, *map(result.values.get, metrics)]
+        cells += [format_cell(result.params, name) for name in params]
+        cells += map(_extras(trial, result, "table").get, extras)
         rows.append(list(map(format_value, cells)))
     return rows
 
 
-def trial_rows(state: StudyState, locate: Locate = str) -> list[Row]:
-    """The rows of the CSV. Each has every column, with None for an inactive parameter or a missing or NaN metric."""
+def trial_rows(state: StudyState, locate: Locate = str, *, scalars: bool = False) -> list[Row]:
+    """The rows of the CSV. Each has every column, with None for an inactive parameter or a missing or NaN metric.
+
+    With `scalars`, a parameter that is null, a list or a mapping is given as JSON.
+    """
     results = [trial_result(trial, locate) for trial in state.trials]
     metrics = dict.fromkeys([*state.spec.metrics, *(name for result in results for name in result.values)])
     params = _parameter_names(state.spec, state.trials)
     return [
         {"number": result.number, "state": result.state.value, "step": result.step}
         | {f"values.{name}": result.values.get(name) for name in metrics}
-        | {f"params.{name}": result.params.get(name) for name in params}
+        | dict.fromkeys(f"params.{name}" for name in params)
+        | {f"params.{name}": as_scalar(value) if scalars else value for name, value in result.params.items()}
         | _extras(trial, result, "csv")
         for trial, result in zip(state.trials, results, strict=True)
     ]

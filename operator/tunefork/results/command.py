@@ -14,7 +14,7 @@ from tunefork.errors import TuneforkError
 from tunefork.plugins import Steps, StudySpec
 from tunefork.results.source import Source
 from tunefork.spec.template import fixed_env
-from tunefork_sidecar import wire
+from tunefork_sidecar import params_file, wire
 
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -28,6 +28,8 @@ class Command(Struct, frozen=True):
     shell: str
     image: str | None
     notes: list[str]
+    # The files that the command reads, with their contents. `shell` writes them first.
+    files: dict[str, str]
 
 
 def commands_of(source: Source, state: StudyState, trial: Trial) -> list[Command]:
@@ -55,7 +57,8 @@ def _command(state: StudyState, run: Run) -> Command:
         raise TuneforkError(f"{state.name} has no template, so its trials have no command")
     job, container = assignment(state, run, Steps(), Steps()), state.spec.trainer_container
     fixed, folder = fixed_env(container), f"{state.name}-{job.number}-{job.seed}"
-    job = job.with_folder_at(folder)
+    files = {f"{folder}.json": params_file.contents(job.params)} if job.uses_params_file else {}
+    job = job.with_folder_at(folder).with_path(wire.PARAMS_FILE, f"{folder}.json")
     env = {each["name"]: each.get("value") or "" for each in fixed if not each.get("valueFrom")}
     words = {name: shlex.quote(value) for name, value in env.items()}
 
@@ -71,10 +74,14 @@ def _command(state: StudyState, run: Run) -> Command:
     # A shell sets only variables with plain names.
     prefix = [] if all(map(_SHELL_NAME.fullmatch, env)) else ["env"]
     prefix = ["mkdir", "-p", folder, "&&", *prefix] if state.spec.uses_trial_dir else prefix
+    for path in files:
+        text = params_file.to_json(params_file.nested(job.params))
+        prefix = ["printf", "%s", shlex.quote(text), ">", path, "&&", *prefix]
     shell = [*prefix, *(f"{shlex.quote(name)}={word}" for name, word in words.items()), *map(quoted, job.argv)]
     argv = [wire.expand_variables(text, env.get) for text in job.argv]
     from_cluster = [each["name"] for each in fixed if each.get("valueFrom")]
-    return Command(job.seed, argv, env, " ".join(shell), container.get("image"), _notes(state, run, from_cluster))
+    notes = _notes(state, run, from_cluster)
+    return Command(job.seed, argv, env, " ".join(shell), container.get("image"), notes, files)
 
 
 def _notes(state: StudyState, run: Run, from_cluster: list[str]) -> list[str]:

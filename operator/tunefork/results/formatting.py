@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TextIO
 
-from tunefork.spec.placeholders import as_text
+from tunefork.spec.values import as_text, is_scalar
 from tunefork_sidecar.output.terminal import visible_text
 from tunefork_sidecar.wire import Value
 
@@ -30,9 +30,12 @@ def as_shown(output: bytes) -> str:
     return "\n".join(map(visible_text, output.split(b"\n")))
 
 
-def format_value(value: Value | None, digits: int = 6) -> str:
-    if value is None:
-        return "-"
+def format_value(value: Value, digits: int = 6) -> str:
+    return "-" if value is None else format_param(value, digits)
+
+
+def format_param(value: Value, digits: int = 6) -> str:
+    """For a parameter, None is the choice null."""
     return f"{value:.{digits}g}" if isinstance(value, float) else as_text(value).replace("\n", "\\n")
 
 
@@ -42,6 +45,19 @@ def pluralize(count: int, noun: str) -> str:
 
 def format_pairs(values: Mapping[str, Value | None]) -> str:
     return " ".join(f"{name}={format_value(value)}" for name, value in values.items())
+
+
+def format_params(params: Mapping[str, Value]) -> str:
+    return " ".join(f"{name}={format_param(value)}" for name, value in params.items())
+
+
+def format_cell(params: Mapping[str, Value], name: str) -> str:
+    return format_param(params[name]) if name in params else "-"
+
+
+def as_scalar(value: Value) -> Value:
+    """For a cell of a CSV file or a label on the page: null, a list or a mapping becomes its JSON."""
+    return value if is_scalar(value) else as_text(value)
 
 
 def format_duration(duration: float) -> str:

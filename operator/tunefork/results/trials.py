@@ -73,7 +73,7 @@ def trial_result(trial: Trial, locate: Locate = str) -> TrialResult:
     return TrialResult(
         number=trial.number,
         state=trial.state,
-        params=dict(trial.params),
+        params=to_builtins(dict(trial.params)),
         values=finite(trial.values),
         step=trial.reached,
         parent=trial.parent,

@@ -16,6 +16,7 @@ from tunefork.plugins.sampler import Sampler, Suggestion
 from tunefork.plugins.views import rank_key
 from tunefork.samplers.common.ranks import best_feasible, require_one_objective
 from tunefork.samplers.common.search_distribution import SearchDistribution
+from tunefork.spec.space import as_number
 from tunefork_sidecar.wire import Value
 
 MAX_POPULATION = 2000
@@ -188,6 +189,6 @@ def _cell(dimension: Range, value: Value | None) -> tuple[float, float]:
     """The part of the unit interval that gives this value."""
     if value is None:
         return 0.0, 1.0
-    middle, half = float(value), (dimension.step or 0) / 2
+    middle, half = as_number(value), (dimension.step or 0) / 2
     low = max(middle - half, middle / 2) if dimension.log else middle - half
     return dimension.encode(low), dimension.encode(middle + half)

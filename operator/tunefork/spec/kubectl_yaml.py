@@ -67,6 +67,8 @@ class _KubectlDumper(yaml.SafeDumper):
 
 
 _KubectlDumper.add_representer(str, _KubectlDumper.represent_str)
+_KubectlDumper.add_multi_representer(list, _KubectlDumper.represent_list)
+_KubectlDumper.add_multi_representer(dict, _KubectlDumper.represent_dict)
 
 
 def to_yaml(document: object, *, inline: bool = False) -> str:

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Annotated, Any
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -122,21 +121,6 @@ def _duration(value: Any) -> Any:
     return value
 
 
-def _scalar(value: Any) -> Any:
-    if not isinstance(value, bool | int | float | str):
-        raise ValueError(f"should be a string, a number or a boolean, but is {value!r:.80}; quote it")
-    if isinstance(value, str) and (len(value) > 1024 or "\0" in value):
-        raise ValueError("should be at most 1024 characters, none of them NUL")
-    if isinstance(value, float):
-        if value - value != 0:
-            raise ValueError(f"should be finite, but is {value}")
-        # The API server hands 1.0 back as 1, and a local run must agree with it.
-        return int(value) if value.is_integer() and abs(value) < 2**53 else value
-    if isinstance(value, int) and abs(value) >= 2**63:
-        raise ValueError(f"is too large for a whole number: {value}; quote it")
-    return value
-
-
 # Untyped in the CRD, so that a bound may be quoted: some YAML writers quote 1e-4.
 Number = Annotated[float, BeforeValidator(_not_a_boolean), WithJsonSchema(UNTYPED)]
 Whole = Annotated[
@@ -149,4 +133,3 @@ Count = Annotated[int, Field(ge=1, le=10**15), BeforeValidator(_whole)]
 Duration = Annotated[
     str, BeforeValidator(_duration), WithJsonSchema({"type": "string", "pattern": _DURATION, "maxLength": 32})
 ]
-Scalar = Annotated[Any, AfterValidator(_scalar), WithJsonSchema(UNTYPED)]

@@ -4,13 +4,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, TypeAdapter, ValidationInfo, field_validator, model_validator
 
-from tunefork.spec.model import FieldError, Model, Number, Scalar, Whole, with_rule
+from tunefork.spec.model import FieldError, Model, Number, Whole, with_rule
+from tunefork.spec.values import ChoiceValue, as_text
 
 MAX_CHOICES = 1000
 # A parameter has fields named `float` and `int`, which hide the built-in names in its class.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$", max_length=63)]
 FiniteNumber = Annotated[Number, Field(allow_inf_nan=False)]
-Choices = Annotated[list[Scalar], Field(min_length=1, max_length=MAX_CHOICES)]
+Choices = Annotated[list[ChoiceValue], Field(min_length=1, max_length=MAX_CHOICES)]
 
 
 class OpenBounds(Model):
@@ -97,18 +98,19 @@ class Parameter(Model):
     int: IntRange | None = None
     """A range of whole numbers."""
     choice: Choices | None = None
-    """An unordered list of strings, numbers or booleans."""
+    """An unordered list of values. Each is a string, a number, a boolean, null, a list or a mapping."""
     when: Annotated[dict[str, Choices], Field(max_length=16)] = {}
     """Use this parameter only when each named choice or int parameter has one of the listed values."""
-    default: Scalar | None = None
+    default: ChoiceValue = None
     """The value that a trial is taken to have had if it ran before the parameter existed. It may lie outside the
-    range. An enqueued point that omits the parameter gets it too."""
+    range. An enqueued point that omits the parameter gets it too. If unset, it is null for a choice that has null."""
 
     @field_validator("choice")
     @classmethod
     def _distinct_and_of_one_kind(cls, values: list[Any]) -> list[Any]:
         if len(set(values)) < len(values):
-            raise ValueError(f"{next(v for v in values if values.count(v) > 1)!r} is listed twice")
+            twice = next(value for value in values if values.count(value) > 1)
+            raise ValueError(f"{repr(twice) if isinstance(twice, str) else as_text(twice)} is listed twice")
         if any(type(value) is float for value in values):
             return [float(value) if type(value) is int else value for value in values]
         return values

@@ -1,5 +1,6 @@
 """The search space: which points exist, and how they map to the unit cube."""
 
+import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -8,15 +9,17 @@ from decimal import Decimal
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
-from typing import TypeGuard
+from typing import TypeGuard, cast
 
 from tunefork.errors import suggestion
 from tunefork.spec.model import FieldError
 from tunefork.spec.parameters import OpenBounds, Parameter
+from tunefork.spec.values import as_text, choice_value, hashable, is_scalar
 from tunefork_sidecar.wire import Value
 
 Params = Mapping[str, Value]
-PointKey = tuple[Value | None, ...]
+# None stands for an inactive parameter. Null, a list or a mapping is a NUL, which no string has, and then its JSON.
+PointKey = tuple[bool | int | float | str | None, ...]
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,16 @@ class Choice:
     name: str
     when: Mapping[str, Sequence[Value]]
     choices: Sequence[Value]
-    default: Value | None = None
+    default: Value = None
 
     @property
     def size(self) -> int:
         return len(self.choices)
+
+    @property
+    def has_default(self) -> bool:
+        """Null needs no `default`, since Kubernetes may drop a field that is null."""
+        return self.default is not None or None in self.choices
 
     def __contains__(self, value: object) -> bool:
         return value in self.choices
@@ -61,7 +69,11 @@ class Range:
     whole: bool
     mutable: bool
     limits: tuple[float, float]
-    default: Value | None = None
+    default: Value = None
+
+    @property
+    def has_default(self) -> bool:
+        return self.default is not None
 
     @cached_property
     def size(self) -> int | None:
@@ -91,7 +103,7 @@ class Range:
 
     def snap(self, value: Value) -> float:
         """The nearest value that the dimension has."""
-        bounded = min(max(float(value), self.low), self.high)
+        bounded = min(max(as_number(value), self.low), self.high)
         if self.step is None or self.size is None:
             return bounded
         return self.value_at(min(round((bounded - self.low) / self.step), self.size - 1))
@@ -103,7 +115,7 @@ class Range:
 
     def encode(self, value: Value) -> float:
         low, high = self.edges
-        position = math.log(float(value)) if self.log else float(value)
+        position = math.log(as_number(value)) if self.log else as_number(value)
         return (position - low) / (high - low) if high > low else 0.5
 
     def widened(self, side: int) -> Range:
@@ -129,6 +141,15 @@ def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
+def as_number(value: Value) -> float:
+    """The value of a parameter that is known to be a range."""
+    return float(cast("float", value))
+
+
+def _key_of(value: Value) -> bool | int | float | str:
+    return value if isinstance(value, bool | int | float | str) else "\0" + json.dumps(value, sort_keys=True)
+
+
 def _widens(new: Dimension, old: Dimension) -> bool:
     if not (isinstance(new, Range) and isinstance(old, Range)):
         return new == old
@@ -136,8 +157,26 @@ def _widens(new: Dimension, old: Dimension) -> bool:
     return is_alike and old.low in new and old.high <= new.high
 
 
+def _checked(dimension: Dimension, value: object) -> Value:
+    with suppress(ValueError):
+        if isinstance(dimension, Range):
+            value = float(value) if isinstance(value, str) else value  # Some YAML writers quote 1e-4.
+        elif not is_scalar(value):
+            value = choice_value(value)
+        elif value == "null" and value not in dimension and None in dimension:
+            value = None  # A merge patch keeps this, but drops a field that is null.
+    if value not in dimension:
+        shown = "null" if value is None else repr(value)
+        raise FieldError(dimension.name, f"{shown} is not among the parameter's values")
+    return dimension.snap(cast("Value", value))
+
+
+def _has_value_in(dimension: Dimension, params: Params) -> bool:
+    return dimension.name in params and params[dimension.name] in dimension
+
+
 def is_active(dimension: Dimension, params: Params) -> bool:
-    return all(params.get(name) in values for name, values in dimension.when.items())
+    return all(name in params and params[name] in values for name, values in dimension.when.items())
 
 
 class Space:
@@ -163,7 +202,14 @@ class Space:
         return [each.encode(params[each.name]) if each.name in params else math.nan for each in self.dimensions]
 
     def key(self, params: Params) -> PointKey:
-        return tuple(params.get(name) for name in self.by_name)
+        return tuple([_key_of(params[name]) if name in params else None for name in self.by_name])
+
+    def point_of(self, key: PointKey) -> dict[str, Value]:
+        return {
+            name: hashable(json.loads(part[1:])) if isinstance(part, str) and part.startswith("\0") else part
+            for name, part in zip(self.by_name, key, strict=True)
+            if part is not None
+        }
 
     def check(self, params: Mapping[str, object]) -> dict[str, Value]:
         """The point with each value in its dimension's own type. Raises FieldError if it is not in the space.
@@ -174,26 +220,21 @@ class Space:
         for name in params.keys() - self.by_name.keys():
             raise FieldError(name, f"is not a parameter; {suggestion(name, self.by_name)}")
         for dimension in self.dimensions:
-            value = params.get(dimension.name, dimension.default if is_active(dimension, point) else None)
-            if isinstance(value, str) and isinstance(dimension, Range):
-                with suppress(ValueError):  # Some YAML writers quote 1e-4.
-                    value = float(value)
+            name = dimension.name
             if not is_active(dimension, point):
-                if value is not None:
-                    raise FieldError(dimension.name, "is inactive at this point because of its `when`; leave it out")
-            elif value is None:
-                raise FieldError(dimension.name, "is missing")
-            elif not isinstance(value, Value) or value not in dimension:
-                raise FieldError(dimension.name, f"{value!r} is not among the parameter's values")
+                if params.get(name) is not None:
+                    raise FieldError(name, "is inactive at this point because of its `when`; leave it out")
+            elif name in params or dimension.has_default:
+                point[name] = _checked(dimension, params.get(name, dimension.default))
             else:
-                point[dimension.name] = dimension.snap(value)
+                raise FieldError(name, "is missing")
         return point
 
     def with_defaults(self, params: Params) -> dict[str, Value]:
         """The point, with the default of each active parameter that it lacks."""
         point = dict(params)
         for dimension in self.dimensions:
-            if dimension.default is not None and is_active(dimension, point):
+            if dimension.has_default and is_active(dimension, point):
                 point.setdefault(dimension.name, dimension.default)
         return point
 
@@ -202,7 +243,7 @@ class Space:
         misfits = (
             each.name
             for each in self.dimensions
-            if (params.get(each.name) not in each if is_active(each, params) else each.name in params)
+            if (not _has_value_in(each, params) if is_active(each, params) else each.name in params)
         )
         return (*misfits, *(name for name in params if name not in self.by_name))
 
@@ -211,7 +252,7 @@ class Space:
         point: dict[str, Value] = {}
         for dimension in filter(lambda each: is_active(each, point), self.dimensions):
             value = params.get(dimension.name)
-            if value is not None and (value in dimension or (isinstance(dimension, Range) and _is_number(value))):
+            if _has_value_in(dimension, params) or (isinstance(dimension, Range) and _is_number(value)):
                 point[dimension.name] = dimension.snap(value)
             else:
                 point[dimension.name] = dimension.decode(0.5)
@@ -289,4 +330,5 @@ def _condition_problem(name: str, values: Sequence[Value], dimensions: Mapping[s
         return f"is not a parameter; {suggestion(name, dimensions)}"
     if isinstance(parent, Range) and (parent.mutable or not parent.whole):
         return "`when` can depend only on a choice, or on an int that is not mutable"
-    return next((f"{name} is never {value!r}" for value in values if value not in parent), None)
+    missing = (repr(value) if is_scalar(value) else as_text(value) for value in values if value not in parent)
+    return next((f"{name} is never {value}" for value in missing), None)

@@ -12,9 +12,10 @@ from tunefork.spec.actions import Action
 from tunefork.spec.changes import Changes
 from tunefork.spec.gpus import count_gpus, gpu_request
 from tunefork.spec.metrics_from import MetricsFrom
-from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number, Scalar
+from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number
 from tunefork.spec.parameters import Parameter
 from tunefork.spec.space import Space, build_space
+from tunefork.spec.values import ChoiceValue
 from tunefork_sidecar.wire import Bound
 
 GROUP = "tunefork.dev"
@@ -205,7 +206,7 @@ class StudySpec(Model):
     confirm_top: Annotated[int, Field(ge=0, le=100)] = 0
     """When budget.trials is spent, run this many of the best trials again with new seeds. Those runs decide the best
     trial."""
-    enqueue: Annotated[list[dict[str, Scalar]], Field(max_length=1000)] = []
+    enqueue: Annotated[list[dict[str, ChoiceValue]], Field(max_length=1000)] = []
     """Points to try before any sampled one. More can be added at any time."""
     warm_start: WarmStart | None = None
     """An earlier study to learn from."""
@@ -225,8 +226,9 @@ class StudySpec(Model):
     """Where and how to read the metrics of a trainer that does not use the trial client. If unset, they are read from
     its output."""
     template: Annotated[dict[str, Any], WithJsonSchema({"type": "object", **UNTYPED})] | None = None
-    """The Pod template of a trial. The trainer's command, args and env values may use ${params.NAME}, ${study.name},
-    ${trial.number}, ${trial.seed} and ${trial.dir}. A local run uses only the command, args and env."""
+    """The Pod template of a trial. The trainer's command, args and env values may use ${params.NAME}, ${flag.NAME},
+    ${study.name}, ${trial.number}, ${trial.seed}, ${trial.dir} and ${trial.paramsFile}. A local run uses only the
+    command, args and env."""
     trainer: Annotated[str, Field(max_length=63)] | None = None
     """The name of the container that trains. If unset, it is the first container."""
 
@@ -262,6 +264,8 @@ class StudySpec(Model):
             return
         is_new, gpus = Changes(current, self).template, gpu_request(self.template)
         with model.as_spec_error("spec"):
+            if is_new or (current and current.parameters != self.parameters):
+                templates.check_flags(self.trainer_container, self.space, self._trainer_path)
             if is_new:
                 templates.check_study_placeholders(self.trainer_container, self._trainer_path)
                 gpus.check()

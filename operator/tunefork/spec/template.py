@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
+from itertools import pairwise
 from typing import Any
 
 from tunefork.errors import suggestion
@@ -33,10 +34,17 @@ def check_trainer(container: Container, space: Space, path: str) -> None:
             raise FieldError(f"{path}.{field}", f"unknown field; did you mean {close[0]!r}?")
     if not container.get("command"):
         raise FieldError(f"{path}.command", "is required, because an image's entry point cannot be seen")
+    previous = ""
     for field, text in _texts(container, path):
         if not isinstance(text, str) or "\0" in text:
             raise FieldError(field, f"should be a string, but is {text!r:.80}; put it in quotes")
-        placeholders.check(text, space, field)
+        placeholders.check(text, space, field, previous)
+        previous = text
+
+
+def check_flags(container: Container, space: Space, path: str) -> None:
+    for field, text in _texts(container, path):
+        placeholders.check_flags(str(text), space, field)
 
 
 def check_study_placeholders(container: Container, path: str) -> None:
@@ -48,7 +56,10 @@ def unused_parameters(container: Container, space: Space) -> list[str]:
     """The parameters that change nothing in the command or its variables."""
     used = {name for _, text in _texts(container, "") for name in placeholders.PLACEHOLDER.findall(str(text))}
     switches = {name for each in space.dimensions for name in each.when}
-    return [name for name in space.by_name if f"params.{name}" not in used and name not in switches]
+    if placeholders.PARAMS_FILE_NAME in used:
+        return []
+    passed = switches | {name.partition(".")[2] for name in used if name.startswith(("params.", "flag."))}
+    return [name for name in space.by_name if name not in passed]
 
 
 def uses_trial_dir(container: Container) -> bool:
@@ -71,13 +82,19 @@ def _texts(container: Container, path: str) -> Iterator[tuple[str, object]]:
                 yield f"{where}.value", item["value"]
 
 
-def fill(container: Container, params: Params, run: Mapping[str, Value]) -> tuple[list[str], dict[str, str]]:
-    """One run's arguments and its own variables, without those of inactive parameters."""
-    values = {f"params.{name}": value for name, value in params.items()} | dict(run)
-    argv = [placeholders.fill(text, values) for text in [*container["command"], *(container.get("args") or [])]]
+def fill(
+    container: Container, space: Space, params: Params, run: Mapping[str, Value]
+) -> tuple[list[str], dict[str, str]]:
+    """One run's arguments and its own variables, without those of parameters that are inactive or null."""
+    values = placeholders.point_values(space, params) | dict(run)
+    argv: list[str] = []
+    for previous, text in pairwise(["", *container["command"], *(container.get("args") or [])]):
+        if placeholders.is_option_of(previous, text) and placeholders.fill(text, values) is None:
+            argv.pop()
+        argv += placeholders.fill_argument(text, values)
     own = filter(_varies, container.get("env") or [])
     env = [(variable["name"], placeholders.fill(variable["value"], values)) for variable in own]
-    return [text for text in argv if text is not None], {name: text for name, text in env if text is not None}
+    return argv, {name: text for name, text in env if text is not None}
 
 
 def fixed_env(container: Container) -> list[dict[str, Any]]:

@@ -16,6 +16,7 @@ from tunefork.errors import TuneforkError
 from tunefork.plugins import Range, TrialState
 from tunefork.plugins.views import Curve, rank_key
 from tunefork.results import columns, summary
+from tunefork.results.formatting import as_scalar
 from tunefork.results.source import Overview, Source
 from tunefork.spec.space import Dimension
 from tunefork.web import timeline
@@ -112,7 +113,7 @@ def _parameter(dimension: Dimension, trials: Sequence[Trial]) -> Json:
     name = dimension.name
     others = [trial.params[name] for trial in trials if name in trial.outside and name in trial.params]
     if not isinstance(dimension, Range):
-        return {"name": name, "choices": list(dict.fromkeys([*dimension.choices, *others]))}
+        return {"name": name, "choices": list(map(as_scalar, dict.fromkeys([*dimension.choices, *others])))}
     numbers = [dimension.low, dimension.high, *(each for each in others if isinstance(each, int | float))]
     low, high = min(numbers), max(numbers)
     return {"name": name, "low": low, "high": high, "log": dimension.log and low > 0, "whole": dimension.whole}
@@ -121,6 +122,7 @@ def _parameter(dimension: Dimension, trials: Sequence[Trial]) -> Json:
 def _trial(source: Source, history: TrialHistory, trial: Trial, points: int) -> Json:
     entries, metrics = history.of(trial.number), trial.spec.metrics
     fields = columns.trial_json(trial, source.locate, "page")
+    fields["params"] = {name: as_scalar(value) for name, value in trial.params.items()}
     marked = {entry.step for entry in entries if entry.kind in ("paused", "copied")} | {fields.get("scoreStep")}
     seeds = trial.replicates if len(trial.replicates) > 1 else []
     return fields | {

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from shlex import quote
 
-from tunefork_sidecar import wire
+from tunefork_sidecar import params_file, wire
 from tunefork_sidecar.checkpoints import parse_checkpoint_name
 from tunefork_sidecar.host import FILE_STREAM, FOLLOW_SCRIPT, Signal
 from tunefork_sidecar.pod.spool import Spool
@@ -67,6 +67,10 @@ class Launcher:
         if assignment.metrics_file:
             self._write_file("follow.sh", FOLLOW_SCRIPT.read_text())
             self._write_file(f"file-{assignment.run}", assignment.metrics_file)
+        if assignment.uses_params_file:
+            name = f"params-{assignment.run}.json"
+            self._write_file(name, params_file.contents(assignment.params))
+            assignment = assignment.with_path(wire.PARAMS_FILE, str(self._run / name))
         self._write_file(f"job-{assignment.run}", job_script(assignment, self._home, self._hook))
         # The launcher marks the run's processes with this number, which no other run on the node has.
         self._unsent.append(f"start {assignment.run} {2**62 + secrets.randbits(61)}")
@@ -121,6 +125,7 @@ class Launcher:
     def remove_files(self, run: int) -> None:
         for kind in ("job", "file", "code", "drained", "gone"):
             (self._run / f"{kind}-{run}").unlink(missing_ok=True)
+        (self._run / f"params-{run}.json").unlink(missing_ok=True)
 
     def drain(self) -> bool:
         """Passes on one chunk of each stream, and returns whether there was any."""

@@ -17,10 +17,10 @@ from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.numerics import Flags, Floats
 from tunefork.plugins import Choice, TrialState
-from tunefork.results.formatting import format_value
+from tunefork.results.formatting import format_param, format_value
 from tunefork.results.trials import one_line
-from tunefork.spec.placeholders import as_text
-from tunefork.spec.space import Dimension
+from tunefork.spec.space import Dimension, as_number
+from tunefork.spec.values import as_text
 from tunefork_sidecar.wire import Value
 
 NAME = "failures in one region"
@@ -106,12 +106,12 @@ def _excess_failures(trials: list[Trial], failed: Flags) -> Floats:
 
 
 def _regions(dimension: Dimension, trials: list[Trial]) -> Iterator[_Region]:
-    given = [trial.params.get(dimension.name) for trial in trials]
+    name = dimension.name
     if isinstance(dimension, Choice):
-        for value, _ in Counter(each for each in given if each is not None).most_common(2 * CUTS):
-            yield _Region(dimension, "=", value, np.array([each == value for each in given]))
+        for value, _ in Counter(each.params[name] for each in trials if name in each.params).most_common(2 * CUTS):
+            yield _Region(dimension, "=", value, np.array([(name, value) in each.params.items() for each in trials]))
         return
-    values = np.array(given, dtype=float)
+    values = np.array([trial.params.get(name) for trial in trials], dtype=float)
     if (active := values[~np.isnan(values)]).size:
         for cut in np.unique(np.quantile(active, np.linspace(0, 1, 2 * CUTS), method="nearest")).tolist():
             yield _Region(dimension, ">=", dimension.snap(cut), values >= cut)
@@ -120,7 +120,7 @@ def _regions(dimension: Dimension, trials: list[Trial]) -> Iterator[_Region]:
 
 def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Flags, among: str) -> Finding:
     name, inside = region.dimension.name, region.inside
-    where = f"{name} {region.relation} {format_value(region.value, 4)}"
+    where = f"{name} {region.relation} {format_param(region.value, 4)}"
     failures = list(compress(trials, inside & failed))
     commonest, count = Counter(each.reason for each in failures).most_common(1)[0]
     example = next(each for each in failures if each.reason is commonest)
@@ -133,7 +133,7 @@ def _finding(state: StudyState, region: _Region, trials: list[Trial], failed: Fl
     elif region.relation == "=":
         change = f"take {as_text(region.value)} out of the `choice` of {name}, or fix the cause."
     else:
-        end, edge = ("high", max(safe, key=float)) if region.relation == ">=" else ("low", min(safe, key=float))
+        end, edge = ("high", max(safe, key=as_number)) if region.relation == ">=" else ("low", min(safe, key=as_number))
         change = f"give {name} `{end}: {format_value(edge, 4)}`, or fix the cause."
     return Finding(
         NAME,

@@ -10,7 +10,7 @@ from tunefork.analysis.ranks import ranks
 from tunefork.analysis.surrogate import Surrogate
 from tunefork.numerics import Floats
 from tunefork.plugins import TrialState
-from tunefork.spec.placeholders import as_text
+from tunefork.spec.values import as_text
 
 NAME = "a parameter that does not matter"
 # The other parameters must explain this share of the ranks, or noise could hide anything.

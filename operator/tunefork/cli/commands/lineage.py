@@ -9,7 +9,7 @@ from tunefork.cli.options import Dir, Name, Namespace, Output
 from tunefork.client import sources
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
-from tunefork.results.formatting import format_pairs, format_value
+from tunefork.results.formatting import format_cell, format_params, format_value
 from tunefork.results.trials import format_scores
 
 # Deeper generations are indented no further, which keeps a long chain readable.
@@ -33,7 +33,7 @@ def main(study: Name, dir: Dir = None, namespace: Namespace = None, output: Outp
         names = list(state.space.by_name)
         rows = [
             [f"{each['from']}-{format_value(each['to'])}", str(each["trial"])]
-            + [format_value(each["params"].get(name)) for name in names]
+            + [format_cell(each["params"], name) for name in names]
             for each in stages
         ]
         terminal.echo(f"\nThe schedule that made trial {best.number}:")
@@ -55,7 +55,7 @@ def _tree(state: StudyState, best: Trial | None) -> Iterator[str]:
 
 def _line(state: StudyState, trial: Trial) -> str:
     unit = state.spec.unit
-    origin = format_pairs(trial.params)
+    origin = format_params(trial.params)
     if trial.parent is not None:
         origin = f"forked at {unit} {trial.first_step}, {describe_changes(state, trial)}"
     where = f"{unit} {format_value(trial.reached)}"

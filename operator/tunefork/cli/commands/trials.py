@@ -27,5 +27,5 @@ def main(
     elif output == "json":
         terminal.print_json([columns.trial_json(trial, source.locate, "json") for trial in state.trials])
     else:
-        rows = columns.trial_rows(state, source.locate)
+        rows = columns.trial_rows(state, source.locate, scalars=True)
         print_csv(rows[0] if rows else ["number", "state", "step"], (row.values() for row in rows))

@@ -9,7 +9,7 @@ from tunefork.client import sources
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.plugins import TrialState
-from tunefork.results.formatting import format_pairs, format_value, pluralize
+from tunefork.results.formatting import format_pairs, format_params, format_value, pluralize
 from tunefork.results.trials import find_trial, format_scores, trial_result
 
 
@@ -25,7 +25,7 @@ def main(
         terminal.print_json(trial_result(found, source.locate).to_json() | {"decisions": entries, "standing": standing})
         return
     title = f"Trial {found.number} of {state.name}, under the {next(iter(state.spec.scheduler))} scheduler"
-    terminal.echo("\n".join([f"{title}: {format_pairs(found.params)}", "", *map(_line, entries), "", standing]))
+    terminal.echo("\n".join([f"{title}: {format_params(found.params)}", "", *map(_line, entries), "", standing]))
 
 
 def _line(entry: HistoryEntry) -> str:

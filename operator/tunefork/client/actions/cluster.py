@@ -39,9 +39,13 @@ def _add_action(study: RemoteStudy, action: Action) -> None:
         listed, answers = current["spec"].get("actions", []), _answers(study)
         done = max((place + 1 for place, each in enumerate(listed) if each["id"] in answers), default=0)
         actions = [*listed[done:], action.model_dump(exclude_none=True)]
-        unchanged = {"resourceVersion": current["metadata"]["resourceVersion"]}
+        # A merge patch would drop the nulls of an enqueued point.
+        patch = [
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": current["metadata"]["resourceVersion"]},
+            {"op": "add", "path": "/spec/actions", "value": actions},
+        ]
         try:
-            study.call("PATCH", {"metadata": unchanged, "spec": {"actions": actions}})
+            study.call("PATCH", patch)
             return
         except Refused as error:
             if error.status != 409 or attempt == MAX_CONFLICTS:

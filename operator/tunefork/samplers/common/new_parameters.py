@@ -27,7 +27,7 @@ def vary_new_parameters(study: StudyView, params: Params, rng: Generator) -> Par
 
 
 def _is_new(study: StudyView, dimension: Dimension) -> bool:
-    if dimension.default is None or dimension.size == 1:
+    if not dimension.has_default or dimension.size == 1:
         return False
     default = study.space.nearest({dimension.name: dimension.default}).get(dimension.name, dimension.default)
     others = (trial for trial in reversed(study.trials) if trial.params.get(dimension.name, default) != default)

@@ -3,6 +3,7 @@
 from numpy.random import Generator
 
 from tunefork.plugins import Params, Range, Space
+from tunefork.spec.space import as_number
 
 SHRINK, GROW = 0.8, 1.2
 # Multiplying cannot move a value near zero, so it moves by a fixed amount. Both are shares of a linear range.
@@ -16,9 +17,9 @@ def mutable_ranges(space: Space) -> list[Range]:
 def perturb(space: Space, params: Params, rng: Generator) -> dict[str, float]:
     """New values for the mutable parameters, of which at least one differs."""
     grows = [(each, bool(rng.integers(2))) for each in mutable_ranges(space) if each.name in params]
-    moved = {each.name: _scaled(each, float(params[each.name]), up) for each, up in grows}
+    moved = {each.name: _scaled(each, as_number(params[each.name]), up) for each, up in grows}
     if all(value == params[name] for name, value in moved.items()):  # Each was pushed against its bound.
-        return {each.name: _scaled(each, float(params[each.name]), not up) for each, up in grows}
+        return {each.name: _scaled(each, as_number(params[each.name]), not up) for each, up in grows}
     return moved
 
 

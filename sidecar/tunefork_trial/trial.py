@@ -155,6 +155,8 @@ class Trial:
         return isinstance(error, TrialStopped)
 
 
+# The worker of `tunefork.optimize` replaces it with a subclass.
+trial_class = Trial
 _sigterm = DeferredSigterm()
 _report_group, _loop_group = RankGroup(), RankGroup()
 _current: Trial | None = None
@@ -166,7 +168,7 @@ def current_trial() -> Trial:
     global _current
     if _current is None:
         channel = Channel()
-        _current = Trial(channel, channel.ask(HELLO))
+        _current = trial_class(channel, channel.ask(HELLO))
     return _current
 
 
@@ -182,7 +184,7 @@ def trials() -> Iterator[Trial]:
             answer = trial._next()
             if answer["do"] == "exit":
                 return
-            trial = _current = Trial(trial._channel, answer)
+            trial = _current = trial_class(trial._channel, answer)
     finally:
         _is_looping = False
 

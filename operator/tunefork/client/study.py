@@ -34,6 +34,10 @@ class StudyFailed(TuneforkError):
     """The study failed, or a local one was stopped before its end."""
 
 
+class StopStudy(Exception):
+    """A callback of `optimize` raises it so that no new trial starts."""
+
+
 class Study:
     """A study on a cluster or in a local folder. Each call reads it again. Use it from one thread at a time."""
 

@@ -4,9 +4,11 @@ import asyncio
 import contextlib
 import signal
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from queue import SimpleQueue
 
 from tunefork.engine.engine import Engine
 from tunefork.engine.events import Retried
@@ -34,6 +36,10 @@ GRACE_SECONDS = 10
 Watcher = Callable[[StudyState, bool], None]
 
 
+class Interrupt:
+    """Stands for Ctrl-C, which only the main thread receives."""
+
+
 def run_study(
     folder: StudyFolder,
     manifest: Manifest,
@@ -42,11 +48,12 @@ def run_study(
     gpus: GpuAllocator,
     trials_lock: int,
     watch: Watcher,
+    sent: SimpleQueue[Input | Interrupt] | None = None,
 ) -> StudyState:
     """Runs until the study ends or is interrupted. The caller holds both of the folder's locks.
 
     It returns at once if the study is suspended. After a later `tunefork suspend`, it waits for `tunefork resume`.
-    `watch(state, is_stopping)` is called after every step.
+    `watch(state, is_stopping)` is called after every step. It, or another thread, may put inputs in `sent`.
     """
     # A socket's path is limited to about 100 characters.
     scratch = tempfile.TemporaryDirectory(prefix="tunefork-", dir="/tmp" if len(tempfile.gettempdir()) > 60 else None)
@@ -65,7 +72,7 @@ def run_study(
             with trying_to("use the store of checkpoints"):
                 folder.delete_unused_checkpoints(state)
             copy_client(workspace.scratch / "python")
-            asyncio.run(_drive(log, engine, workers, folder, inputs, watch, workdir))
+            asyncio.run(_drive(log, engine, workers, folder, inputs, watch, workdir, sent or SimpleQueue()))
         with contextlib.suppress(OSError):  # The next run tries again.
             folder.delete_unused_checkpoints(state)
         log.keep_snapshot(state, at_rest=True)
@@ -80,6 +87,7 @@ async def _drive(
     inputs: list[Input],
     watch: Watcher,
     workdir: Path,
+    sent: SimpleQueue[Input | Interrupt],
 ) -> None:
     state, replies, requests = engine.state, Replies(engine), RequestFolder(folder.path)
     kill_at: float | None = None
@@ -91,10 +99,14 @@ async def _drive(
         kill_at = time.monotonic() + (GRACE_SECONDS if kill_at is None else 0)
         workers.add_input(Suspend())
 
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for stop in (
+        (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
+    ):
         if stop == signal.SIGINT or signal.getsignal(stop) != signal.SIG_IGN:  # Respect nohup.
             asyncio.get_running_loop().add_signal_handler(stop, interrupt)
     while True:
+        while not sent.empty():
+            interrupt() if isinstance(item := sent.get(), Interrupt) else inputs.append(item)
         if time.monotonic() >= look_at:
             inputs, look_at = [*inputs, *requests.take()], time.monotonic() + TICK_SECONDS
         # Each trial reads the program anew, and a trial can start only after an input that is not a report.

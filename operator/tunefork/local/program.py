@@ -41,7 +41,7 @@ def _digests(workdir: Path, words: list[str]) -> dict[str, str]:
                 continue
             source = path.read_bytes()
             digests[name] = sha256(source).hexdigest()[:12]
-            for level, module in _imports(source) if path.suffix == ".py" else ():
+            for level, module in imported_names(source) if path.suffix == ".py" else ():
                 folder = path.parents[min(level, len(path.parents)) - 1] if level else root
                 waiting += [(each, root) for each in _files_of(folder, module)]
     return digests
@@ -55,7 +55,7 @@ def _files_of(folder: Path, module: str) -> Iterator[Path]:
 
 
 @lru_cache(MAX_FILES)
-def _imports(source: bytes) -> list[tuple[int, str]]:
+def imported_names(source: bytes) -> list[tuple[int, str]]:
     """Each name that may be a module, with the number of dots before it."""
     names = []
     with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):

@@ -40,6 +40,8 @@ def warnings(state: StudyState) -> dict[str, str]:
     if outcome and outcome.succeeded and failure and not state.index.counts[TrialState.COMPLETED]:
         found["NoneCompleted"] = f"no trial completed, and trial {failure.number} failed: {failure.message}"
     expects_weights = state.spec.checkpoints and not state.spec.uses_trial_dir
+    if state.spec.function_digest and not state.checkpoints:
+        expects_weights = False  # A local function gets `checkpoints` without asking.
     if outcome and expects_weights and (best := state.ranking.best) and not best.replicates[0].score_checkpoint:
         last = best.replicates[0].resume_from
         kept = f", so its checkpoint of {state.spec.unit} {last.step:.15g} is kept as {last.name}" if last else ""

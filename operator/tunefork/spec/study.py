@@ -344,6 +344,12 @@ class StudySpec(Model):
         return self.template is not None and templates.uses_trial_dir(self.trainer_container)
 
     @property
+    def function_digest(self) -> str | None:
+        """Identifies the function, if the study tunes one."""
+        env = (self.template and self.trainer_container.get("env")) or []
+        return next((each.get("value") for each in env if each["name"] == templates.FUNCTION_VARIABLE), None)
+
+    @property
     def unit(self) -> str:
         return self.resource.unit if self.resource else "step"
 

@@ -14,6 +14,8 @@ from tunefork_sidecar.wire import Value
 
 Container = dict[str, Any]
 
+# In a study that `tunefork.optimize` made, this variable holds the digest of the function.
+FUNCTION_VARIABLE = "TUNEFORK_FUNCTION"
 _FIELDS_WE_READ = ("command", "args", "env", "image", "name", "resources")
 
 

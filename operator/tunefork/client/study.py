@@ -46,9 +46,17 @@ class Study:
         self.name = name
         self._source = sources.find(name, None if dir is None else _path(dir), namespace)
         self._source.identity()  # A misspelt name fails here, not at the first use.
+        # Where it was found. One of the two is None.
+        self.dir = self._source.root if isinstance(self._source, LocalStudy) else None
+        self.namespace: str | None = getattr(self._source, "namespace", None)
 
     def __repr__(self) -> str:
         return f"Study({self.name!r})"
+
+    def _repr_html_(self) -> str:
+        from tunefork.web.notebook import notebook_html
+
+        return notebook_html(self._source)
 
     @classmethod
     def submit(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar, Iterator, Mapping
+from typing import Any, ClassVar, Iterator, Literal, Mapping
 
 from tunefork_trial.saving import Save
 from tunefork_trial.trial import Trial
@@ -52,6 +52,13 @@ class FunctionTrial(Trial, Mapping[str, Any]):
         self._step, self._save = step, save
         self._has_result |= len(self._values) == len(self.objectives)
         self._has_reported_last = options.get("last", False)
+
+    def should_prune(self, step: float, metrics: Any) -> bool:
+        return super().should_prune(step, self._as_metrics(metrics, "reported"))
+
+    def end(self, outcome: Literal["pruned", "failed", "fatal"], message: str = "") -> None:
+        super().end(outcome, message)
+        self._is_stopped = True
 
     def finish(self, returned: object) -> None:
         """Reports what the function returned, as the result of its last step."""

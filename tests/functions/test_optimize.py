@@ -61,13 +61,15 @@ def test_trials_that_report_are_pruned_paused_and_resumed():
         done = int((trial.checkpoint / "step").read_text()) if trial.checkpoint else 0
         assert done == trial.step
         for step in range(done + 1, 10):
-            trial.report(step, trial["x"] ** 2 + 1 / step, lambda to, step=step: (to / "step").write_text(str(step)))
-        return {"value": trial["x"] ** 2 + 1 / 9, "resumed_at": done}
+            metrics = {"value": trial["x"] ** 2 + 1 / step, "resumed_at": done}
+            trial.report(step, metrics, lambda to, step=step: (to / "step").write_text(str(step)))
+        return {"value": trial["x"] ** 2 + 1 / 9, "test": 7}
 
     scheduler = {"asha": {"promote": True}}
     study = tunefork.optimize(train, X, n_trials=12, steps=9, parallelism=1, sampler="random", scheduler=scheduler)
     assert {"Completed", "Paused"} == set(states(study))
     assert any(trial.values.get("resumed_at") for trial in study.trials())
+    assert study.best().values["test"] == 7
     assert (study.dir / study.best().checkpoint / "step").read_text() == "9"
 
 

@@ -31,7 +31,7 @@ class Progress:
     """A bar, the trials that fail, and the study's warnings. A pipe or a file gets no bar."""
 
     def __init__(self, *, is_shown: bool) -> None:
-        in_notebook = "ipykernel" in sys.modules  # It would show stderr as an error.
+        in_notebook = type(sys.stdout).__module__.startswith("ipykernel")  # It would show stderr as an error.
         self._file = sys.stdout if in_notebook else sys.stderr
         self._is_shown = is_shown
         self._has_bar = is_shown and (in_notebook or self._file.isatty())

@@ -74,8 +74,6 @@ class TrialHistory:
         self._rungs = Steps()
         # The points of `tunefork enqueue` that have no trial yet.
         self._enqueued = Counter[PointKey]()
-        # When and how each run ended, which the state does not keep.
-        self.run_ends: dict[int, tuple[float, str]] = {}
 
     def _add(self, entries: Iterable[e.Entry]) -> None:
         for entry in entries:
@@ -99,10 +97,8 @@ class TrialHistory:
                 self._remove_pass(state.trials[event.trial])
             case e.RunCrashed():
                 self._crashed(state.runs[event.run], event)
-            case e.RunEnded():
-                self.run_ends[event.run] = state.now, event.how
-                if event.how == "interrupted" and event.cause != "crash":
-                    self._interrupted(state.runs[event.run], event)
+            case e.RunEnded() if event.how == "interrupted" and event.cause != "crash":
+                self._interrupted(state.runs[event.run], event)
         apply(state, event)
         match event:
             case e.Reported():

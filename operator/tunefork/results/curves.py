@@ -1,12 +1,13 @@
 """Every metric of every report. The state keeps only what results need, so these come from the log."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from msgspec import Struct
 
 from tunefork.engine import events
+from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Replicate, Run
 from tunefork.results.source import Source
 
@@ -38,26 +39,50 @@ class Curves:
             yield each.trial, each.seed, each.step, each.seconds, *map(each.values.get, self.metrics)
 
 
+class CurveReader:
+    """Collects the reports of a log that may still grow.
+
+    A step that was trained again after an interruption appears once, as the later run reported it.
+    """
+
+    def __init__(self) -> None:
+        # How many entries have been read.
+        self.length = 0
+        self.metrics: set[str] = set()
+        self._reports: defaultdict[Replicate, list[CurvePoint]] = defaultdict(list)
+        self._begun: set[int] = set()
+
+    def add(self, state: StudyState, entries: Iterable[bytes]) -> None:
+        """Reads the entries that follow the first `length`. It stops at a run that is newer than the state."""
+        for entry in entries:
+            reports = [event for event in events.decode(entry).events if type(event) is events.Reported]
+            if any(event.run >= len(state.runs) for event in reports):
+                return
+            for event in reports:
+                self._add_report(state.runs[event.run], event)
+            self.length += 1
+
+    def of(self, replicate: Replicate) -> list[CurvePoint]:
+        # A report with no metrics only says that a step is complete.
+        return [point for point in self._reports[replicate] if point.values]
+
+    def _add_report(self, run: Run, event: events.Reported) -> None:
+        points = self._reports[run.replicate]
+        if run.number not in self._begun:
+            self._begun.add(run.number)
+            del points[run.reports_inherited :]
+        if event.follows_baseline:
+            _drop_baseline(points, event)
+        points.append(_point(run, event))
+        self.metrics.update(event.metrics)
+
+
 def read_curves(source: Source) -> Curves:
-    """A step that was trained again after an interruption appears once, as the later run reported it."""
     source.identity()
-    entries = list(source.entries())
+    entries, reader = list(source.entries()), CurveReader()
     state = source.read()  # It is read second, so it knows every run of those entries.
-    reports: defaultdict[Replicate, list[CurvePoint]] = defaultdict(list)
-    begun: set[int] = set()
-    for entry in entries:
-        for event in events.decode(entry).events:
-            if type(event) is events.Reported:
-                run = state.runs[event.run]
-                points = reports[run.replicate]
-                if run.number not in begun:
-                    begun.add(run.number)
-                    del points[run.reports_inherited :]
-                if event.follows_baseline:
-                    _drop_baseline(points, event)
-                points.append(_point(run, event))
-    # A report with no metrics only says that a step is complete.
-    found = [point for trial in state.trials for each in trial.replicates for point in reports[each] if point.values]
+    reader.add(state, entries)
+    found = [point for trial in state.trials for each in trial.replicates for point in reader.of(each)]
     return Curves(found, list(dict.fromkeys([*state.spec.metrics, *(name for each in found for name in each.values)])))
 
 

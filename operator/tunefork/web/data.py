@@ -39,7 +39,7 @@ def catch_up(source: Source, history: TrialHistory) -> Overview:
 
 def study_data(source: Source, overview: Overview, history: TrialHistory) -> Json:
     state, spec = history.state, history.state.spec
-    runs, ranking, front = timeline.bars(history), state.ranking.leaders(len(state.trials)), state.ranking.front()
+    runs, ranking, front = timeline.bars(state), state.ranking.leaders(len(state.trials)), state.ranking.front()
     spent = timeline.gpu_seconds_at_ends(state, runs)
     curves = sum(len(trial.replicates) for trial in state.trials)
     points = min(max(ALL_POINTS // (curves or 1), FEWEST_POINTS), MOST_POINTS)

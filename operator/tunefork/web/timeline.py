@@ -6,12 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from tunefork.analysis.history import TrialHistory
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run
 
 
-class Bar(Struct):
+class Bar(Struct, rename="camel", omit_defaults=True, gc=False):
     """One run. Times are seconds since the study's first launch."""
 
     trial: int
@@ -21,12 +20,13 @@ class Bar(Struct):
     ended: float
     # A trial's state, or Interrupted.
     outcome: str
+    is_live: bool = False
 
 
-def bars(history: TrialHistory) -> list[Bar]:
+def bars(state: StudyState) -> list[Bar]:
     """One for each run, in order. Workers that never ran at the same time share a lane."""
-    state = history.state
-    found = [_bar(history, run) for run in state.runs]
+    last_runs = {run.replicate: run for run in state.runs}
+    found = [_bar(state, run, is_last=run is last_runs[run.replicate]) for run in state.runs]
     last_ends = {run.worker: bar.ended for run, bar in zip(state.runs, found, strict=True)}
     lanes: dict[int, int] = {}
     busy: list[tuple[float, int]] = []
@@ -41,25 +41,27 @@ def bars(history: TrialHistory) -> list[Bar]:
     return found
 
 
-def _bar(history: TrialHistory, run: Run) -> Bar:
-    state = history.state
-    ended, how = history.run_ends.get(run.number, (state.now, "live"))
+def _bar(state: StudyState, run: Run, *, is_last: bool) -> Bar:
+    is_live = run.timing.ended_at is None
+    ended = state.now if run.timing.ended_at is None else run.timing.ended_at
     started = ended if run.started_at is None else run.started_at
-    if run.number not in state.live:
+    if not is_live:
         # A run's start or end may be logged late. So use the earlier of the logged end and the run's own timing.
         ended = min(ended, started + run.seconds)
     zero = state.runs[0].launched_at
-    launched, started, ended = (round(time - zero, 3) for time in (run.launched_at, started, ended))
-    return Bar(run.trial.number, 0, launched, started, ended, _outcome(run, how))
+    times = round(run.launched_at - zero, 3), round(started - zero, 3), round(ended - zero, 3)
+    return Bar(run.trial.number, 0, *times, _outcome(run, is_last=is_last, is_live=is_live), is_live)
 
 
-def _outcome(run: Run, how: str) -> str:
-    if how == "interrupted" and run.order is None:
+def _outcome(run: Run, *, is_last: bool, is_live: bool) -> str:
+    """`is_last` says whether it is the latest run on its seed."""
+    if run.timing.is_rolled_back and run.order is None:
         return "Interrupted"
-    is_last = run is next(each for each in reversed(run.trial.runs) if each.replicate is run.replicate)
-    if is_last and (run.trial.has_ended or how == "live"):
+    if is_last and (run.trial.has_ended or is_live):
         return run.trial.state.value
-    return "Completed" if how == "finished" else "Paused"
+    if run.order is not None:
+        return "Paused"
+    return "Interrupted" if is_last and not run.replicate.finished else "Completed"
 
 
 def gpu_seconds_at_ends(state: StudyState, runs: Sequence[Bar]) -> list[float]:

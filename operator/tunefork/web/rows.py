@@ -1,0 +1,115 @@
+"""Describes a study and its trials as JSON for the page. `web/src/types.ts` declares the same fields."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+
+from tunefork.analysis.lineage import schedule
+from tunefork.engine.budget import elapsed_seconds, gpu_seconds, shares_spent
+from tunefork.engine.state import StudyState
+from tunefork.engine.trial import Trial
+from tunefork.plugins import Range, TrialState
+from tunefork.plugins.views import rank_key
+from tunefork.results import columns, summary
+from tunefork.spec.space import Dimension
+
+Json = dict[str, Any]
+# These are large, or change after a trial has ended. They are sent when the trial is opened.
+DETAIL_FIELDS = ("checkpoint", "dir", "message", "seeds", "attributes")
+
+
+def trial_row(trial: Trial, gpu_seconds_at_end: float) -> Json:
+    """The browser sorts by `rankKey` and then by number, so the engine alone has the rules of the ranking."""
+    row = columns.trial_json(trial, str, "page")
+    for name in DETAIL_FIELDS:
+        row.pop(name, None)
+    row["gpuSecondsAtEnd"] = gpu_seconds_at_end
+    if trial.can_be_best:
+        tier, losses = rank_key(trial)
+        row["rankKey"] = (*tier, *losses)
+    if pauses := _pauses(trial):
+        row["pauses"] = pauses
+    # A run that has reported nothing yet still has a clock.
+    if running := sum(1 for each in trial.replicates if each.run and each.run.started_at is not None):
+        row["running"] = running
+    return row
+
+
+def _pauses(trial: Trial) -> list[float]:
+    runs = (run for run in trial.runs if run.replicate is trial.replicates[0])
+    resumed = [later.source.step for run, later in pairwise(runs) if run.order and later.source]
+    return [*resumed, trial.reached] if trial.state is TrialState.PAUSED else resumed
+
+
+def study_fields(state: StudyState, rows: Sequence[Json]) -> Json:
+    spec, front = state.spec, state.ranking.front()
+    ranked = [row for row in rows if "rankKey" in row]
+    outside = [trial for trial in state.trials if trial.outside]
+    return {
+        "warnings": list(summary.warnings(state).values()),
+        "updated": state.now,
+        "progress": summary.progress(state),
+        "shareSpent": _share_spent(state),
+        "gpuSeconds": gpu_seconds(state),
+        "duration": elapsed_seconds(state),
+        # How fast those two grow, for each second after `updated`.
+        "gpuRate": spec.gpus * sum(run.started_at is not None for run in state.live.values()),
+        "durationRate": int(state.usage.clock_since is not None),
+        # How long the runs of each running trial have gone on since they last reported, as of `updated`.
+        "unreported": _unreported(state),
+        "steps": state.usage.steps,
+        "unit": spec.unit,
+        "sampler": next(iter(spec.sampler)),
+        "scheduler": next(iter(spec.scheduler)),
+        "parallelism": spec.parallelism,
+        "seeds": spec.seeds,
+        "seedAggregate": spec.seed_aggregate,
+        "isSuspended": spec.suspend,
+        "objectives": [objective.model_dump() for objective in spec.objectives],
+        "constrained": [metric for metric in spec.required_metrics if metric not in spec.metrics],
+        "parameters": [_parameter(dimension, outside) for dimension in state.space.dimensions],
+        "columns": columns.extra_names("page"),
+        "front": [trial.number for trial in front],
+        "records": [_best_so_far(ranked, index) for index in range(len(spec.objectives))],
+        "schedule": schedule(state, front[0]) if len(front) == 1 else [],
+    }
+
+
+def _unreported(state: StudyState) -> dict[int, float]:
+    found = dict.fromkeys((run.trial.number for run in state.live.values()), 0.0)
+    for run in state.live.values():
+        found[run.trial.number] += round(run.seconds_at(state.now) - run.seconds, 1)
+    return found
+
+
+def _share_spent(state: StudyState) -> float:
+    limit = state.spec.budget.trials
+    shares = [*shares_spent(state).values(), *([len(state.trials) / limit] if limit else [])]
+    return min(max(shares, default=1), 1)
+
+
+def _parameter(dimension: Dimension, outside: Iterable[Trial]) -> Json:
+    """The axis also has room for the trials that an edit has left outside the space."""
+    name = dimension.name
+    others = [trial.params[name] for trial in outside if name in trial.outside and name in trial.params]
+    if not isinstance(dimension, Range):
+        distinct = {msgspec.json.encode(choice): choice for choice in [*dimension.choices, *others]}
+        return {"name": name, "choices": list(distinct.values())}
+    numbers = [dimension.low, dimension.high, *(each for each in others if isinstance(each, int | float))]
+    low, high = min(numbers), max(numbers)
+    return {"name": name, "low": low, "high": high, "log": dimension.log and low > 0, "whole": dimension.whole}
+
+
+def _best_so_far(ranked: Sequence[Json], objective: int) -> list[int]:
+    """The trials that were the best so far, ending with the best. A lower-ranked one with a better value is skipped."""
+    if not ranked:
+        return []
+    place = 2 + objective
+    best = min(ranked, key=lambda row: (row["rankKey"][:2], row["rankKey"][place], row["rankKey"]))
+    records = [(best["rankKey"][place], best["gpuSecondsAtEnd"], best["number"])]
+    for loss, spent, number in sorted((row["rankKey"][place], row["gpuSecondsAtEnd"], row["number"]) for row in ranked):
+        if loss > records[-1][0] and spent < records[-1][1]:
+            records.append((loss, spent, number))
+    return [number for _, _, number in reversed(records)]

@@ -10,6 +10,7 @@ from tunefork.analysis.history import TrialHistory
 from tunefork.analysis.importance import Importance, importance
 from tunefork.analysis.time_advice import WorkerTime, worker_time
 from tunefork.client.local import LocalStudy
+from tunefork.engine.budget import gpu_seconds
 from tunefork.engine.state import StudyState
 from tunefork.errors import TuneforkError
 from tunefork.results import columns
@@ -20,14 +21,14 @@ from tunefork.storage.log import Follower
 from tunefork.web import timeline
 from tunefork.web.changes import Changes
 from tunefork.web.lines import TrialLines, trial_lines
-from tunefork.web.rows import Json, study_fields, trial_row
+from tunefork.web.rows import Json, clock_fields, study_fields, trial_row
 
 # The limits of one request for curves: on the trials, and on the points of one line and of all of them.
 MOST_TRIALS, MOST_POINTS, ALL_POINTS = 600, 2_000, 200_000
 # Importance is fitted again once there are this many times as many ended trials.
 REFIT_GROWTH = 1.05
 # Roughly the memory that one event takes in a state.
-EVENT_BYTES = 700
+EVENT_BYTES = 1_000
 
 
 class StudyFeed:
@@ -76,11 +77,10 @@ class StudyFeed:
             "name": overview.name,
             "phase": overview.phase,
             "message": outcome.message if outcome and overview.is_over else overview.message,
-            "isOver": overview.is_over,
-            "now": time.time(),
+            "clock": clock_fields(pages.state, pages.state.now if overview.is_over else time.time()),
             "cursor": pages.cursor,
             "isWhole": version < 0,
-            "fields": pages.fields.since(version),
+            **pages.fields.since(version),
             "trials": list(pages.trials.since(version).values()),
         }
 
@@ -106,7 +106,6 @@ class StudyFeed:
         return {
             "cursor": pages.cursor,
             "isWhole": version < 0,
-            "firstLaunch": pages.state.runs[0].launched_at if pages.state.runs else 0,
             "runs": pages.runs.since(version),
             "workerTime": pages.worker_time,
             "importance": pages.importance(),
@@ -121,7 +120,7 @@ class StudyFeed:
             | {"records": [(rows[n]["gpuSecondsAtEnd"], rows[n]["values"][objective["metric"]]) for n in each]}
             for objective, each in zip(fields["objectives"], fields["records"], strict=True)
         ]
-        return {"gpuSeconds": fields["gpuSeconds"], "trials": len(rows), "objectives": objectives}
+        return {"gpuSeconds": gpu_seconds(pages.state), "trials": len(rows), "objectives": objectives}
 
     def metrics(self, source: Source) -> list[str]:
         """The objectives, and then every other metric that was reported."""

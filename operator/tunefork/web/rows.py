@@ -1,6 +1,7 @@
 """Describes a study and its trials as JSON for the page. `web/src/types.ts` declares the same fields."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -31,9 +32,6 @@ def trial_row(trial: Trial, gpu_seconds_at_end: float) -> Json:
         row["rankKey"] = (*tier, *losses)
     if pauses := _pauses(trial):
         row["pauses"] = pauses
-    # A run that has reported nothing yet still has a clock.
-    if running := sum(1 for each in trial.replicates if each.run and each.run.started_at is not None):
-        row["running"] = running
     return row
 
 
@@ -50,15 +48,6 @@ def study_fields(state: StudyState, rows: Sequence[Json]) -> Json:
     return {
         "warnings": list(summary.warnings(state).values()),
         "updated": state.now,
-        "progress": summary.progress(state),
-        "shareSpent": _share_spent(state),
-        "gpuSeconds": gpu_seconds(state),
-        "duration": elapsed_seconds(state),
-        # How fast those two grow, for each second after `updated`.
-        "gpuRate": spec.gpus * sum(run.started_at is not None for run in state.live.values()),
-        "durationRate": int(state.usage.clock_since is not None),
-        # How long the runs of each running trial have gone on since they last reported, as of `updated`.
-        "unreported": _unreported(state),
         "steps": state.usage.steps,
         "unit": spec.unit,
         "sampler": next(iter(spec.sampler)),
@@ -77,11 +66,21 @@ def study_fields(state: StudyState, rows: Sequence[Json]) -> Json:
     }
 
 
-def _unreported(state: StudyState) -> dict[int, float]:
-    found = dict.fromkeys((run.trial.number for run in state.live.values()), 0.0)
-    for run in state.live.values():
-        found[run.trial.number] += round(run.seconds_at(state.now) - run.seconds, 1)
-    return found
+def clock_fields(state: StudyState, now: float) -> Json:
+    """What grows with time alone, as of `now`. So elapsed times go on while no trial reports."""
+    state = replace(state, now=max(state.now, now))
+    return {
+        "progress": summary.progress(state),
+        "shareSpent": _share_spent(state),
+        "gpuSeconds": gpu_seconds(state),
+        "duration": elapsed_seconds(state),
+        "sinceFirstLaunch": state.now - state.runs[0].launched_at if state.runs else 0,
+        "liveSeconds": {run.trial.number: _seconds_at(state, run.trial) for run in state.live.values()},
+    }
+
+
+def _seconds_at(state: StudyState, trial: Trial) -> float:
+    return round(sum(run.seconds_at(state.now) if run.number in state.live else run.seconds for run in trial.runs), 1)
 
 
 def _share_spent(state: StudyState) -> float:

@@ -87,3 +87,12 @@ def test_a_fatal_error_fails_the_study_at_once_whatever_fails_after_it():
     driver.exit(1, outcome=("failed", "too large"))
     assert len(driver.states) == 2 and not driver.state.outcome.succeeded
     assert driver.state.outcome.message.endswith("Trial 0: no such file")
+
+
+@pytest.mark.parametrize("scheduler", ["asha", "nop"])
+def test_an_intermediate_nan_fails_no_trial_and_is_advised_against_by_a_scheduler_that_prunes(scheduler):
+    driver = study(scheduler={scheduler: {}})
+    assert not ask(driver, 0, 0, None)
+    run_to_end(driver, 0, 1, 1)
+    assert ask(driver, 1, 2, None) == (scheduler == "asha")
+    assert driver.states == ["Completed", "Running"]

@@ -102,6 +102,13 @@ def _apply(context: Context, trial: Trial, step: int, decision: Decision) -> Non
                     context.notify_scheduler(trial)
 
 
+def judge_diverged(context: Context, trial: Trial, step: float) -> None:
+    """A scheduler sees no intermediate value that is NaN. If it ever prunes, it would prune that trial."""
+    if context.state.agreement.is_shown and context.scheduler.decision_steps and step > 0:
+        why = f"its intermediate value was NaN or infinite at {context.state.spec.unit} {step:.15g}"
+        _prune(context, trial, Reason.SCHEDULER, why)
+
+
 def _prune(context: Context, trial: Trial, reason: Reason, why: str) -> None:
     """At an intermediate value, the program is only advised. It may still go on, or give a result."""
     if not any(each.run and each.run.owes_result for each in trial.replicates):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from tunefork.engine import events as e
 from tunefork.engine import holding
 from tunefork.engine.context import Context
-from tunefork.engine.decisions import answer_offer, finish_pause, judge
+from tunefork.engine.decisions import answer_offer, finish_pause, judge, judge_diverged
 from tunefork.engine.events import Reason
 from tunefork.engine.intermediate import INTERMEDIATE
 from tunefork.engine.trial import Run
@@ -87,6 +87,8 @@ def _record(context: Context, run: Run, report: wire.Report, saved: int | None) 
     # Step 0 may be an evaluation of untrained weights, unless it is a fold that counts toward a mean.
     if diverged and (step > 0 or spec.mean_metrics):
         context.fail(run, Reason.DIVERGED, f"diverged: {diverged[0]} was NaN or infinite at {spec.unit} {step:.15g}")
+    elif report.intermediate and report.metrics[INTERMEDIATE] is None:
+        judge_diverged(context, run.trial, step)
     elif pause is not None:
         finish_pause(context, run, int(step), pause)
     else:

@@ -1063,16 +1063,40 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
               warmStart:
-                description: An earlier study to learn from.
-                required:
-                - study
+                description: Earlier trials to learn from.
                 type: object
+                x-kubernetes-validations:
+                - message: give one of study and trials
+                  rule: has(self.study) != has(self.trials)
                 properties:
                   study:
-                    description: Its name, in the same namespace or the same local folder.
+                    description: The name of an earlier study, in the same namespace or the same local folder.
                     maxLength: 63
                     pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                     type: string
+                  trials:
+                    description: The results of trials that ran elsewhere, such as under another tuner.
+                    maxItems: 500
+                    minItems: 1
+                    type: array
+                    items:
+                      description: A trial that was completed elsewhere.
+                      required:
+                      - params
+                      - values
+                      type: object
+                      properties:
+                        params:
+                          description: Its parameters.
+                          type: object
+                          additionalProperties:
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                        values:
+                          description: Its metrics, which include each objective.
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
                   rerun:
                     description: 'How many of its best points to run again before any new ones. Default: 1.'
                     maximum: 100

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tunefork import __version__
-from tunefork.engine import actions, edits, growth, inputs, limits, retention, runs, slots, stopping
+from tunefork.engine import actions, edits, growth, inputs, limits, priors, retention, runs, slots, stopping
 from tunefork.engine import events as e
 from tunefork.engine.assignment import assignment
 from tunefork.engine.budget import can_sample
@@ -30,6 +30,8 @@ class Engine:
         opened = e.StudyOpened(name, spec.to_json(), scripted)
         engine = cls(StudyState.open(opened, now))
         engine._context.emit(opened)
+        if spec.warm_start and spec.warm_start.trials:
+            engine._context.emit(priors.given_priors(spec.warm_start.trials, spec))
         return engine
 
     def step(self, now: float, received: Iterable[inputs.Input] = (), *, catching_up: bool = False) -> e.Entry | None:

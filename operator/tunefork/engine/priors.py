@@ -1,6 +1,7 @@
-"""Selects the trials of an earlier study for a warm start."""
+"""Selects the earlier trials for a warm start."""
 
 import math
+from contextlib import suppress
 
 from tunefork.engine.events import Prior, PriorsLoaded
 from tunefork.engine.lifecycle import COMPLETED, PRUNED
@@ -8,6 +9,7 @@ from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError
 from tunefork.plugins import StudySpec
 from tunefork.spec.model import FieldError
+from tunefork.spec.study import EarlierTrial
 
 # Beyond this many, the latest are kept, along with the best.
 MAX_PRIORS = 2000
@@ -36,3 +38,18 @@ def priors_from(earlier: StudyState, spec: StudySpec) -> PriorsLoaded:
             f"{', '.join(spec.metrics)}; the parameters must have the same names"
         )
     return PriorsLoaded(priors[:MAX_PRIORS])
+
+
+def given_priors(trials: list[EarlierTrial], spec: StudySpec) -> PriorsLoaded:
+    """Those of `warmStart.trials` that lie in this study's space and have every objective."""
+    priors = []
+    for trial in trials:
+        with suppress(FieldError):
+            if all(metric in trial.values for metric in spec.metrics):
+                priors.append(Prior(spec.space.check(trial.params), COMPLETED, trial.values, spec.last_step or 1, 0))
+    if not priors:
+        raise SpecError(
+            f"spec.warmStart.trials: none lies in this study's space and has {', '.join(spec.metrics)}; "
+            "the parameters and the metrics must have the same names"
+        )
+    return PriorsLoaded(priors)

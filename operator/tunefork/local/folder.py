@@ -154,7 +154,8 @@ class StudyFolder:
         state, spec = log.load(), manifest.spec
         if state is None:
             try:
-                earlier = StudyFolder(self.root, spec.warm_start.study).read() if spec.warm_start else None
+                name = spec.warm_start.study if spec.warm_start else None
+                earlier = StudyFolder(self.root, name).read() if name else None
             except TuneforkError as error:
                 raise SpecError(f"spec.warmStart.study: {error}") from None
             priors: list[Input] = [priors_from(earlier, spec)] if earlier else []

@@ -13,7 +13,7 @@ from tunefork.spec.changes import Changes
 from tunefork.spec.gpus import count_gpus, gpu_request
 from tunefork.spec.metrics_from import MetricsFrom
 from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number
-from tunefork.spec.parameters import Parameter
+from tunefork.spec.parameters import FiniteNumber, Parameter
 from tunefork.spec.space import Space, build_space
 from tunefork.spec.values import ChoiceValue
 from tunefork_sidecar.wire import Bound
@@ -21,6 +21,9 @@ from tunefork_sidecar.wire import Bound
 GROUP = "tunefork.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
+
+# A Study must stay small enough for Kubernetes.
+MAX_GIVEN_TRIALS = 500
 
 Metric = Annotated[str, Field(min_length=1, max_length=128)]
 ModuleName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)*$", max_length=128)]
@@ -158,13 +161,32 @@ class Checkpoints(Model):
         return self
 
 
-class WarmStart(Model):
-    """An earlier study to learn from."""
+class EarlierTrial(Model):
+    """A trial that was completed elsewhere."""
 
-    study: Annotated[str, Field(pattern=NAME_PATTERN, max_length=63)]
-    """Its name, in the same namespace or the same local folder."""
+    params: dict[str, ChoiceValue]
+    """Its parameters."""
+    values: dict[str, FiniteNumber]
+    """Its metrics, which include each objective."""
+
+
+class WarmStart(Model):
+    """Earlier trials to learn from. Give one of study and trials."""
+
+    model_config = model.with_rule("has(self.study) != has(self.trials)", "give one of study and trials")
+
+    study: Annotated[str, Field(pattern=NAME_PATTERN, max_length=63)] | None = None
+    """The name of an earlier study, in the same namespace or the same local folder."""
+    trials: Annotated[list[EarlierTrial], Field(min_length=1, max_length=MAX_GIVEN_TRIALS)] | None = None
+    """The results of trials that ran elsewhere, such as under another tuner."""
     rerun: Annotated[int, Field(ge=0, le=100)] = 1
     """How many of its best points to run again before any new ones."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.study is None) == (self.trials is None):
+            raise ValueError("give one of study, an earlier study's name, and trials, a list of results")
+        return self
 
 
 class StudySpec(Model):
@@ -209,7 +231,7 @@ class StudySpec(Model):
     enqueue: Annotated[list[dict[str, ChoiceValue]], Field(max_length=1000)] = []
     """Points to try before any sampled one. More can be added at any time."""
     warm_start: WarmStart | None = None
-    """An earlier study to learn from."""
+    """Earlier trials to learn from."""
     suspend: bool = False
     """Stop every Pod until this is false again. Trials that can save a checkpoint resume from it."""
     actions: Annotated[list[Action], Field(max_length=100, exclude=True)] = []

@@ -103,7 +103,7 @@ async def _dry_run(context: ControllerContext, ref: StudyRef, spec: StudySpec) -
 
 async def load_priors(context: ControllerContext, ref: StudyRef, spec: StudySpec) -> list[PriorsLoaded]:
     """Reads the trials of the Study that `warmStart` names. It is in the same namespace, so never another team's."""
-    if spec.warm_start is None:
+    if spec.warm_start is None or spec.warm_start.study is None:
         return []
     name = spec.warm_start.study
     if name == ref.name:

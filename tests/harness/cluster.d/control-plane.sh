@@ -10,6 +10,8 @@ write_credentials() {
     -addext basicConstraints=CA:FALSE -keyout api.key -out api.crt \
     -addext "subjectAltName=IP:$CONTROL_PLANE_IP,IP:10.96.0.1,DNS:kubernetes.default.svc" 2>/dev/null
   echo "$token,admin,admin,system:masters" >tokens.csv
+  # The API server reloads this file, so a test can add an identity provider to it.
+  echo '{"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AuthenticationConfiguration", "jwt": []}' >authentication.json
   cat >kubeconfig <<END
 {apiVersion: v1, kind: Config, current-context: harness,
  clusters: [{name: harness, cluster: {server: "https://$CONTROL_PLANE_IP:6443", certificate-authority: $STATE/ca.crt}}],
@@ -22,7 +24,7 @@ api_server() {
   setpriv --regid $API_SERVER_GROUP --clear-groups \
     kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address $CONTROL_PLANE_IP \
     --tls-cert-file api.crt --tls-private-key-file api.key --token-auth-file tokens.csv \
-    --authorization-mode RBAC --service-cluster-ip-range 10.96.0.0/16 \
+    --authentication-config authentication.json --authorization-mode RBAC --service-cluster-ip-range 10.96.0.0/16 \
     --service-account-key-file sa.key --service-account-signing-key-file sa.key \
     --service-account-issuer https://kubernetes.default.svc --kubelet-preferred-address-types InternalIP \
     --enable-admission-plugins OwnerReferencesPermissionEnforcement,ExtendedResourceToleration

@@ -9,6 +9,9 @@ from tests.harness.cluster import eventually
 from tests.studies import manifest
 from tunefork import ScriptedStudy, Study
 from tunefork.cli import app
+from tunefork.client import actions
+from tunefork.client.local import LocalStudy
+from tunefork.errors import TuneforkError
 
 # It fails while the file `broken` exists, and trains until `done` does.
 TRAINER = "[ -e broken ] && exit 1; echo loss=$1; until [ -e done ]; do sleep 0.05; done"
@@ -83,6 +86,26 @@ def test_python_acts_on_a_study_that_is_driven_by_ask_and_tell(tmp_path):
     assert scripted.ask() is None
     study.resume()
     assert [scripted.ask().params, scripted.ask().params] == [first.params, {"x": 0.5}]
+
+
+def test_a_raised_budget_holds_until_the_manifests_own_changes(tmp_path):
+    def ask_all(trials):
+        scripted = ScriptedStudy(manifest(budget={"trials": trials}), tmp_path)
+        while trial := scripted.ask():
+            scripted.tell(trial, {"loss": 1})
+        return len(source.read().trials)
+
+    source = LocalStudy(tmp_path, "study")
+    assert ask_all(1) == 1
+    assert actions.raise_budget(source, {"trials": 2}).message == "Raised the budget of study."
+    actions.raise_budget(source, {"trials": 3})
+    refused = {"is lower": {"trials": 2}, "already": {"trials": 3}, "not set": {"steps": 9}, "trials": {"trials": "x"}}
+    for message, limits in refused.items():
+        with pytest.raises(TuneforkError, match=message):
+            actions.raise_budget(source, limits)
+    assert ask_all(1) == 3
+    assert ask_all(4) == 4
+    assert source.read().manifest_budget is None
 
 
 @pytest.mark.parametrize(

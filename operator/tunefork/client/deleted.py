@@ -19,6 +19,7 @@ OPERATOR_SECONDS = 120
 class DeletedStudy:
     """One Study that can be brought back. `size` is in bytes."""
 
+    namespace: str
     name: str
     uid: str
     deleted_at: str
@@ -26,6 +27,26 @@ class DeletedStudy:
     size: int
     # The data of the Secret that gives access to it.
     access: dict[str, str] = field(repr=False)
+
+
+def deleted_in(api: UserApi, namespace: str) -> list[DeletedStudy]:
+    """Those of one namespace, newest first, or with no namespace those of all."""
+    path, found = f"/api/v1/namespaces/{namespace}/secrets" if namespace else "/api/v1/secrets", {}
+    for secret in api.items(path, labelSelector=ARCHIVE_LABEL):
+        own, access = secret["metadata"]["namespace"], operator_port.secret_data(secret)
+        if not access.keys() >= {"namespace", "service", "namespaceUid", "token"}:
+            continue  # The operator did not write it.
+        try:
+            listed = json.loads(_ask(api, own, access, ""))
+        except Refused as error:
+            # The operator refuses a Secret that is from an earlier install.
+            if error.status not in (403, 404) or "services/proxy" in error.message:
+                raise
+            continue
+        for each in listed:
+            times = each["deletedAt"], each["keptUntil"]
+            found[each["uid"]] = DeletedStudy(own, each["name"], each["uid"], *times, each["bytes"], access)
+    return list(found.values())
 
 
 class DeletedStudies:
@@ -37,20 +58,7 @@ class DeletedStudies:
 
     def all(self) -> list[DeletedStudy]:
         """Newest first."""
-        path = f"/api/v1/namespaces/{self.namespace}/secrets"
-        secrets = self._api.items(path, labelSelector=ARCHIVE_LABEL)
-        found = {}
-        for access in map(operator_port.secret_data, secrets):
-            try:
-                listed = json.loads(self._ask(access, ""))
-            except Refused as error:
-                if error.status not in (403, 404):  # The Secret is from an earlier install.
-                    raise
-                continue
-            for each in listed:
-                times = each["deletedAt"], each["keptUntil"]
-                found[each["uid"]] = DeletedStudy(each["name"], each["uid"], *times, each["bytes"], access)
-        return list(found.values())
+        return deleted_in(self._api, self.namespace)
 
     def find(self, name_or_uid: str) -> DeletedStudy:
         """A name means the last Study that had it."""
@@ -82,5 +90,9 @@ class DeletedStudies:
         return restored
 
     def _ask(self, access: dict[str, str], path: str, send: bytes | None = None) -> bytes:
-        path = f"namespaces/{self.namespace}/{access['namespaceUid']}/deleted{path}"
-        return operator_port.request(self._api, access, path, access["token"], send)
+        return _ask(self._api, self.namespace, access, path, send)
+
+
+def _ask(api: UserApi, namespace: str, access: dict[str, str], path: str, send: bytes | None = None) -> bytes:
+    path = f"namespaces/{namespace}/{access['namespaceUid']}/deleted{path}"
+    return operator_port.request(api, access, path, access["token"], send)

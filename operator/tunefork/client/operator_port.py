@@ -3,13 +3,13 @@
 import base64
 
 from tunefork.client.user_api import Refused, UserApi
-from tunefork.errors import TuneforkError, Unavailable
+from tunefork.errors import Unavailable
 from tunefork.operator.resources import names
 from tunefork.operator.resources.names import Json
 
 
 def secret_data(secret: Json) -> dict[str, str]:
-    return {key: base64.b64decode(value).decode() for key, value in secret["data"].items()}
+    return {key: base64.b64decode(value).decode() for key, value in secret.get("data", {}).items()}
 
 
 def request(api: UserApi, operator: Json, path: str, token: str, send: bytes | None = None) -> bytes:
@@ -25,5 +25,5 @@ def request(api: UserApi, operator: Json, path: str, token: str, send: bytes | N
     except Refused as error:
         if "services/proxy" in str(error):
             advice = "Ask an administrator to add you or your group to the chart's resultReaders"
-            raise TuneforkError(f"{error}. {advice}") from None
+            raise Refused(error.status, f"{error.message}. {advice}") from None
         raise

@@ -34,10 +34,10 @@ class ClaimMissing(TuneforkError):
 
 def overviews(namespace: str | None) -> list[Overview]:
     api = UserApi()
-    return list(map(_overview, api.items(names.study_path(namespace or api.namespace, ""))))
+    return list(map(overview_of, api.items(names.study_path(namespace or api.namespace, ""))))
 
 
-def _overview(study: Json) -> Overview:
+def overview_of(study: Json) -> Overview:
     metadata, status = study["metadata"], study.get("status") or {}
     phase, message = status.get("phase", "Pending"), status.get("message", "")
     if status.get("observedGeneration") != metadata["generation"]:
@@ -65,9 +65,9 @@ def apply_study(document: Json, namespace: str | None) -> str:
 class RemoteStudy(Source):
     """Reads a Study from the API server, and its log from the operator."""
 
-    def __init__(self, name: str, namespace: str | None) -> None:
+    def __init__(self, name: str, namespace: str | None, api: UserApi | None = None) -> None:
         self.name = name
-        self._api = UserApi()
+        self._api = api or UserApi()
         self.namespace = namespace or self._api.namespace
         self._follower = Follower()
         self._tokens: dict[str, str] = {}
@@ -104,7 +104,7 @@ class RemoteStudy(Source):
         self._api.call(method, self._ref.path, body, headers, fieldValidation="Strict")
 
     def overview(self) -> Overview:
-        return _overview(self.refresh())
+        return overview_of(self.refresh())
 
     def identity(self) -> str:
         return StudyRef.of(self.refresh()).uid

@@ -1,16 +1,18 @@
-"""Does what a user asks with `stop`, `retry`, `enqueue`, `suspend` and `resume`, and logs the answer."""
+"""Does what a user asks: stop, retry, enqueue, suspend, resume or raise the budget. It logs the answer."""
 
 import json
 from contextlib import suppress
 from typing import Any
 
+from tunefork.engine import edits
 from tunefork.engine import events as e
-from tunefork.engine.budget import trials_left, work_left
+from tunefork.engine.budget import raised, trials_left, work_left
 from tunefork.engine.context import Context
-from tunefork.engine.inputs import SetSuspended
+from tunefork.engine.inputs import RaiseBudget, Request, SetSuspended
 from tunefork.engine.lifecycle import FAILED, PRUNED
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
+from tunefork.errors import SpecError
 from tunefork.spec.actions import Action
 from tunefork.spec.model import FieldError
 from tunefork.spec.space import Choice, is_active
@@ -25,13 +27,15 @@ class _Refused(Exception):
     """The action cannot be done. The message says why."""
 
 
-def apply(context: Context, action: Action | SetSuspended) -> None:
+def apply(context: Context, action: Request) -> None:
     """A driver may repeat an action until it has seen the answer, so one that has an answer is ignored."""
     if action.id in context.state.answers:
         return
     try:
         if isinstance(action, SetSuspended):
             answer = _set_suspended(context, action)
+        elif isinstance(action, RaiseBudget):
+            answer = _raise_budget(context, action)
         elif action.stop is not None:
             answer = _stop(context, action.id, _trial(context.state, action.stop))
         elif action.retry is not None:
@@ -114,3 +118,13 @@ def _set_suspended(context: Context, action: SetSuspended) -> e.ActionAnswered:
         raise _Refused("the manifest has `suspend: true`; remove that, and run it again")
     context.emit(e.SpecEdited(state.spec.to_json() | {"suspend": suspend}, by_command=True))
     return e.ActionAnswered(action.id, f"{'Suspended' if suspend else 'Resumed'} {state.name}.")
+
+
+def _raise_budget(context: Context, action: RaiseBudget) -> e.ActionAnswered:
+    state = context.state
+    try:
+        edited = raised(state.spec, action.limits)
+    except SpecError as error:
+        raise _Refused(str(error)) from None
+    edits.apply(context, edited, by_command=True)
+    return e.ActionAnswered(action.id, f"Raised the budget of {state.name}.")

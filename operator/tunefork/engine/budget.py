@@ -1,7 +1,11 @@
-"""How much of its budget a study has spent, and how much is left."""
+"""How much of its budget a study has spent, how much is left, and how to raise it."""
+
+from collections.abc import Mapping
 
 from tunefork.engine.state import StudyState
-from tunefork.spec.model import seconds
+from tunefork.errors import SpecError
+from tunefork.spec.model import parse, seconds
+from tunefork.spec.study import StudySpec
 
 
 def trials_counted(state: StudyState) -> int:
@@ -47,3 +51,23 @@ def shares_spent(state: StudyState) -> dict[str, float]:
 def work_left(state: StudyState) -> float | None:
     shares = shares_spent(state)
     return max(1 - max(shares.values()), 0) if shares else None
+
+
+def raised(spec: StudySpec, limits: Mapping[str, object]) -> StudySpec:
+    """The spec with these limits in its budget. Raises SpecError unless one is higher, and none is lower or new."""
+    fields = spec.to_json()
+    before = fields["budget"]
+    for name, value in limits.items():
+        if before.get(name) is None:
+            raise SpecError(f"budget.{name} is not set, so it cannot be raised; the budget has {', '.join(before)}")
+        if value is None:
+            raise SpecError(f"budget.{name} needs a value; to remove the limit, edit the Study")
+    edited = parse(StudySpec, fields | {"budget": before | dict(limits)}, "spec")
+    after = edited.to_json()["budget"]
+    for name in limits:
+        amount = seconds if name == "duration" else float
+        if amount(after[name]) < amount(before[name]):
+            raise SpecError(f"budget.{name} is {before[name]}, and {after[name]} is lower; to lower it, edit the Study")
+    if after == before:
+        raise SpecError("the budget has these limits already; give a higher one")
+    return edited

@@ -47,7 +47,7 @@ def check_defaults(state: StudyState, edited: StudySpec) -> None:
                 )
 
 
-def apply(context: Context, edited: StudySpec) -> None:
+def apply(context: Context, edited: StudySpec, *, by_command: bool = False) -> None:
     state, changes = context.state, Changes(context.state.spec, edited)
     if not changes.fields:
         return
@@ -60,7 +60,7 @@ def apply(context: Context, edited: StudySpec) -> None:
             runs.interrupt(context, run, "the Study was edited")
         elif changes.needs_new_algorithms:
             runs.stop_if_held(context, run)  # Its trial may no longer be a member of the population.
-    context.emit(e.SpecEdited(edited.to_json()))
+    context.emit(e.SpecEdited(edited.to_json(), by_command))
     if is_correction:
         context.build_algorithms()
     elif changes.needs_new_algorithms:

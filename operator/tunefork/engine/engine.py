@@ -101,7 +101,7 @@ class Engine:
                 runs.evicted(context, state.runs[number], message)
             case inputs.Edit(spec):
                 edits.apply(context, spec)
-            case Action() | inputs.SetSuspended():
+            case Action() | inputs.SetSuspended() | inputs.RaiseBudget():
                 actions.apply(context, item)
             case inputs.Suspend(suspended):
                 context.suspended_by_driver = suspended

@@ -66,7 +66,7 @@ class SpecEdited(Event, frozen=True):
     """The Study was edited. This holds the whole new spec."""
 
     spec: dict[str, Any]
-    # `tunefork suspend` or `resume` made the edit, in a local study.
+    # A request to suspend, resume or raise the budget made the edit, and not a local study's manifest.
     by_command: bool = False
 
 

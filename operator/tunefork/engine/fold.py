@@ -142,8 +142,12 @@ def _edited(state: StudyState, event: e.SpecEdited) -> None:
         state.trainer = TrainerBehaviour()
     if changes.scoring and not is_longer:
         _rescore(state, edited)
+    if "suspend" in changes.fields:
+        state.suspended_by_command = edited.suspend and event.by_command
+    if "budget" in changes.fields:
+        written = state.manifest_budget or state.spec.to_json()["budget"]
+        state.manifest_budget = written if event.by_command else None
     state.spec, state.failures.store_refusal = edited, None
-    state.suspended_by_command = edited.suspend and (event.by_command or state.suspended_by_command)
     _refill_queue(state)
     if not state.spec.suspend:
         state.outcome = None

@@ -1,5 +1,7 @@
 """What a driver tells the engine, besides the sidecars' messages."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from tunefork.engine.events import PriorsLoaded, ProgramSeen, Retried, Warned
@@ -50,6 +52,13 @@ class SetSuspended(Struct, frozen=True):
     suspended: bool
 
 
+class RaiseBudget(Struct, frozen=True):
+    """Raises limits of a local study's budget. On a cluster, that is an edit of the Study."""
+
+    id: str
+    limits: dict[str, Any]
+
+
 class LimitTrials(Struct, frozen=True):
     """The namespace's maxTrialsPerStudy, which ends a study that has no budget.trials. It is not logged."""
 
@@ -61,7 +70,7 @@ class Ask(Struct, frozen=True):
 
 
 RunGone = Lost | Killed | Evicted
-Request = Action | SetSuspended
+Request = Action | SetSuspended | RaiseBudget
 Input = (
     AnyMessage | Edit | Request | RunGone | Suspend | LimitTrials | Ask | Retried | PriorsLoaded | ProgramSeen | Warned
 )

@@ -5,6 +5,7 @@ To ask a question of it, see `state.ranking` (the best trials), `budget` (what i
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from tunefork.engine.events import ActionAnswered, StudyEnded, StudyOpened
 from tunefork.engine.index import TrialIndex
@@ -96,6 +97,8 @@ class StudyState:
     # The answer to each of the user's actions, by its ID, and whether one of them set `spec.suspend`.
     answers: dict[str, ActionAnswered] = field(default_factory=dict)
     suspended_by_command: bool = False
+    # The budget in a local study's manifest, once a request has raised it.
+    manifest_budget: dict[str, Any] | None = None
     saved_states: dict[str, AlgorithmState] = field(default_factory=dict)
     # The namespace's limit on trials. It can change, so the driver sets it and the log does not hold it.
     max_trials: int | None = None

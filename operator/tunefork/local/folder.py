@@ -169,6 +169,8 @@ class StudyFolder:
             raise SpecError(f"{error}. To start again from nothing, use `tunefork run --restart`") from None
         if state.suspended_by_command and "suspend" not in spec.model_fields_set:
             spec = spec.model_copy(update={"suspend": True})  # As `kubectl apply` leaves a field that it is not given.
+        if state.manifest_budget == spec.to_json()["budget"]:
+            spec = spec.model_copy(update={"budget": state.spec.budget})
         return Engine(state), [Edit(spec)]
 
     def read(self) -> StudyState:

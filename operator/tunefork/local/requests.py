@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from tunefork.engine.events import ActionAnswered
-from tunefork.engine.inputs import Request, SetSuspended
+from tunefork.engine.inputs import RaiseBudget, Request, SetSuspended
 from tunefork.engine.state import StudyState
 from tunefork.spec.actions import Action
 
@@ -37,8 +38,7 @@ class RequestFolder:
         requests: list[Request] = []
         for path in sorted(self._path.glob("*.request")):
             with suppress(OSError, ValueError, TypeError):
-                fields = msgspec.json.decode(path.read_bytes(), type=dict)
-                request = SetSuspended(**fields) if "suspended" in fields else Action.model_validate(fields)
+                request = _request(msgspec.json.decode(path.read_bytes(), type=dict))
                 if request.id == path.stem:
                     requests.append(request)
         self._taken = [request.id for request in requests]
@@ -56,3 +56,9 @@ class RequestFolder:
         draft = self._path / f".{name}.draft"
         draft.write_bytes(msgspec.json.encode(content))
         draft.rename(self._path / name)
+
+
+def _request(fields: dict[str, Any]) -> Request:
+    if "suspended" in fields:
+        return msgspec.convert(fields, SetSuspended)
+    return msgspec.convert(fields, RaiseBudget) if "limits" in fields else Action.model_validate(fields)

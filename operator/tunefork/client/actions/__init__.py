@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 from tunefork.client.actions import folder
 from tunefork.client.actions.outcomes import Deletion, Outcome
 from tunefork.client.local import LocalStudy
-from tunefork.engine.inputs import Request, SetSuspended
+from tunefork.engine.inputs import RaiseBudget, Request, SetSuspended
 from tunefork.results.source import Source
 from tunefork.spec.actions import Action
 from tunefork.spec.model import parse
@@ -40,6 +40,11 @@ def suspend(source: Source) -> Outcome:
 
 def resume(source: Source) -> Outcome:
     return _send(source, SetSuspended(_new_id(), suspended=False))
+
+
+def raise_budget(source: Source, limits: Mapping[str, object]) -> Outcome:
+    """Raises limits that the budget has, as in {"trials": 80}. A study that had used up its budget continues."""
+    return _send(source, RaiseBudget(_new_id(), dict(limits)))
 
 
 def plan_deletion(source: Source) -> Deletion:

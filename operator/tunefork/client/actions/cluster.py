@@ -8,14 +8,16 @@ import msgspec
 from tunefork.client.actions.outcomes import ANSWER_SECONDS, POLL_SECONDS, Deletion, Outcome
 from tunefork.client.remote import RemoteStudy
 from tunefork.client.user_api import Refused
+from tunefork.engine.budget import raised
 from tunefork.engine.events import ActionAnswered
-from tunefork.engine.inputs import Request, SetSuspended
+from tunefork.engine.inputs import RaiseBudget, Request, SetSuspended
 from tunefork.errors import TuneforkError, Unavailable
 from tunefork.operator.resources import status
 from tunefork.operator.resources.names import Json
 from tunefork.operator.resources.pod_status import condition
 from tunefork.results.formatting import pluralize
-from tunefork.spec.actions import Action
+from tunefork.spec.model import parse
+from tunefork.spec.study import StudySpec
 
 MAX_CONFLICTS = 20
 
@@ -23,7 +25,9 @@ MAX_CONFLICTS = 20
 def send(study: RemoteStudy, request: Request) -> Outcome:
     if isinstance(request, SetSuspended):
         return _set_suspended(study, request.suspended)
-    _add_action(study, request)
+    if isinstance(request, RaiseBudget):
+        return _raise_budget(study, request.limits)
+    _patch(study, "actions", lambda: [*_unanswered(study), request.model_dump(exclude_none=True)])
     answer = _wait(study, lambda: _answers(study).get(request.id))
     return Outcome.of(study.name, msgspec.convert(answer, ActionAnswered))
 
@@ -32,17 +36,21 @@ def _answers(study: RemoteStudy) -> dict[str, Json]:
     return {each["id"]: each for each in study.status.get("actions", [])}
 
 
-def _add_action(study: RemoteStudy, action: Action) -> None:
-    """Also removes the actions up to the last that has an answer, since the operator does them in order."""
+def _unanswered(study: RemoteStudy) -> list[Json]:
+    """The actions after the last that has an answer, since the operator does them in order."""
+    listed, answers = study.study["spec"].get("actions", []), _answers(study)
+    done = max((place + 1 for place, each in enumerate(listed) if each["id"] in answers), default=0)
+    return list(listed[done:])
+
+
+def _patch(study: RemoteStudy, field: str, value: Callable[[], object]) -> None:
+    """Sets a field of the spec. Its value is worked out again if the Study has changed since it was read."""
     for attempt in range(MAX_CONFLICTS + 1):
-        current = study.refresh()
-        listed, answers = current["spec"].get("actions", []), _answers(study)
-        done = max((place + 1 for place, each in enumerate(listed) if each["id"] in answers), default=0)
-        actions = [*listed[done:], action.model_dump(exclude_none=True)]
+        version = study.refresh()["metadata"]["resourceVersion"]
         # A merge patch would drop the nulls of an enqueued point.
         patch = [
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": current["metadata"]["resourceVersion"]},
-            {"op": "add", "path": "/spec/actions", "value": actions},
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+            {"op": "add", "path": f"/spec/{field}", "value": value()},
         ]
         try:
             study.call("PATCH", patch)
@@ -52,18 +60,28 @@ def _add_action(study: RemoteStudy, action: Action) -> None:
                 raise
 
 
+def _raise_budget(study: RemoteStudy, limits: Json) -> Outcome:
+    _patch(study, "budget", lambda: raised(parse(StudySpec, study.study["spec"], "spec"), limits).to_json()["budget"])
+    _wait_for_edit(study, "budget")
+    return Outcome(study.name, f"Raised the budget of {study.name}.")
+
+
 def _set_suspended(study: RemoteStudy, suspend: bool) -> Outcome:
     current = study.refresh()
     if current["spec"].get("suspend", False) == suspend:
         return Outcome(study.name, f"{study.name} is {'already' if suspend else 'not'} suspended.")
     if suspend and status.has_ended(current):
         raise TuneforkError(f"{study.name} has ended, so there is nothing to suspend")
-    study.call("PATCH", {"spec": {"suspend": suspend}})
+    _patch(study, "suspend", lambda: suspend)
+    _wait_for_edit(study, "suspend")
+    return Outcome(study.name, f"{'Suspended' if suspend else 'Resumed'} {study.name}.")
+
+
+def _wait_for_edit(study: RemoteStudy, field: str) -> None:
     _wait(study, lambda: status.current(study.study))
     for warning in condition(study.study, "Degraded", "True").get("message", "").splitlines():
         if warning.startswith(status.EDIT_REJECTED):
-            raise TuneforkError(f"spec.suspend is set, but has no effect yet, because {warning}")
-    return Outcome(study.name, f"{'Suspended' if suspend else 'Resumed'} {study.name}.")
+            raise TuneforkError(f"spec.{field} is set, but has no effect yet, because {warning}")
 
 
 def _wait(study: RemoteStudy, found: Callable[[], Json | None]) -> Json:

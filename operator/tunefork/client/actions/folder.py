@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from tunefork.client.actions.outcomes import ANSWER_SECONDS, POLL_SECONDS, Deletion, Outcome
 from tunefork.client.local import LocalStudy
 from tunefork.engine.engine import Engine
-from tunefork.engine.inputs import Request, SetSuspended
+from tunefork.engine.inputs import RaiseBudget, Request, SetSuspended
 from tunefork.errors import TuneforkError, Unavailable, trying_to
 from tunefork.local.folder import StudyBusy, StudyFolder
 from tunefork.local.requests import RequestFolder
@@ -49,10 +49,15 @@ def _do(folder: StudyFolder, request: Request) -> Outcome:
             log.append(entry)
         if entry := engine.step(time.time(), [request]):
             log.append(entry)
-    is_more_work = not request.suspended if isinstance(request, SetSuspended) else request.stop is None
-    needs_run = is_more_work and not state.scripted and state.outcome is None
+    needs_run = _asks_for_work(request) and not state.scripted and state.outcome is None
     note = f"{folder.name} is not running, so start it with `tunefork run`." if needs_run else ""
     return Outcome.of(folder.name, state.answers[request.id], note)
+
+
+def _asks_for_work(request: Request) -> bool:
+    if isinstance(request, SetSuspended):
+        return not request.suspended
+    return isinstance(request, RaiseBudget) or request.stop is None
 
 
 def plan_deletion(study: LocalStudy) -> Deletion:

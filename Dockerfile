@@ -3,10 +3,12 @@
 ARG BASE=python:3.15-slim
 
 # A stage of its own, so that only an edit to the dependencies themselves reinstalls them.
+# dulwich only chooses the files that a user's machine sends.
 FROM ${BASE} AS requirements
 COPY pyproject.toml /
 RUN python3 -c "import tomllib; p = tomllib.load(open('/pyproject.toml', 'rb')); \
-print(*p['build-system']['requires'], *p['project']['dependencies'], sep='\n')" >/requirements.txt
+print(*p['build-system']['requires'], *(d for d in p['project']['dependencies'] if not d.startswith('dulwich')), \
+sep='\n')" >/requirements.txt
 
 FROM ${BASE}
 # The sidecar copies the static /bin/busybox into each trial, whose image may have no shell.

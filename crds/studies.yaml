@@ -1187,6 +1187,12 @@ spec:
                 description: The name of the container that trains. If unset, it is the first container.
                 maxLength: 63
                 type: string
+              code:
+                description: The digest of the files that trials get as their working folder. `tunefork run -n` sets it, and
+                  sends those files. If unset, trials have only what the image holds. A local run ignores this field.
+                maxLength: 64
+                pattern: ^[0-9a-f]{64}$
+                type: string
           status:
             description: A summary of the study. `tunefork trials` lists every trial.
             type: object

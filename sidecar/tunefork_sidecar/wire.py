@@ -158,6 +158,8 @@ class Assignment(Struct, frozen=True):
     folder_path: str | UnsetType = UNSET
     # The modules that `tunefork_preload` imports ahead of time.
     preload: list[str] | UnsetType = UNSET
+    # The digest of the code that the worker's Pods fetch. It is the same for all of a worker's runs.
+    code: str | UnsetType = UNSET
     place: Place = Place()
     # What the trial's earlier runs have set.
     attributes: dict[str, Any] | UnsetType = UNSET

@@ -5,6 +5,7 @@ from tests.studies import manifest
 from tunefork import ScriptedStudy
 from tunefork.cli.commands import watch
 from tunefork.cli.progress import Progress
+from tunefork.client import follow
 from tunefork.client.local import LocalStudy
 from tunefork.errors import Unavailable
 
@@ -23,7 +24,7 @@ def test_watch_outlasts_a_log_that_is_out_of_reach(tmp_path, capsys, monkeypatch
             scripted.tell(0, {"loss": 0.5})
             return super().overview()
 
-    monkeypatch.setattr(watch, "POLL_SECONDS", 0)
+    monkeypatch.setattr(follow, "POLL_SECONDS", 0)
     assert watch.watch(Flaky(tmp_path, "study")) == 0
     assert capsys.readouterr().out.startswith("Waiting: the operator is away\nStudy study: 1/1 trials\n")
 

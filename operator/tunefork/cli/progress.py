@@ -8,6 +8,7 @@ from rich.live import Live
 from rich.text import Text
 
 from tunefork.cli import tables, terminal
+from tunefork.client.follow import Update
 from tunefork.engine.budget import elapsed_seconds
 from tunefork.engine.ranking import Ranking
 from tunefork.engine.state import StudyState
@@ -74,6 +75,13 @@ class Progress:
         if lines:
             terminal.echo("\n".join(lines))
         self._draw()
+
+    def show(self, update: Update) -> None:
+        """For a study that another process runs."""
+        if update.state:
+            self(update.state, is_stopping=False)
+        if not (update.state and update.is_over):
+            self.set_status(update.status)
 
     def _ended_line(self, trial: Trial) -> str:
         self._ranking.add(trial)

@@ -133,6 +133,10 @@ class RemoteStudy(Source):
             self._version_checked = True
         return self._request(path, send)
 
+    def stored_code(self) -> list[str]:
+        """The digests of the code that the operator has for this study."""
+        return self.ask_operator("code").decode().split()
+
     def _operator_version(self) -> str:
         try:
             return self._request("version").decode()

@@ -6,13 +6,14 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self
 
 from tunefork.client import actions, sources
+from tunefork.client.follow import Update, follow
 from tunefork.client.local import LocalStudy
 from tunefork.errors import SpecError, TuneforkError, Unavailable
 from tunefork.results.columns import Row, trial_rows
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
     from tunefork.analysis.diagnose import Diagnosis
     from tunefork.analysis.history import HistoryEntry
+    from tunefork.client.code import Code
 
 POLL_SECONDS = 0.5
 
@@ -60,31 +62,46 @@ class Study:
 
     @classmethod
     def submit(
-        cls, manifest: Mapping[str, Any] | Path | str, *, namespace: str | None = None, dir: Path | str | None = None
+        cls,
+        manifest: Mapping[str, Any] | Path | str,
+        *,
+        namespace: str | None = None,
+        dir: Path | str | None = None,
+        code: Code | Mapping[str, bytes] | Path | str | None = None,
+        restart: bool = False,
     ) -> Self:
         """Applies a Study's file or dict to the cluster, or with `dir` starts `tunefork run` on it.
 
-        Submitting it again edits or resumes the study.
+        Submitting it again edits or resumes the study, unless `restart` is true. On a cluster, `code` is sent as the
+        trials' working folder. It is a folder, or the contents of files by their paths.
         """
         sources.check_place(None if dir is None else Path(dir), namespace)
+        file = None if isinstance(manifest, Mapping) else _path(manifest)
         document = dict(manifest) if isinstance(manifest, Mapping) else read_study(_path(manifest))
         name = parse_manifest(document).name
         if dir is None:
-            from tunefork.client.remote import apply_study
+            from tunefork.client.submit import submit
 
-            return cls(name, namespace=apply_study(document, _namespace_of(document, namespace)))
+            packed = None if code is None else _packed(code, file)
+            return cls(name, namespace=submit(document, namespace, packed, restart=restart).namespace)
+        if code is not None:
+            raise TuneforkError("`code` is only for a cluster; a local study runs in its manifest's folder")
         folder = LocalStudy(_path(dir), name)
-        if isinstance(manifest, Mapping):
+        if file is None:
             # Trials run in the manifest's folder.
-            with tempfile.NamedTemporaryFile("w", dir=".", prefix=f".{name}-", suffix=".json") as file:
-                print(json.dumps(document), file=file, flush=True)
-                _start_run(Path(file.name), folder)
+            with tempfile.NamedTemporaryFile("w", dir=".", prefix=f".{name}-", suffix=".json") as written:
+                print(json.dumps(document), file=written, flush=True)
+                _start_run(Path(written.name), folder, restart)
         else:
-            _start_run(_path(manifest), folder)
+            _start_run(file, folder, restart)
         return cls(name, dir=dir)
 
     def status(self) -> Overview:
         return self._source.overview()
+
+    def follow(self) -> Iterator[Update]:
+        """Yields the study about once a second, until it is over."""
+        return follow(self._source)
 
     def wait(self, timeout: float | None = None) -> Self:
         """Returns once the study has succeeded. Raises StudyFailed, or after `timeout` seconds TimeoutError."""
@@ -182,18 +199,21 @@ def _path(given: Path | str) -> Path:
     return Path(given).expanduser()
 
 
-def _namespace_of(document: Mapping[str, Any], given: str | None) -> str | None:
-    written = str(document["metadata"].get("namespace") or "")
-    if given and written and given != written:
-        raise SpecError(f"metadata.namespace: is {written!r}, but the Study is submitted to {given!r}")
-    sources.check_place(None, written)
-    return given or written or None
+def _packed(code: Code | Mapping[str, bytes] | Path | str, manifest: Path | None) -> Code:
+    from tunefork.client.code import Code
+
+    if isinstance(code, Code):
+        return code
+    return Code.of_files(code) if isinstance(code, Mapping) else Code.of_folder(_path(code), without=manifest)
 
 
-def _start_run(file: Path, folder: LocalStudy) -> None:
+def _start_run(file: Path, folder: LocalStudy, restart: bool) -> None:
     """Starts `tunefork run`. It waits for a new entry, so that `wait` does not see the previous outcome."""
     if folder.is_being_run():
         raise TuneforkError(f"another process is running {folder.name} in {folder.root}")
+    if restart:
+        with folder.locked(wait=False), folder.trials_locked(lambda: None):
+            folder.set_aside()
     length, output = sum(1 for _ in folder.entries()), folder.root / f"{folder.name}.out"
     folder.root.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-P", "-m", "tunefork.cli", "run", str(file.absolute()), "--dir", str(folder.root)]

@@ -23,8 +23,9 @@ def assignment(
     if trial.step_budget:
         decision_steps = Steps(tuple(sorted({*decision_steps.at, trial.step_budget})), decision_steps.every)
     placeholders = run_values(state.name, trial.number, run.replicate.seed)
-    argv, env = fill(spec.trainer_container, spec.space, trial.params, placeholders) if spec.template else ([], {})
-    source = spec.metrics_from or MetricsFrom()
+    program = spec if run.code == spec.code else state.versions.spec_for(run.code) or spec
+    argv, env = fill(program.trainer_container, spec.space, trial.params, placeholders) if spec.template else ([], {})
+    source = program.metrics_from or MetricsFrom()
     grace = spec.template and spec.template["spec"].get("terminationGracePeriodSeconds")
     return wire.Assignment(
         version=wire.VERSION,
@@ -47,8 +48,9 @@ def assignment(
         metrics_file=source.file_of(placeholders) or UNSET,
         patterns=source.patterns or UNSET,
         preload=spec.preload or UNSET,
-        folder_of=folder_of(run) if spec.uses_trial_dir else UNSET,
+        folder_of=folder_of(run) if program.uses_trial_dir else UNSET,
         attributes=trial.attributes or UNSET,
+        code=run.code or UNSET,
         pace=run.replicate.pace,
         decides_late=state.trainer.repeats_steps is not False or bool(spec.constraints),
         grace_seconds=grace if type(grace) is int else UNSET,
@@ -60,7 +62,7 @@ def example_assignment(name: str, spec: StudySpec) -> wire.Assignment:
     """The assignment of a first run in the middle of the space, for checking a Study before it begins."""
     state = StudyState.open(StudyOpened(name, spec.to_json()), 0)
     trial = Trial(spec, 0, spec.space.decode([0.5] * len(spec.space)), [0])
-    return assignment(state, Run(0, trial, trial.replicates[0], None, 0), Steps(), Steps())
+    return assignment(state, Run(0, trial, trial.replicates[0], None, 0, code=spec.code), Steps(), Steps())
 
 
 def _place(state: StudyState, run: Run) -> wire.Place:

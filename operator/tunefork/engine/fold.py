@@ -57,6 +57,7 @@ def apply(state: StudyState, event: e.Event) -> None:
         case e.RunStarted():
             run = state.runs[event.run]
             run.seq, run.started_at, state.usage.has_begun = event.seq, state.now, True
+            run.trial.code = run.code
             if run.trial.state is PENDING:
                 _move(state, run.trial, RUNNING, Reason.NONE, "")
         case e.RunEnded():
@@ -133,7 +134,7 @@ def _edited(state: StudyState, event: e.SpecEdited) -> None:
     changes = Changes(state.spec, edited)
     if changes.needs_new_workers:
         state.first_current_worker = len(state.runs)
-    state.versions.observe_edit(state.spec, edited)
+    state.versions.observe_edit(state.spec, edited, has_failed=bool(state.outcome and not state.outcome.succeeded))
     is_longer = revision.lengthens(state, changes)
     if is_longer or "parameters" in changes.fields:
         revision.revise(state, edited, is_longer=is_longer)
@@ -230,6 +231,8 @@ def _trial_forked(state: StudyState, event: e.TrialForked) -> None:
     source = state.checkpoints[event.checkpoint]
     child = _add_trial(state, Trial(state.spec, len(state.trials), event.params, [event.seed]))
     child.parent, child.message = source.trial.number, event.why
+    changed = {name for name, value in child.params.items() if source.trial.params.get(name) != value}
+    child.code = state.versions.code_of_fork(source.trial.code, changed)
     child.step = child.first_step = int(source.step)
     child.replicates[0].resume_from, child.replicates[0].pace = source, inherited_pace(source)
     source.children.append(child)
@@ -294,7 +297,8 @@ def _run_launched(state: StudyState, event: e.RunLaunched) -> None:
     run = replicate.run = Run(len(state.runs), trial, replicate, source, source.step if source else 0, state.now)
     run.worker = run.number if event.worker is None else event.worker
     run.gpus = state.spec.requested_gpus
-    run.version = state.versions.use_latest()
+    run.code = state.versions.code_for(trial.code, state.spec)
+    run.version = state.versions.use(run.code)
     trial.use_rules(event.rules)
     trial.defaulted = ()  # The run is given those values, so they are now its own.
     if not replicate.pace.expected_reports:

@@ -66,10 +66,20 @@ def _launch_waiting(context: Context, trials: Iterable[Trial]) -> bool:
     for trial in trials:
         for index, replicate in enumerate(trial.replicates):
             if replicate.run is None and not replicate.finished and trial.is_current:
-                worker = context.idle_workers.pop() if context.idle_workers else None
-                context.emit(e.RunLaunched(trial.number, index, worker, e.RULES))
+                context.emit(e.RunLaunched(trial.number, index, _take_idle_worker(context, trial), e.RULES))
                 return True
     return False
+
+
+def _take_idle_worker(context: Context, trial: Trial) -> int | None:
+    """A worker has the code of its first run, and is never given other code."""
+    state = context.state
+    code = state.versions.code_for(trial.code, state.spec)
+    for worker in reversed(context.idle_workers):
+        if state.runs[worker].code == code:
+            context.idle_workers.remove(worker)
+            return worker
+    return None
 
 
 def _resume(context: Context) -> bool:

@@ -67,8 +67,9 @@ class Run:
     worker: int = 0
     # The GPUs that its Pods asked for.
     gpus: float = 0.0
-    # The version of the program that it runs.
+    # The version of the program that it runs, and the digest of its code if the study has any.
     version: int = 1
+    code: str | None = None
     seq: int = 0
     saves: int = 0
     started_at: float | None = None
@@ -277,6 +278,8 @@ class Trial:
     steps_to_lead: int = 0
     # What its program has set, as a JSON object. A snapshot could not hold every number that JSON can.
     attributes_json: bytes = b"{}"
+    # The digest of the code that it began with, or that its parent ran. See `Versions.code_for`.
+    code: str | None = None
     runs: list[Run] = field(default_factory=list)
     # Every step that has been judged, even if an interruption has since removed it from the curve.
     decided: set[int] = field(default_factory=set)

@@ -62,6 +62,8 @@ class StudyFolder:
         # The Study as its author wrote it. An export includes it.
         self.manifest_path = self.path / "study.yaml"
         self.outputs = self.path / "output"
+        # In a study that was restored from a cluster, the code that had been sent there.
+        self.code = self.path / "code"
         self.lock_path = self.root / f".{name}.lock"
         self._follower = Follower()
         # How many entries the last `read` covered.

@@ -39,7 +39,7 @@ def commands_of(source: Source, state: StudyState, trial: Trial) -> list[Command
 
 
 def _as_launched(source: Source, state: StudyState, run: Run) -> StudyState:
-    if run.worker >= state.first_current_worker:
+    if run.worker >= state.first_current_worker and run.code == state.spec.code:
         return state
     then, launched = copy(state), 0
     for entry in source.entries():
@@ -47,7 +47,7 @@ def _as_launched(source: Source, state: StudyState, run: Run) -> StudyState:
             launched += isinstance(event, events.RunLaunched)
             if launched > run.number:
                 return then
-            if isinstance(event, events.StudyOpened | events.SpecEdited):
+            if isinstance(event, events.StudyOpened | events.SpecEdited) and event.spec.get("code") == run.code:
                 then.spec = StudySpec.from_log(event.spec)
     return then
 

@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from tunefork.spec.study import StudySpec
 
 # These decide what a trial runs and how its metrics are read.
-TEMPLATE_FIELDS = frozenset({"metricsFrom", "template", "trainer"})
+TEMPLATE_FIELDS = frozenset({"code", "metricsFrom", "template", "trainer"})
 # Any other field would change the meaning of the trials so far, so it is fixed once the study begins.
 EDITABLE = TEMPLATE_FIELDS.union(
     {"actions", "parameters", "trialRetries"},

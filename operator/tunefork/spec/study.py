@@ -28,7 +28,12 @@ MAX_GIVEN_TRIALS = 500
 Metric = Annotated[str, Field(min_length=1, max_length=128)]
 ModuleName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)*$", max_length=128)]
 NAME_PATTERN = r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
+DIGEST_PATTERN = "[0-9a-f]{64}"
 _BUCKET_URI = re.compile(r"s3://[A-Za-z0-9][\w.-]*(/(?!\.\.?(/|$))[\w.=+@-]+)*/?", re.ASCII)
+
+
+def short_digest(digest: str) -> str:
+    return digest[:12]
 
 
 def one_algorithm(given: Any) -> dict[str, Any]:
@@ -253,6 +258,9 @@ class StudySpec(Model):
     command, args and env."""
     trainer: Annotated[str, Field(max_length=63)] | None = None
     """The name of the container that trains. If unset, it is the first container."""
+    code: Annotated[str, Field(pattern=f"^{DIGEST_PATTERN}$", max_length=64)] | None = None
+    """The digest of the files that trials get as their working folder. `tunefork run -n` sets it, and sends those
+    files. If unset, trials have only what the image holds. A local run ignores this field."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

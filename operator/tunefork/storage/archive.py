@@ -4,6 +4,7 @@ records/NAMESPACE/NAME/UID   whose study it is, and when its Study was deleted
 studies/UID/                 the study's files, which count toward its namespace's cap, and are deleted together
     log/, snapshot           its log, as `archived_log` writes it
     output/                  its trials' output, as `archived_output` writes it
+    code/                    the code that was sent for it, as `archived_code` writes it
 usage/                       GPU time by month, as `usage` writes it. It is never deleted.
 """
 
@@ -19,7 +20,7 @@ import msgspec
 from tunefork.storage.objects import ObjectStore, StoreError
 
 FOLDERS = RECORDS, STUDIES, USAGE = "records", "studies", "usage"
-LOG, OUTPUT = "log", "output"
+LOG, OUTPUT, CODE = "log", "output", "code"
 # A piece of output counts as at least this much, so that a namespace's cap also limits its share of a volume's inodes.
 MIN_OUTPUT_BYTES = 16 * 1024
 

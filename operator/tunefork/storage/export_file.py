@@ -4,6 +4,7 @@ study.json          the format's version, the Study as its author wrote it, and 
 log.jsonl           the log, one entry a line
 checkpoints/NAME/   each other checkpoint that the log holds
 output/             the trials' output, as a local study's folder has it
+code/               each version of the code that was sent to a cluster, as the archive has it
 """
 
 import io
@@ -145,6 +146,9 @@ class ExportReader:
 
     def names(self) -> set[str]:
         return {each.removeprefix("checkpoints/") for each in self._folders if each.startswith("checkpoints/")}
+
+    def has_folder(self, folder: str) -> bool:
+        return folder in self._folders
 
     def fetch(self, name: str, destination: Path) -> None:
         self.extract(f"checkpoints/{name}", destination)

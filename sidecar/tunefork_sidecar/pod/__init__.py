@@ -2,6 +2,8 @@
 
 HOME = "/tunefork"
 CHECKPOINTS = "/tunefork-checkpoints"
+# The trainer's working folder if its study has code, and where the sidecar finds that code.
+CODE, CODE_URL_VARIABLE = f"{HOME}/code", "TUNEFORK_CODE_URL"
 # Where a container finds its study's store, and the token of a store Pod.
 STORE_VARIABLE, STORE_TOKEN_VARIABLE = "TUNEFORK_STORE", "TUNEFORK_STORE_TOKEN"
 STORE_PORT = 7070

@@ -22,8 +22,9 @@ def install(home: Path, busybox: Path) -> None:
     # The two containers may run as different users.
     run = home / "run"
     shutil.rmtree(run, ignore_errors=True)
-    run.mkdir()
-    run.chmod(0o777)
+    for folder in (run, home / "code"):
+        folder.mkdir(exist_ok=True)
+        folder.chmod(0o777)
     for name in ("commands", "wakeup"):
         os.mkfifo(run / name)
     for name in ("output-1", "output-2"):

@@ -23,7 +23,7 @@ _REFUSALS = (400, 403, 404, 507)
 
 
 def write_token(redis_password: str, mailbox: str) -> str:
-    """Proves that a sidecar is the study's, with no further Secret. It can only add output."""
+    """Proves that a sidecar is the study's, with no further Secret. It can only add output, and fetch code."""
     return hmac.new(redis_password.encode(), f"output:{mailbox}".encode(), "sha256").hexdigest()
 
 

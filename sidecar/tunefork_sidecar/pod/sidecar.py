@@ -18,7 +18,7 @@ from tunefork_sidecar.group.members import Members
 from tunefork_sidecar.group.shards import ShardedCheckpoints
 from tunefork_sidecar.mounted import MountedCheckpoints
 from tunefork_sidecar.outbox import EncodedMessage, Outbox
-from tunefork_sidecar.pod import CHECKPOINTS, HOME, ranks
+from tunefork_sidecar.pod import CHECKPOINTS, CODE_URL_VARIABLE, HOME, ranks
 from tunefork_sidecar.pod.journal import Journal
 from tunefork_sidecar.pod.launcher import POLL_SECONDS, Launcher
 from tunefork_sidecar.pod.link import Link, connect
@@ -200,19 +200,33 @@ def _open_scratch(launcher: Launcher, part: Part) -> ScratchCheckpoints | None:
     return ScratchCheckpoints(Path(CHECKPOINTS), store, launcher.share_checkpoint, part) if store else None
 
 
+def _fetch_code(url: str, token: str) -> None:
+    """Runs while the trainer's image is pulled. It does not return if the Pod is deleted meanwhile."""
+    from tunefork_sidecar.pod import code  # Other studies' Pods start sooner without it.
+
+    if not code.fetch(Path(HOME), url, token):
+        launcher = Launcher(Path(HOME), [0, 0, 0], Spool(Path(HOME, "spool")))
+        launcher.quit(0)
+        launcher.send_commands()
+        signal.pause()
+
+
 def main() -> None:
     env = os.environ
     url, user, password = (env[f"TUNEFORK_REDIS_{name}"] for name in ("URL", "USER", "PASSWORD"))
     redis = connect(url, user, password, env.get("TUNEFORK_REDIS_CA", ""))
     first = msgspec.json.decode(env["TUNEFORK_ASSIGNMENT"], type=wire.Assignment)
-    # A trial has not started until its image is pulled and its container runs.
+    uid = env["TUNEFORK_STUDY_UID"]
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    if CODE_URL_VARIABLE in env:
+        _fetch_code(env[CODE_URL_VARIABLE], write_token(password, uid))
+    # A trial has not started until its image is pulled and its container runs.
     while not Path(HOME, "run", "launched").exists():
         time.sleep(0.01)
     os.umask(0)  # The trainer may be any user, and may write in the checkpoint that it resumes from.
 
     async def run() -> None:
-        uid, members = env["TUNEFORK_STUDY_UID"], None
+        members = None
         rank, spool = int(env.get("TUNEFORK_RANK", "0")), Spool(Path(HOME, "spool"))
         sender = Sender(spool, env["TUNEFORK_OUTPUT_URL"], write_token(password, uid), rank)
         async with sender.running():

@@ -15,6 +15,7 @@ from tunefork.local import DEFAULT_DIR
 from tunefork.results.formatting import pluralize
 from tunefork.spec.manifest import read_study
 from tunefork.storage import MAX_LOG_MEGABYTES, export_file
+from tunefork.storage.archived_code import file_name
 
 
 def main(
@@ -51,6 +52,8 @@ def main(
             return
         written = restore.into_folder(dir or DEFAULT_DIR)
     terminal.echo(f"Restored {name} to {written.parent}: {contents}.")
+    if digest := restore.manifest.spec.code:
+        terminal.echo(f"The code that it ran on the cluster is in {written.parent / 'code' / file_name(digest)}.")
     if not restore.contents.is_scripted:
         command = ["tunefork", "run", str(manifest or f"{name}.yaml"), *(["--dir", str(dir)] if dir else [])]
         copy = "" if manifest else f", copy {written} to the trainer's folder as {name}.yaml, and run"

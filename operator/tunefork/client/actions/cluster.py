@@ -14,7 +14,6 @@ from tunefork.engine.inputs import RaiseBudget, Request, SetSuspended
 from tunefork.errors import TuneforkError, Unavailable
 from tunefork.operator.resources import status
 from tunefork.operator.resources.names import Json
-from tunefork.operator.resources.pod_status import condition
 from tunefork.results.formatting import pluralize
 from tunefork.spec.model import parse
 from tunefork.spec.study import StudySpec
@@ -79,9 +78,8 @@ def _set_suspended(study: RemoteStudy, suspend: bool) -> Outcome:
 
 def _wait_for_edit(study: RemoteStudy, field: str) -> None:
     _wait(study, lambda: status.current(study.study))
-    for warning in condition(study.study, "Degraded", "True").get("message", "").splitlines():
-        if warning.startswith(status.EDIT_REJECTED):
-            raise TuneforkError(f"spec.{field} is set, but has no effect yet, because {warning}")
+    if rejection := status.edit_rejection(study.status):
+        raise TuneforkError(f"spec.{field} is set, but has no effect yet, because {rejection}")
 
 
 def _wait(study: RemoteStudy, found: Callable[[], Json | None]) -> Json:

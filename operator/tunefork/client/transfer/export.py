@@ -6,7 +6,7 @@ from typing import Any
 
 from tunefork.client.local import LocalStudy
 from tunefork.client.remote import ClaimMissing, RemoteStudy
-from tunefork.client.transfer import output
+from tunefork.client.transfer import code, output
 from tunefork.client.transfer.contents import Contents
 from tunefork.engine.migrate import replay_untrusted
 from tunefork.engine.state import StudyState
@@ -32,8 +32,13 @@ def export(source: Source, path: Path) -> Contents:
             with writer.stage_folder("output") as folder:
                 folder.mkdir()
                 output.download(source.archived_output, state, folder)
-        elif source.outputs.exists():
-            writer.add_folder("output", source.outputs)
+            if state.spec.code or any(run.code for run in state.runs):
+                with writer.stage_folder("code") as folder:
+                    folder.mkdir()
+                    code.download(source, folder)
+        else:
+            for folder in filter(Path.exists, (source.outputs, source.code)):
+                writer.add_folder(folder.name, folder)
     return Contents.of(state, missing)
 
 

@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from tunefork.client.remote import RemoteStudy, apply_study, overviews
-from tunefork.client.transfer import output
+from tunefork.client.transfer import code, output
 from tunefork.client.transfer.contents import Contents
 from tunefork.engine.migrate import check_migration, migrate_log, replay_untrusted
 from tunefork.errors import SpecError, TuneforkError
@@ -37,6 +37,8 @@ class Restore:
         given = document or export.study
         parse_stored_manifest(given)
         spec = {field: value for field, value in given["spec"].items() if document or field != "suspend"}
+        if exported_code := (export.study.get("spec") or {}).get("code"):
+            spec.setdefault("code", exported_code)  # A manifest on disk does not name it.
         self.export = export
         self.document = given | {"metadata": given["metadata"] | ({"name": name} if name else {}), "spec": spec}
         self.manifest = parse_stored_manifest(self.document)
@@ -55,6 +57,8 @@ class Restore:
             draft.create_store(self.manifest.spec)
             copy_folders(self.contents.checkpoints, self.export, draft.store())
             self.export.extract("output", draft.outputs)
+            if self.export.has_folder("code"):
+                self.export.extract("code", draft.code)
             draft.manifest_path.write_text(to_yaml(self.document), encoding="utf-8")
             with closing(SqliteLog(draft.log_path)) as log:
                 log.extend(entries)
@@ -76,6 +80,10 @@ class Restore:
         with tempfile.TemporaryDirectory() as scratch:
             self.export.extract("output", Path(scratch))
             output.upload(Path(scratch), self.contents.outputs, study.archived_output)
+        if self.export.has_folder("code"):
+            with tempfile.TemporaryDirectory() as scratch:
+                self.export.extract("code", Path(scratch))
+                code.upload(Path(scratch), study)
         study.ask_operator("log", send=log)
         deadline = time.monotonic() + OPERATOR_SECONDS
         while "logLength" not in study.refresh()["status"] and time.monotonic() < deadline:

@@ -98,7 +98,7 @@ class StudyController:
         except TuneforkError as error:
             self._fail(study, "LogUnreadable", str(error))
         except admission.WarmStartNotReady as error:
-            return self._wait(wait_reasons.warm_start(str(error)))
+            return self._wait(wait_reasons.warm_start(str(error)), results=self._context.results(self._ref))
         except MustWait as error:
             return self._wait(error.waiting, RETRY_SLOWLY, results=self._context.results(self._ref))
         except StoreError as error:

@@ -2,21 +2,16 @@
 
 import asyncio
 import re
-from collections import Counter, defaultdict
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 from aiohttp import web
 
 from tunefork.operator.controller.context import ControllerContext
-from tunefork.operator.controller.storage_limits import ARCHIVE_NEARLY_FULL, GIGABYTE
+from tunefork.operator.manager import transfers
 from tunefork.operator.manager.studies import StudyManager
-from tunefork.operator.manager.tokens import check_token
-from tunefork.operator.resources import status
+from tunefork.operator.manager.tokens import check_token, sidecar_token
 from tunefork.storage.archive import OUTPUT
 from tunefork.storage.archived_output import ArchivedOutput
 from tunefork_sidecar.pieces import PIECE_BYTES, Piece
-from tunefork_sidecar.pod.sender import write_token
 
 # A sidecar pauses this long between its pieces, or less while somebody has lately read its trial's output.
 PAUSE_SECONDS, FOLLOWED_PAUSE_SECONDS, FOLLOWED_SECONDS = 10, 1, 30
@@ -39,8 +34,7 @@ class OutputRoutes:
     def __init__(self, context: ControllerContext, studies: StudyManager) -> None:
         self._context, self._studies = context, studies
         self._writers = asyncio.Semaphore(WRITERS)
-        self._team_writers = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(TEAM_WRITERS))
-        self._requests = Counter[str]()
+        self._turns = transfers.TeamTurns(TEAM_WRITERS, TEAM_WAITING, "sends output faster than it can be stored")
         # When each trial's output was last listed, by the study's UID and `TRIAL.RANK`.
         self._read_at: dict[tuple[str, str], float] = {}
 
@@ -82,14 +76,15 @@ class OutputRoutes:
         name, piece = _parse(f"{request.match_info['name']}/{request.match_info['piece']}")
         if request.content_length is None or request.content_length > piece.size + _MAX_GROWTH:
             raise web.HTTPBadRequest(text="the request has no length, or is longer than the piece that it names")
-        async with self._turn(namespace := self._namespace_of(uid)):
-            self._check_room(namespace)
+        async with self._turns.take(namespace := transfers.owner_of(context, self._studies, uid).namespace):
+            if problem := transfers.lack_of_room(context, namespace, overrun=CAP_OVERRUN):
+                raise web.HTTPInsufficientStorage(text=problem)
             try:
                 body = await asyncio.wait_for(request.read(), RECEIVE_SECONDS)
             except TimeoutError, ConnectionError:
                 raise web.HTTPRequestTimeout from None
             async with self._writers:
-                self._namespace_of(uid)  # The study may have been erased meanwhile.
+                transfers.owner_of(context, self._studies, uid)  # The study may have been erased meanwhile.
                 await ArchivedOutput(context.archive.folder(uid), name).add(piece, body)
             await asyncio.sleep(len(body) / BYTES_PER_SECOND)
         is_followed = context.clock.now() - self._read_at.get((uid, name), -FOLLOWED_SECONDS) < FOLLOWED_SECONDS
@@ -97,37 +92,10 @@ class OutputRoutes:
 
     def _check_writer(self, request: web.Request, uid: str) -> None:
         """The read token can add output only while the Study waits for `tunefork restore`."""
-        settings, controller = self._context.settings, self._studies.controllers.get(uid)
-        if controller and status.reason_of(controller.status, "Waiting") == "Restoring":
+        if transfers.is_restoring(self._studies, uid):
             self._reader_of(request)
         else:
-            check_token(request, write_token(settings.redis_password_of(uid), settings.mailbox_of(uid)))
-
-    def _namespace_of(self, uid: str) -> str:
-        if not (known := self._studies.summaries.get(uid) or self._context.archive.owners.get(uid)):
-            # An operator that has just started may not have listed it yet.
-            raise web.HTTPServiceUnavailable(text="the operator knows no such study")
-        return known.namespace
-
-    def _check_room(self, namespace: str) -> None:
-        """The archive's last bytes are for logs, without which no result is kept."""
-        storage, cap = self._context.storage, self._context.settings.teams.of(namespace).max_archive_gigabytes
-        if storage.archive.exceeds(ARCHIVE_NEARLY_FULL):
-            raise web.HTTPInsufficientStorage(text="the archive is nearly full; ask an administrator to enlarge it")
-        if cap is not None and storage.archive_bytes[namespace] > cap * GIGABYTE * CAP_OVERRUN:
-            advice = "delete old Studies and free their space with `tunefork deleted --purge`"
-            raise web.HTTPInsufficientStorage(text=f"{namespace} is over its maxArchiveGigabytes; {advice}")
-
-    @asynccontextmanager
-    async def _turn(self, namespace: str) -> AsyncIterator[None]:
-        if self._requests[namespace] >= TEAM_WRITERS + TEAM_WAITING:
-            raise web.HTTPTooManyRequests(text=f"{namespace} sends output faster than it can be stored")
-        self._requests[namespace] += 1
-        try:
-            async with self._team_writers[namespace]:
-                yield
-        finally:
-            self._requests[namespace] -= 1
+            check_token(request, sidecar_token(self._context.settings, uid))
 
 
 def _parse(path: str) -> tuple[str, Piece]:

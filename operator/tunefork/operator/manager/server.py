@@ -12,6 +12,7 @@ from tunefork.operator.api import ApiError
 from tunefork.operator.controller.context import ControllerContext
 from tunefork.operator.controller.study_resources import ensure_token
 from tunefork.operator.manager import deleted_routes
+from tunefork.operator.manager.code_routes import CodeRoutes
 from tunefork.operator.manager.output_routes import OutputRoutes
 from tunefork.operator.manager.restore import accept_log
 from tunefork.operator.manager.studies import StudyManager
@@ -73,6 +74,7 @@ def application(context: ControllerContext, studies: StudyManager, is_ready: asy
     app.router.add_put(f"{_STUDY}/token", renew_token)
     app.router.add_routes(deleted_routes.routes(context, studies))
     app.router.add_routes(OutputRoutes(context, studies).routes(_STUDY))
+    app.router.add_routes(CodeRoutes(context, studies).routes(_STUDY))
     app.router.add_get(f"{_STUDY}/snapshot", snapshot)
     app.router.add_get(f"{_STUDY}/log/{{start:[0-9]{{1,15}}}}", log)
     return app

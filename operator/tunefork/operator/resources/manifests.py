@@ -12,7 +12,15 @@ from tunefork.spec.placeholders import escape
 from tunefork.spec.study import Checkpoints, StudySpec
 from tunefork.spec.template import fixed_env, trainer_index
 from tunefork_sidecar import wire
-from tunefork_sidecar.pod import CHECKPOINTS, HOME, STORE_PORT, STORE_TOKEN_VARIABLE, STORE_VARIABLE
+from tunefork_sidecar.pod import (
+    CHECKPOINTS,
+    CODE,
+    CODE_URL_VARIABLE,
+    HOME,
+    STORE_PORT,
+    STORE_TOKEN_VARIABLE,
+    STORE_VARIABLE,
+)
 
 NONROOT_USER = 65532
 BUSYBOX = f"{HOME}/busybox"
@@ -53,7 +61,7 @@ class PodPlan:
     # The claim can be mounted on only one node.
     one_node: bool = False
     defaults: PodDefaults = field(default_factory=PodDefaults)
-    # Where sidecars send their output.
+    # Where sidecars send their output, and fetch their code.
     operator_url: str = "http://OPERATOR"
 
     @property
@@ -87,6 +95,8 @@ def _trial_pod(plan: PodPlan, assignment: wire.Assignment) -> Json:
     trainer = pod["containers"][trainer_index(template, plan.spec.trainer)]
     # The sidecar gives the launcher the user's command and arguments, once for each run.
     trainer.update(command=[BUSYBOX, "sh", f"{HOME}/launch.sh", CHECKPOINTS], args=[], env=fixed_env(trainer))
+    if assignment.code:
+        trainer["workingDir"] = CODE
     pod["initContainers"] = [_sidecar(plan, pod, assignment), *(pod.get("initContainers") or [])]
 
     metadata = plan.ref.metadata(plan.ref.pod(assignment.run))
@@ -149,10 +159,12 @@ def tunefork_container(plan: PodPlan, pod: Json, *arguments: str) -> Json:
 
 
 def _sidecar(plan: PodPlan, pod: Json, assignment: wire.Assignment) -> Json:
+    study_url = f"{plan.operator_url}/studies/{plan.ref.uid}"
     variables = {
         "TUNEFORK_ASSIGNMENT": wire.encode(assignment).decode(),
         "TUNEFORK_STUDY_UID": plan.redis.mailbox,
-        "TUNEFORK_OUTPUT_URL": f"{plan.operator_url}/studies/{plan.ref.uid}/output",
+        "TUNEFORK_OUTPUT_URL": f"{study_url}/output",
+        **({CODE_URL_VARIABLE: f"{study_url}/code/{assignment.code}"} if assignment.code else {}),
         "TUNEFORK_REDIS_URL": plan.redis.url,
         "TUNEFORK_REDIS_USER": plan.redis.user,
         **({"TUNEFORK_REDIS_CA": plan.redis.ca} if plan.redis.ca else {}),

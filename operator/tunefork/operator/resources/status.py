@@ -33,6 +33,12 @@ def reason_of(status: Json, kind: str) -> str | None:
     return condition({"status": status}, kind, "True").get("reason")
 
 
+def edit_rejection(status: Json) -> str | None:
+    """Why the Study's last edit was not applied, if it was not."""
+    warnings = condition({"status": status}, "Degraded", "True").get("message", "")
+    return next((each for each in warnings.splitlines() if each.startswith(EDIT_REJECTED)), None)
+
+
 def own(study: Json) -> Json:
     return StudyRef.of(study).own_status(study)
 

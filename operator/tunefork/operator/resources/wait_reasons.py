@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from tunefork.operator.resources.history import START_AGAIN_ANNOTATION
 from tunefork.operator.resources.names import Json
 from tunefork.operator.resources.pod_status import Termination, condition, container_states, timestamp
+from tunefork.spec.study import short_digest
 from tunefork_sidecar.group import LEADER_PORT
 
 # From Kubernetes 1.34, the scheduler says this if no node would do even after evicting every other Pod.
@@ -120,6 +121,15 @@ def ranks_unheard(job: str, url: str) -> Waiting:
     cause = f"they have not all reached rank 0 on port {LEADER_PORT}, or rank 0 has not reached Redis at {url}"
     advice = "check the namespace's NetworkPolicies and the logs of the Pods' tunefork containers"
     return Waiting("SidecarUnheard", f"the Pods of Job {job} are running, but {cause}; {advice}")
+
+
+def or_fetching_code(unheard: Waiting) -> Waiting:
+    return Waiting(unheard.reason, f"{unheard.message}. Or it is still fetching the study's code from the operator")
+
+
+def code_missing(digest: str, namespace: str) -> Waiting:
+    cause = f"its code ({short_digest(digest)}) has not been sent, so no Pod starts. kubectl applies only the Study"
+    return Waiting("CodeMissing", f"{cause}. To send the folder of its manifest: tunefork run FILE -n {namespace}")
 
 
 def lost_before_start(termination: Termination) -> Waiting:

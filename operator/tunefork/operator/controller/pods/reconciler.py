@@ -15,6 +15,7 @@ from tunefork.engine.state import StudyState
 from tunefork.operator.api import ApiError
 from tunefork.operator.controller.checkpoint_store import CheckpointStore
 from tunefork.operator.controller.context import ControllerContext
+from tunefork.operator.controller.pods.code_gate import CodeGate
 from tunefork.operator.controller.pods.creator import WorkerCreator
 from tunefork.operator.controller.pods.objects import delete_object, list_objects
 from tunefork.operator.controller.study_resources import Claim, ensure_resources
@@ -76,6 +77,7 @@ class PodReconciler:
         self._on_change = on_change
         self._wake = asyncio.Event()
         self._creator = WorkerCreator(context, ref, self._on_created)
+        self._code = CodeGate(context, ref)
         self._causes = WaitCauses(context, ref)
         self._ended_runs: dict[int, RunGone] = {}
         self._relist_at: float | None = None
@@ -186,6 +188,8 @@ class PodReconciler:
         missing = [desired.assignments[number] for number in sorted(desired.runs.keys() - self._created)]
         if not (missing and self.store.is_ready):
             return None
+        if not await self._code.is_open_for({each.code for each in missing if each.code}):
+            return self._code.waiting
         # A Pod that is still terminating has not released its GPU.
         room = desired.spec.parallelism - sum(self._status(number).holds_resources for number in self._pods)
         if desired.spec.nodes > 1:
@@ -225,6 +229,7 @@ class PodReconciler:
             return await self._check_events(number, status) if status.age > EVENTS_SECONDS else None
         describe = wait_reasons.ranks_unheard if status.job else wait_reasons.sidecar_unheard
         unheard = describe(self._ref.pod(number), self._context.settings.redis.url)
+        unheard = wait_reasons.or_fetching_code(unheard) if self._desired.spec.code else unheard
         return unheard if status.running_for > UNHEARD_SECONDS else None
 
     def _check_placement(self, run: int, status: worker.WorkerStatus) -> None:

@@ -1,5 +1,6 @@
 """Decides what a running study's status says, and how often it is updated."""
 
+import re
 from dataclasses import dataclass
 
 from tunefork.engine.engine import Engine
@@ -20,6 +21,9 @@ CONTINUED = (
     ". It includes the trials of a deleted Study. "
     f'To start from nothing, delete it, and apply it with the annotation {START_AGAIN_ANNOTATION}: "true"'
 )
+# What Python, a shell and the launcher say of a script that is not there.
+_NO_SCRIPT = re.compile(r"[Cc]an(?:'t|not) (?:open|execute) .*No such file|python[\d.]*: No module named")
+NO_CODE = "The image may lack your script, and no code was sent. `tunefork run FILE -n NAMESPACE` sends it. "
 
 
 @dataclass
@@ -80,6 +84,8 @@ class StatusBuilder:
             return phase, phase, message
         if outcome:
             message = outcome.message + (CONTINUED if self._ref.origin else "")
+            if not (outcome.succeeded or self._engine.state.spec.code) and _NO_SCRIPT.search(message):
+                message = NO_CODE + message
             return "Succeeded" if outcome.succeeded else "Failed", outcome.reason, message
         if not self.log_is_full:
             return "Suspended", "Suspended", "spec.suspend is true"

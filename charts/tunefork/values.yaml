@@ -1,4 +1,4 @@
-# The image built from the project's Dockerfile. It runs the operator, Redis and every trial's sidecar.
+# The image built from the project's Dockerfile. It runs the operator, Redis, the page and every trial's sidecar.
 # No other image is pulled. To use a mirror, copy this image to it and name the copy here.
 image:
   # Required.
@@ -9,7 +9,7 @@ image:
   digest: ""
   pullPolicy: IfNotPresent
 
-# For the operator and Redis, as in [{name: registry}]. For the sidecar, see teams.default.podDefaults.
+# For the chart's own Pods, as in [{name: registry}]. For the sidecar, see teams.default.podDefaults.
 imagePullSecrets: []
 
 # A Secret of your own, with `redis-password` and `key` (from which each study's credentials are derived).
@@ -72,7 +72,7 @@ teams:
   # Overrides for single namespaces, as in {vision: {maxGpus: 16}}.
   namespaces: {}
 
-# For the operator and Redis. Where the platform assigns IDs, as OpenShift does, set the three IDs to null.
+# For the chart's own Pods. Where the platform assigns IDs, as OpenShift does, set the three IDs to null.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -87,6 +87,44 @@ operator:
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {cpu: "2", memory: 4Gi}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# A page that all teams share. Each user sees and does what Kubernetes allows them.
+web:
+  enabled: false
+  # token: users paste a Kubernetes token.
+  # proxyToken: an OIDC proxy sends the user's ID token, which the API server must accept.
+  # proxyHeaders: an OIDC proxy names the user, for an API server that does not accept ID tokens. See impersonate.
+  signIn: token
+  # With a proxy, where "Sign out" leads, such as /oauth2/sign_out.
+  signOutUrl: ""
+  # Only for proxyHeaders. The page may act as these users and groups, and no others. List none that administers the
+  # cluster. Names that begin with "system:" are refused.
+  impersonate:
+    users: []
+    groups: []
+    # A Secret with the `password` that the proxy sends, as HTTP basic authentication.
+    secretName: ""
+    userHeader: X-Forwarded-Email
+    groupsHeader: X-Forwarded-Groups
+  # Such as /tunefork. The Ingress or proxy must pass the path on unchanged.
+  pathPrefix: ""
+  ingress:
+    enabled: false
+    host: ""
+    className: ""
+    # The host's certificate. If empty, the controller uses its default one.
+    tlsSecretName: ""
+    annotations: {}
+  # The memory for replayed studies. Keep it at a third of the memory limit.
+  cacheMegabytes: 1024
+  resources:
+    requests: {cpu: 50m, memory: 256Mi}
+    limits: {cpu: "2", memory: 3Gi}
   podAnnotations: {}
   priorityClassName: ""
   nodeSelector: {}
@@ -146,6 +184,8 @@ networkPolicy:
   # Results are read through the API server, as in [{ipBlock: {cidr: 10.0.0.0/28}}]. If empty, any address
   # may connect. Each study's token is always checked.
   resultsFrom: []
+  # Who may reach the page: your Ingress controller or proxy. If empty, any address may. Users always have to sign in.
+  webFrom: []
   metricsFrom:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
 

@@ -17,9 +17,10 @@ def test_report_and_ui_read_a_cluster_study(team, cluster):
 
     with cluster.popen("tunefork", "ui", "-n", team.namespace, "-o", "json") as server:
         try:
-            url = json.loads(server.stdout.readline())["url"] + "studies"
-            answers = cluster.run("python", "-c", FETCH, url, f"{url}/seen").stdout
+            url = json.loads(server.stdout.readline())["url"] + "api/studies"
+            answers = cluster.run("python", "-c", FETCH, url, f"{url}/{team.namespace}/seen").stdout
         finally:
             server.terminate()
-    [listed], live = map(json.loads, answers.splitlines())
+    listing, live = map(json.loads, answers.splitlines())
+    [listed], live = listing["studies"], live["data"]
     assert (listed["name"], listed["phase"], live["trials"]) == ("seen", "Succeeded", data["trials"])

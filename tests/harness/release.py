@@ -7,6 +7,7 @@ CHART = REPOSITORY / "charts/tunefork"
 RELEASE = "tunefork"
 NAMESPACE = "tunefork"
 OPERATOR = "deployment/tunefork"
+PAGE = "deployment/tunefork-web"
 REDIS = "statefulset/tunefork-redis"
 # After several restarts of the API server, the kubelet can take two minutes to notice a change.
 PATIENCE = 200
@@ -15,13 +16,15 @@ WAIT = f"--timeout={PATIENCE}s"
 
 def deploy(cluster: Cluster) -> None:
     """Installs the chart, or brings a kept release up to date with the checkout."""
+    arguments = [*helm_arguments(cluster), "--set", "web.enabled=true"]
     try:
         if cluster.run("helm", "status", RELEASE, "-n", NAMESPACE, check=False).returncode:
-            cluster.helm("install", *helm_arguments(cluster), "--create-namespace", "--wait", WAIT)
+            cluster.helm("install", *arguments, "--create-namespace", "--wait", WAIT)
         else:
-            cluster.helm("upgrade", *helm_arguments(cluster))
+            cluster.helm("upgrade", *arguments)
             cluster.kubectl("rollout", "status", REDIS, "-n", NAMESPACE, WAIT)
             # The image's tag is the same, so the upgrade alone leaves the old code running.
+            cluster.kubectl("rollout", "restart", PAGE, "-n", NAMESPACE)
             restart_operator(cluster)
     except ProgramFailed as error:
         error.add_note(describe(cluster, NAMESPACE))

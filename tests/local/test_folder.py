@@ -10,7 +10,7 @@ from tests.harness.cluster import eventually
 from tests.harness.laptop import Laptop
 from tunefork import Study
 from tunefork.client.local import LocalStudy
-from tunefork.web.server import Followed
+from tunefork.web.feed import StudyFeed
 
 # Trial 2 hangs after its first epoch, until there is a file named `go`.
 TRAINER = """
@@ -60,17 +60,17 @@ def killed(killed_once, laptop):
 
 def test_every_reader_says_that_a_killed_runs_trial_was_interrupted(laptop, killed):
     assert "interrupted: tunefork run was killed" in laptop.tunefork("trials", "study")
-    client, page = Study("study", dir=killed.parent), Followed(LocalStudy(killed.parent, "study"))
-    shown = page.page("")
-    for trial in (laptop.trials()[2], client.trials()[2].to_json(), shown["trials"][2]):
+    client, source, feed = Study("study", dir=killed.parent), LocalStudy(killed.parent, "study"), StudyFeed()
+    shown = feed.catch_up(source).study()
+    for trial in (laptop.trials()[2], client.trials()[2].to_json(), feed.trial(source, 2)):
         assert (trial["state"], trial["reason"], trial["step"]) == ("Pending", "Interrupted", 1)
-    assert (shown["phase"], shown["runs"][2].outcome) == ("Stopped", "Interrupted")
+    assert (shown["phase"], feed.analysis()["runs"][2].outcome) == ("Stopped", "Interrupted")
     assert client.why(2)[-1].kind == "interrupted"
-    assert page.page(shown["version"]) is None
+    assert feed.catch_up(source).study(shown["cursor"])["trials"] == []
 
     laptop.run()
     assert [trial.state for trial in client.trials()] == ["Completed"] * 3
-    assert page.page(shown["version"]) == Followed(LocalStudy(killed.parent, "study")).page("")
+    assert feed.catch_up(source).study(shown["cursor"]) == StudyFeed().catch_up(source).study()
     assert [moment.kind for moment in client.why(2)].count("interrupted") == 1
 
 

@@ -66,7 +66,7 @@ tolerations:
   - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 0}
   - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
 # With a grace period, a Pod on a dead node stays Terminating for ever, which blocks its successor and holds its volume.
-# The operator and Redis can both be stopped at any moment.
+# Each of the chart's Pods can be stopped at any moment.
 terminationGracePeriodSeconds: 0
 {{- end }}
 

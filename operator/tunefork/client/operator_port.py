@@ -1,6 +1,8 @@
 """Sends the operator a request, through the API server's service proxy."""
 
 import base64
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tunefork.client.user_api import Refused, UserApi
 from tunefork.errors import Unavailable
@@ -15,8 +17,20 @@ def secret_data(secret: Json) -> dict[str, str]:
 def request(api: UserApi, operator: Json, path: str, token: str, send: bytes | None = None) -> bytes:
     """`operator` has its namespace and service. With `send`, the request is a PUT."""
     path = f"{names.results_proxy(operator)}/{path}"
-    try:
+    with _explaining_errors():
         return api.call("GET" if send is None else "PUT", path, send, {names.TOKEN_HEADER: token})
+
+
+def lines(api: UserApi, operator: Json, path: str, token: str) -> Iterator[bytes]:
+    """The lines of the answer, as they arrive."""
+    with _explaining_errors():
+        yield from api.lines(f"{names.results_proxy(operator)}/{path}", {names.TOKEN_HEADER: token})
+
+
+@contextmanager
+def _explaining_errors() -> Iterator[None]:
+    try:
+        yield
     except Unavailable as error:
         if "dial tcp" in str(error) and "timeout" in str(error):
             cause = f"the API server cannot connect to the operator ({error})"

@@ -103,11 +103,16 @@ class UserApi:
     def watch(self, collection: str, version: str) -> Iterator[tuple[str, Json]]:
         """The type and object of each change after that resource version, and of each bookmark, for a minute."""
         query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(WATCH_SECONDS)}
-        with self._request("GET", collection, None, None, query | {"resourceVersion": version}) as response:
-            for event in map(msgspec.json.decode, response):
-                if event["type"] == "ERROR":
-                    raise Refused(event["object"]["code"], event["object"].get("message", ""))
-                yield event["type"], event["object"]
+        for event in map(msgspec.json.decode, self.lines(collection, None, resourceVersion=version, **query)):
+            if event["type"] == "ERROR":
+                raise Refused(event["object"]["code"], event["object"].get("message", ""))
+            yield event["type"], event["object"]
+
+    def lines(self, path: str, headers: dict[str, str] | None, **query: str) -> Iterator[bytes]:
+        """The lines of the answer to a GET, as they arrive."""
+        with self._request("GET", path, None, headers, query) as response:
+            for line in response:
+                yield line.removesuffix(b"\n")
 
     def call(
         self, method: str, path: str, body: object = None, headers: dict[str, str] | None = None, **query: str

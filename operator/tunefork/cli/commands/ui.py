@@ -8,7 +8,7 @@ from typer import Argument, Option
 from tunefork.cli import terminal
 from tunefork.cli.options import Dir, Namespace, Output
 from tunefork.client import sources
-from tunefork.web.server import serve
+from tunefork.web.server.local import serve
 
 
 def main(
@@ -19,12 +19,7 @@ def main(
     output: Output = "text",
 ) -> None:
     def print_address(address: str) -> None:
-        url = f"{address}?study={study}" if study else address
-        terminal.echo(json.dumps({"url": url}) if output == "json" else f"Open {url}\nPress Ctrl-C to stop.")
+        terminal.echo(json.dumps({"url": address}) if output == "json" else f"Open {address}\nPress Ctrl-C to stop.")
 
-    # A wrong name or folder fails here, before the user opens a browser.
-    if study:
-        sources.find(study, dir, namespace).identity()
-    else:
-        sources.overviews(dir, namespace)
-    serve(dir, namespace, port, print_address)
+    sources.check_place(dir, namespace)
+    serve(dir, namespace, study, port, print_address)

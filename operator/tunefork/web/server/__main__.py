@@ -1,0 +1,5 @@
+"""Starts the shared page."""
+
+from tunefork.web.server.shared import main
+
+main()

@@ -59,7 +59,6 @@ spec:
             description: What to tune, how, and for how long.
             required:
             - objectives
-            - parameters
             - template
             type: object
             properties:
@@ -99,8 +98,8 @@ spec:
                       type: string
               parameters:
                 description: The hyperparameters to tune. They can be edited at any time, and the study keeps its trials.
+                  Leave out those that the trainer asks for with suggest_float, suggest_int or suggest_categorical.
                 maxItems: 128
-                minItems: 1
                 type: array
                 items:
                   description: One hyperparameter to tune. Give exactly one of float, int and choice.

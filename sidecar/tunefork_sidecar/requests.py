@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from tunefork_sidecar.wire import Metrics, Name, Outcome, Seconds, Step, Text
+from tunefork_sidecar.wire import Distribution, Metrics, Name, Outcome, Seconds, Step, Text, Value
 
 MAX_LINE = 256 * 1024
 BETWEEN_TRIALS = "the trial's end"
@@ -77,6 +77,15 @@ class Attribute(_Request):
     run: int | None = None
 
 
+class Suggested(_Request):
+    """The program has taken a value for a parameter. It is sent as an attribute is."""
+
+    name: Name
+    value: Value
+    among: Distribution
+    run: int | None = None
+
+
 class Meet(_Request):
     """One of several ranks waits at the barrier `at`, for at most `seconds`, to exchange the value `say`."""
 
@@ -88,5 +97,5 @@ class Meet(_Request):
 
 
 Request = Hello | Note | Report | End | Next
-Update = Attribute
+Update = Attribute | Suggested
 decode = msgspec.json.Decoder(Request | Describe | Update | Meet).decode

@@ -21,6 +21,7 @@ from tunefork_sidecar.steps import Steps as Steps
 VERSION = 1
 MAX_BATCH = 500
 MAX_METRICS = 128
+MAX_PARAMETERS = 128
 MAX_TEXT = 32 * 1024
 # A trial's attributes: how many it may have, their size together as JSON, and how deeply a value may nest.
 MAX_ATTRIBUTES, MAX_ATTRIBUTE_BYTES, MAX_ATTRIBUTE_DEPTH = 128, 64 * 1024, 32
@@ -123,6 +124,16 @@ class Place(Struct, frozen=True, rename="camel"):
     parent: int | None = None
 
 
+class Offers(Struct, frozen=True):
+    """Where `suggest_*` gets the value of a parameter that is not yet among the trial's own."""
+
+    # Seeds the draw of a parameter that has no value here.
+    seed: int = 0
+    values: dict[str, Value] = {}
+    # A user gave the values, so they are not fitted to the bounds of the call.
+    enqueued: bool = False
+
+
 class Assignment(Struct, frozen=True):
     """Everything that one run needs to know."""
 
@@ -163,6 +174,7 @@ class Assignment(Struct, frozen=True):
     place: Place = Place()
     # What the trial's earlier runs have set.
     attributes: dict[str, Any] | UnsetType = UNSET
+    offers: Offers | UnsetType = UNSET
 
     @property
     def reuses_worker(self) -> bool:
@@ -206,10 +218,43 @@ class Idle(Struct, frozen=True, omit_defaults=True):
     waiting: Seconds = 0
 
 
+class Distribution(Struct, frozen=True, omit_defaults=True):
+    """The values that a call of `suggest_*` may return."""
+
+    kind: Literal["float", "int", "choice"]
+    low: int | float = 0
+    high: int | float = 0
+    step: int | float | None = None
+    log: bool = False
+    choices: list[Value] = []
+
+    def __post_init__(self) -> None:
+        numbers, is_int = (self.low, self.high, self.step or 0), self.kind == "int"
+        if (self.kind == "choice") != bool(self.choices):
+            raise ValueError("a choice needs `choices`, and a range has none")
+        if any(abs(each) >= (2**53 if is_int or type(each) is int else 1e299) for each in numbers):
+            raise ValueError("a bound or the step is too large")
+        if self.low > self.high or (self.log and self.low <= 0):
+            raise ValueError("`low` should be at most `high`, and above 0 on a log scale")
+        if is_int and not (self.step and all(type(each) is int for each in numbers)):
+            raise ValueError("an int needs a whole `low`, `high` and `step`")
+        if self.step is not None and not (self.step > 0 and (self.high - self.low) / self.step <= 2**54):
+            raise ValueError("`step` is too small")
+
+
+class Suggested(Struct, frozen=True):
+    """One call of `suggest_*`, and its result."""
+
+    value: Value
+    among: Distribution
+
+
 class TrialUpdate(Struct, omit_defaults=True):
     """What the trainer has said about its trial since the last numbered message. Applying it twice is harmless."""
 
     attributes: dict[Name, Any] = {}
+    # In the order of the calls.
+    suggested: Annotated[dict[Name, Suggested], Meta(max_length=MAX_PARAMETERS)] = {}
 
 
 class Message(Struct, tag=True, omit_defaults=True):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 
-from msgspec import UNSET, Struct, to_builtins
+from msgspec import Struct, to_builtins
 
 from tunefork_sidecar import requests, wire
 from tunefork_sidecar.checkpoints import Checkpoints
@@ -348,6 +348,7 @@ class Worker:
             "checkpointParams": assignment.forked_from or assignment.params,
             "saving": assignment.saving is not None,
             "attributes": assignment.attributes or {},
+            "offers": to_builtins(assignment.offers or wire.Offers()),
             **self._run.quiet_period(),
         }
 

@@ -15,6 +15,7 @@ from tunefork_trial.learning_rate import scale_learning_rate
 from tunefork_trial.ranks import BETWEEN_TRIALS, RankGroup, rank_and_world_size
 from tunefork_trial.saving import Save, write_checkpoint
 from tunefork_trial.sigterm import DeferredSigterm
+from tunefork_trial.suggesting import Suggesting
 
 MAX_METRICS = 128
 MAX_NAME = 128
@@ -26,10 +27,11 @@ class TrialStopped(SystemExit):
     """The trial was pruned or paused. Uncaught, it ends the program with exit code 0."""
 
 
-class Trial:
+class Trial(Suggesting):
     """The current trial. `step` is the last step already trained, and `checkpoint` the folder saved there, if any."""
 
     def __init__(self, channel: Channel, answer: dict[str, Any]) -> None:
+        super().__init__(answer["offers"])
         self.number: int = answer["number"]
         self.seed: int = answer["seed"]
         self.params: dict[str, Any] = answer["params"]
@@ -126,6 +128,10 @@ class Trial:
         """Keeps a JSON value with the trial's result. NaN becomes null."""
         self.attributes[key] = plain = checked_attribute(self.attributes, key, value)
         self._channel.tell({"op": "attribute", "run": self._run, "key": key, "value": plain})
+
+    def _record(self, line: dict[str, Any]) -> None:
+        self.checkpoint_params.setdefault(line["name"], line["value"])
+        self._channel.tell({**line, "run": self._run})
 
     def apply_learning_rate(self, optimizer: Any, scheduler: Any = None, param: str = "lr") -> None:
         """Applies a fork's learning rate. Call it after `load_state_dict`, which loads the parent's rate."""

@@ -4,6 +4,7 @@ from hashlib import sha256
 
 from msgspec import UNSET
 
+from tunefork.engine.context import derive_seed
 from tunefork.engine.events import StudyOpened
 from tunefork.engine.folders import folder_of
 from tunefork.engine.state import StudyState
@@ -49,6 +50,7 @@ def assignment(
         patterns=source.patterns or UNSET,
         preload=spec.preload or UNSET,
         folder_of=folder_of(run) if program.uses_trial_dir else UNSET,
+        offers=_offers(state, trial),
         attributes=trial.attributes or UNSET,
         code=run.code or UNSET,
         pace=run.replicate.pace,
@@ -69,6 +71,12 @@ def _place(state: StudyState, run: Run) -> wire.Place:
     first_run, parent = next(iter(state.runs), run), run.trial.parent
     study_id = sha256(f"{state.name} {first_run.launched_at:.6f}".encode()).hexdigest()[:10]
     return wire.Place(state.name, study_id, state.spec.seeds, parent)
+
+
+def _offers(state: StudyState, trial: Trial) -> wire.Offers:
+    seed = derive_seed(state.spec.seed, "draws", trial.number if trial.draws_as is None else trial.draws_as)
+    values = {name: value for name, value in trial.offers.items() if name not in trial.params}
+    return wire.Offers(seed, values, trial.is_enqueued)
 
 
 def _saving(state: StudyState, run: Run, steps: Steps, on_request: bool) -> wire.Saving | None:

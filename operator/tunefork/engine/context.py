@@ -1,18 +1,20 @@
 """The `Context` that each of the engine's rules is given."""
 
 from collections.abc import Callable
+from functools import partial
 from hashlib import blake2b
 
 import msgspec
 
 from tunefork.engine import events as e
 from tunefork.engine import fold
+from tunefork.engine.discovered import with_discovered
 from tunefork.engine.edited_view import view_for
 from tunefork.engine.lifecycle import FAILED, PENDING
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Run, Trial
 from tunefork.errors import SpecError
-from tunefork.plugins import AlgorithmState, TrialState
+from tunefork.plugins import AlgorithmState, StudySpec, TrialState
 from tunefork.plugins.algorithm import Algorithm
 from tunefork.plugins.registry import Role, build_sampler, build_scheduler
 from tunefork_sidecar import wire
@@ -36,8 +38,8 @@ class Context:
     def build_algorithms(self) -> None:
         state = self.state
         self.view, self.sampler_view = view_for(state, "scheduler"), view_for(state, "sampler")
-        self.sampler = build_sampler(state.first_spec)
-        self.scheduler = build_scheduler(state.first_spec, scripted=state.scripted)
+        self.sampler, self.sampler_refusal = _build(build_sampler, state)
+        self.scheduler, _ = _build(partial(build_scheduler, scripted=state.scripted), state)
         self.algorithms: dict[Role, Algorithm] = {"sampler": self.sampler, "scheduler": self.scheduler}
         for role, algorithm in self.algorithms.items():
             if saved := state.saved_states.get(role):
@@ -116,6 +118,17 @@ class Context:
 
     def seed(self, *purpose: object) -> int:
         return derive_seed(self.state.spec.seed, *purpose)
+
+
+def _build[T](build: Callable[[StudySpec], T], state: StudyState) -> tuple[T, str | None]:
+    """An algorithm that refuses the discovered space is built on the declared one, and returned with its reason."""
+    spec = state.first_spec
+    if not state.discovered:
+        return build(spec), None
+    try:
+        return build(spec.with_space(with_discovered(spec.space.declared, state.discovered))), None
+    except SpecError as error:
+        return build(spec), str(error)
 
 
 def derive_seed(study_seed: int, *purpose: object) -> int:

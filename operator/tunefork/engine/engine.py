@@ -109,6 +109,9 @@ class Engine:
                 state.max_trials = most
             case inputs.Ask() if not (state.outcome or context.is_suspended or limits.reached(state)):
                 slots.launch_next(context)
+            case e.PriorsLoaded():
+                context.emit(item)
+                context.build_algorithms()  # A prior is outside the space until its parameters are discovered.
             case e.Event():
                 context.emit(item)
 

@@ -14,7 +14,7 @@ from msgspec import Struct
 from tunefork import __version__
 from tunefork.errors import TuneforkError
 from tunefork.plugins import AlgorithmState, TrialState
-from tunefork_sidecar.wire import Idle, Order, Value
+from tunefork_sidecar.wire import Distribution, Idle, Order, Value
 
 VERSION = 1
 # The version of the rules that turn reports into a result. Under 2, all of a result comes from one step.
@@ -44,6 +44,7 @@ class Reason(StrEnum):
     OUT_OF_MEMORY = "OutOfMemory"
     NOT_PASSED = "ParameterNotPassed"
     EDITED = "StudyEdited"
+    BAD_SUGGESTION = "BadSuggestion"
     # The program itself said that its trial is pruned or has failed, or that the study cannot go on.
     SELF_PRUNED = "PrunedByProgram"
     SELF_FAILED = "FailedByProgram"
@@ -134,6 +135,22 @@ class BoundGrown(Event, frozen=True):
     high: float
 
 
+class Discovered(Struct, frozen=True, omit_defaults=True):
+    """A parameter that trials ask for in code. `among` has every value that any of them could have got."""
+
+    among: Distribution
+    # As in a Study, but inferred from which trials have asked for it.
+    when: dict[str, list[Value]] = {}
+    # It is a float whose bounds have differed between trials.
+    varies: bool = False
+
+
+class SpaceDiscovered(Event, frozen=True):
+    """These parameters are new, or more is known about them."""
+
+    parameters: dict[str, Discovered]
+
+
 class SamplerStopped(Event, frozen=True):
     """The sampler has no more points, or it raised an error."""
 
@@ -196,6 +213,13 @@ class TrialMoved(Event, frozen=True):
     message: str = ""
     # The run that failed the trial.
     run: int | None = None
+
+
+class ParametersAsked(Event, frozen=True):
+    """A trial's program got these values from `suggest_*`, and they are now among its parameters."""
+
+    trial: int
+    params: dict[str, Value]
 
 
 class AttributesSet(Event, frozen=True):

@@ -81,6 +81,9 @@ def apply(state: StudyState, event: e.Event) -> None:
             state.runs[event.run].tails[event.rank] = event.tail
         case e.TrialCreated():
             _trial_created(state, event)
+        case e.ParametersAsked():
+            state.trials[event.trial].add_params(event.params)
+            state.index.tried.update(revision.tried_keys(state.space, state.trials[event.trial]))
         case e.AttributesSet():
             trial = state.trials[event.trial]
             trial.attributes_json = e.encode(trial.attributes | event.attributes)
@@ -116,6 +119,9 @@ def apply(state: StudyState, event: e.Event) -> None:
         case e.BoundGrown():
             state.space = state.space.with_bounds(event.parameter, event.low, event.high)
             state.sampling.stopped = state.sampling.error is not None
+        case e.SpaceDiscovered():
+            revision.discover(state, event.parameters)
+            _refill_queue(state)
         case e.SamplerStopped():
             state.sampling.stopped, state.sampling.error = True, event.error
         case e.StoreRefused():
@@ -190,6 +196,8 @@ def _priors_loaded(state: StudyState, event: e.PriorsLoaded) -> None:
         trial.state = prior.state
         trial.runs.append(Run(-1, trial, trial.replicates[0], None, prior.step, seconds=prior.seconds))
         state.priors.append(trial)
+    if any(prior.params.keys() - state.space.declared.by_name.keys() for prior in event.priors):
+        revision.locate(state.priors, state.space)
     best = sorted((trial for trial in state.priors if trial.can_be_best), key=best_first)
     count = state.spec.warm_start.rerun if state.spec.warm_start else 0
     state.sampling.reruns = [dict(trial.params) for trial in best[:count]]
@@ -198,9 +206,7 @@ def _priors_loaded(state: StudyState, event: e.PriorsLoaded) -> None:
 
 def _refill_queue(state: StudyState) -> None:
     taken, state.sampling.queue = Counter(state.sampling.dequeued), []
-    reruns = (
-        point for point in map(state.space.with_defaults, state.sampling.reruns) if not state.space.outside(point)
-    )
+    reruns = filter(state.space.can_run, map(state.space.with_defaults, state.sampling.reruns))
     for point in [*map(state.spec.space.check, state.spec.enqueue), *reruns]:
         taken[state.space.key(point)] -= 1
         if taken[state.space.key(point)] < 0:
@@ -208,9 +214,9 @@ def _refill_queue(state: StudyState) -> None:
 
 
 def _trial_created(state: StudyState, event: e.TrialCreated) -> None:
-    trial = _add_trial(state, Trial(state.spec, len(state.trials), event.params, event.seeds))
+    trial = _add_trial(state, _new_trial(state, event))
     trial.step_budget, trial.confirms, trial.retries = event.step_budget, event.confirms, event.retries
-    key = state.space.key(trial.params)
+    key = state.space.key(event.params)
     state.failures.retryable.pop(key, None)
     if event.origin == "requested":
         trial.is_outside_budget, state.outcome = True, None
@@ -227,9 +233,24 @@ def _trial_created(state: StudyState, event: e.TrialCreated) -> None:
         state.sampling.draws += 1
 
 
+def _new_trial(state: StudyState, event: e.TrialCreated) -> Trial:
+    """A parameter that the Study does not declare is only offered to the trial, until its program asks for it."""
+    source, declared = event.retries if event.confirms is None else event.confirms, state.space.declared.by_name
+    own = {name: value for name, value in event.params.items() if name in declared or source is not None}
+    trial = Trial(state.spec, len(state.trials), own, event.seeds)
+    if source is not None:
+        trial.inherit_offers(state.trials[source])
+    elif offers := {name: value for name, value in event.params.items() if name not in own}:
+        # The best point of a warm start may lie outside the bounds that the program now gives.
+        trial.offers = offers
+        trial.is_enqueued = event.origin == "enqueued" and all(each.params != event.params for each in state.priors)
+    return trial
+
+
 def _trial_forked(state: StudyState, event: e.TrialForked) -> None:
     source = state.checkpoints[event.checkpoint]
     child = _add_trial(state, Trial(state.spec, len(state.trials), event.params, [event.seed]))
+    child.inherit_offers(source.trial)
     child.parent, child.message = source.trial.number, event.why
     changed = {name for name, value in child.params.items() if source.trial.params.get(name) != value}
     child.code = state.versions.code_of_fork(source.trial.code, changed)
@@ -246,7 +267,7 @@ def _add_trial(state: StudyState, trial: Trial) -> Trial:
     state.trials.append(trial)
     state.index.update(trial, None)
     state.ranking.add(trial)
-    state.index.tried.add(state.space.key(trial.params))
+    state.index.tried.update(revision.tried_keys(state.space, trial))
     return trial
 
 

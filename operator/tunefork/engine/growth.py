@@ -27,8 +27,8 @@ def grow_bounds(context: Context) -> None:
 
 
 def grown_ranges(state: StudyState) -> list[Range]:
-    first = state.spec.space.by_name
-    return [each for each in state.space.dimensions if isinstance(each, Range) and each != first[each.name]]
+    first, now = state.spec.space.by_name, state.space.declared.dimensions
+    return [each for each in now if isinstance(each, Range) and each != first[each.name]]
 
 
 def _best_are_near_bound(dimension: Range, side: int, best: list[Trial]) -> bool:

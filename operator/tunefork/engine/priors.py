@@ -8,6 +8,7 @@ from tunefork.engine.lifecycle import COMPLETED, PRUNED
 from tunefork.engine.state import StudyState
 from tunefork.errors import SpecError
 from tunefork.plugins import StudySpec
+from tunefork.spec.code_space import CodeSpace
 from tunefork.spec.model import FieldError
 from tunefork.spec.study import EarlierTrial
 
@@ -18,6 +19,8 @@ MAX_PRIORS = 2000
 def priors_from(earlier: StudyState, spec: StudySpec) -> PriorsLoaded:
     """The earlier trials that lie in this study's space. A fork is left out, since it trained at several points."""
     priors = []
+    # If the earlier program asked for parameters that this Study does not declare, this one probably will too.
+    space = CodeSpace(spec.space.declared) if earlier.space.is_in_code else spec.space
     chosen = dict.fromkeys(
         [*earlier.ranking.leaders(100), *earlier.index.paused.values(), *reversed(earlier.index.ended)]
     )
@@ -27,7 +30,7 @@ def priors_from(earlier: StudyState, spec: StudySpec) -> PriorsLoaded:
         if state is COMPLETED and trial.earlier_max is not None:
             state = PRUNED
         try:
-            params = spec.space.check(trial.params)
+            params = space.check(trial.params)
         except FieldError:
             continue
         if trial.parent is None and (trial.losses is None or all(metric in values for metric in spec.metrics)):

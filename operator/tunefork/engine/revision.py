@@ -1,13 +1,15 @@
-"""Updates a study's state when its search space or its `resource.max` is edited.
+"""Updates a study's state when its search space or its `resource.max` is edited, or trials add to its space.
 
 A trial is *current* if it lies in the space and trains to the present `resource.max`. The others stay in the results,
 but they get no more runs, and no scheduler compares with them. An edit can make a trial current again.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from tunefork.engine.discovered import with_discovered
+from tunefork.engine.events import Discovered
 from tunefork.engine.index import TrialIndex
 from tunefork.engine.lifecycle import FAILED, PENDING
 from tunefork.engine.ranking import Ranking
@@ -32,15 +34,30 @@ def lengthens(state: StudyState, changes: Changes) -> bool:
 def revise(state: StudyState, edited: StudySpec, *, is_longer: bool) -> None:
     """Call it before `state.spec` is replaced."""
     old_space, trials = state.space, [*state.priors, *state.trials]
-    state.space = _keep_grown_bounds(state, edited.space)
+    state.space = with_discovered(_keep_grown_bounds(state, edited.space), state.discovered)
     state.first_spec, state.trials_before_edit = edited, len(state.trials)
     state.saved_states.clear()
-    _locate(trials, state.space)
+    locate(trials, state.space)
     needs_rerun = is_longer and _lengthen(state, edited, trials)
     _rebuild_indexes(state, old_space)
     if needs_rerun and (best := next(filter(_can_be_rerun, state.ranking.ended), None)):
         # The new scores then include the point that any other has to beat.
         state.sampling.reruns.append(dict(best.params))
+
+
+def discover(state: StudyState, found: Mapping[str, Discovered]) -> None:
+    old_space = state.space
+    state.discovered |= found
+    state.space = with_discovered(old_space.declared, state.discovered)
+    state.sampling.stopped, state.sampling.error = False, None
+    state.saved_states.clear()
+    locate([*state.priors, *state.trials], state.space)
+    _rebuild_indexes(state, old_space)
+
+
+def tried_keys(space: Space, trial: Trial) -> list[PointKey]:
+    """The point that a trial was offered counts too, or a sampler would offer it again."""
+    return [space.key(trial.params), *([space.key({**trial.params, **trial.offers})] if trial.offers else [])]
 
 
 def _keep_grown_bounds(state: StudyState, edited: Space) -> Space:
@@ -57,7 +74,7 @@ def _keep_grown_bounds(state: StudyState, edited: Space) -> Space:
     return Space(kept(each) if isinstance(each, Range) else each for each in edited.dimensions)
 
 
-def _locate(trials: Sequence[Trial], space: Space) -> None:
+def locate(trials: Sequence[Trial], space: Space) -> None:
     """Gives each trial its defaults, and finds whether it is in the space.
 
     If a parameter is fixed, is removed, or no longer includes any trial, then leaving out the trials that differ in it
@@ -112,7 +129,7 @@ def _rebuild_indexes(state: StudyState, old_space: Space) -> None:
     for trial in (*old.ended, *old.paused.values(), *old.active.values()):
         state.index.update(trial, None)
         state.ranking.add(trial)
-    state.index.tried = {space.key(trial.params) for trial in state.trials if trial.is_current}
+    state.index.tried = {key for trial in state.trials if trial.is_current for key in tried_keys(space, trial)}
     failed = state.failures.retryable.values()
     state.failures.retryable = {space.key(trial.params): trial for trial in failed if trial.is_current}
     dequeued: Counter[PointKey] = Counter()

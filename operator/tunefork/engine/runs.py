@@ -2,7 +2,7 @@
 
 import re
 
-from tunefork.engine import crashes, folders, holding, limits, reports, updates
+from tunefork.engine import crashes, discovery, folders, holding, limits, reports, updates
 from tunefork.engine import events as e
 from tunefork.engine.budget import work_left
 from tunefork.engine.context import MAX_MESSAGE, Context
@@ -52,11 +52,16 @@ def receive(context: Context, message: wire.AnyMessage) -> None:
             folders.on_start(context, run)
     elif isinstance(message, wire.Report):
         updates.receive(context, run, message.update)
+        is_first = not run.trial.has_reported
         reports.receive(context, run, message)
+        if is_first and run.trial.has_reported:
+            discovery.on_first_report(context, run.trial)
     elif isinstance(message, wire.Exited):
         updates.receive(context, run, message.update)
         folders.on_exit(context, run, message)
         _exit(context, run, message)
+        if run.trial.state is COMPLETED:
+            discovery.check_completed(context, run.trial, used_client=message.used_client)
         _keep_output(context, run, message.failed_rank or 0, message.tail, is_cause=True)
         is_reusable = not _has_failed(run) and run.worker >= state.first_current_worker
         if message.reusable and state.spec.reuses_workers and is_reusable:

@@ -109,6 +109,12 @@ def _create(context: Context) -> bool:
 
 def _sample(context: Context) -> bool:
     state = context.state
+    if context.sampler_refusal:
+        context.emit(e.SamplerStopped(context.sampler_refusal[:MAX_MESSAGE]))
+        return False
+    if not state.space:  # The trial draws each value that it asks for.
+        context.emit(e.TrialCreated({}, _seeds(context)))
+        return True
     try:
         suggestion = context.sampler.suggest(
             context.sampler_view, np.random.default_rng([state.spec.seed, state.sampling.draws])

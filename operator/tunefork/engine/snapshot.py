@@ -17,6 +17,7 @@ from zlib import crc32
 from msgspec import DecodeError, Raw, Struct, defstruct, json, msgpack
 
 from tunefork import __version__
+from tunefork.engine.discovered import with_discovered
 from tunefork.engine.events import BoundGrown
 from tunefork.engine.growth import grown_ranges
 from tunefork.engine.index import TrialIndex
@@ -157,7 +158,8 @@ def _rebuild(contents: _Contents[Struct]) -> StudyState:
 
     state: StudyState = objects[0]
     state.first_spec = StudySpec.from_log(contents.first_spec)
-    state.space, state.standings = state.first_spec.space, Standings(state.trials)
+    state.space = with_discovered(state.first_spec.space.declared, state.discovered)
+    state.standings = Standings(state.trials)
     state.saved_states = json.decode(contents.saved_states, type=dict[str, AlgorithmState])
     for bound in contents.bounds:
         state.space = state.space.with_bounds(bound.parameter, bound.low, bound.high)

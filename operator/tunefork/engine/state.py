@@ -7,7 +7,7 @@ To ask a question of it, see `state.ranking` (the best trials), `budget` (what i
 from dataclasses import dataclass, field
 from typing import Any
 
-from tunefork.engine.events import ActionAnswered, StudyEnded, StudyOpened
+from tunefork.engine.events import ActionAnswered, Discovered, StudyEnded, StudyOpened
 from tunefork.engine.index import TrialIndex
 from tunefork.engine.intermediate import Agreement
 from tunefork.engine.ranking import Ranking
@@ -82,7 +82,7 @@ class StudyState:
     name: str
     # Whether the study is driven by ask and tell.
     scripted: bool
-    # The spec that the algorithms were built from, the spec as last edited, and the space with its grown bounds.
+    # The spec that the algorithms were built from, the spec as last edited, and the space as it has grown since.
     first_spec: StudySpec
     spec: StudySpec
     space: Space
@@ -107,6 +107,9 @@ class StudyState:
     trials_before_edit: int = 0
     # `resource.max` before it was last raised, or 0.
     earlier_max: int = 0
+
+    # The parameters that trials have asked for in code, in the order that they were first asked for.
+    discovered: dict[str, Discovered] = field(default_factory=dict)
 
     priors: list[Trial] = field(default_factory=list)
     index: TrialIndex = field(default_factory=TrialIndex)

@@ -267,6 +267,11 @@ class Trial:
     rules: int = RULES
     first_step: int = 0
     revision: int = 0
+    # For a space in code: the values that its program gets if it asks, whether a user gave them, and the trial whose
+    # number seeds the draw of any other value, if not this one. See the module `discovery`.
+    offers: dict[str, Value] = field(default_factory=dict)
+    is_enqueued: bool = False
+    draws_as: int | None = None
     # After an edit: the parameters that keep it out of the space, and where samplers see it in spite of them.
     outside: tuple[str, ...] = ()
     nearest: dict[str, Value] | None = None
@@ -318,6 +323,10 @@ class Trial:
     @property
     def is_current(self) -> bool:
         return not self.outside and self.earlier_max is None
+
+    @property
+    def has_reported(self) -> bool:
+        return any(replicate.series.latest for replicate in self.replicates)
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -473,7 +482,19 @@ class Trial:
         kept = {name: value for name, value in self.params.items() if name not in stale}
         self.params = MappingProxyType(space.with_defaults(kept))
         self.defaulted = tuple(name for name in self.params if name in self.defaulted or name not in kept)
-        self.outside = space.outside(self.params)
+        # An enqueued value may lie outside the bounds that the program gives.
+        excused = {name for name in self.offers if name in space.by_name and name not in space.declared.by_name}
+        self.outside = tuple(name for name in space.outside(self.params) if name not in excused)
+
+    def add_params(self, asked: Params) -> None:
+        self.params = MappingProxyType({**self.params, **hashable_point(asked)})
+        self.defaulted = tuple(name for name in self.defaulted if name not in asked)
+
+    def inherit_offers(self, source: Trial) -> None:
+        """Whatever neither has asked for yet, it then gets the value that `source` would."""
+        unchanged = (name for name in source.offers if self.params.get(name) == source.params.get(name))
+        self.offers, self.is_enqueued = {name: source.offers[name] for name in unchanged}, source.is_enqueued
+        self.draws_as = source.number if source.draws_as is None else source.draws_as
 
     def _replay(self, spec: StudySpec, kept: dict[Replicate, list[Report]]) -> None:
         for each, reports in kept.items():

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tunefork.engine import discovery
 from tunefork.engine import events as e
 from tunefork.engine.context import Context
 from tunefork.engine.trial import Run, Trial
@@ -11,6 +12,9 @@ from tunefork_sidecar import wire
 def receive(context: Context, run: Run, update: wire.TrialUpdate | None) -> None:
     if update and update.attributes:
         _set_attributes(context, run.trial, update.attributes)
+    # A trainer may be past the step at which it was stopped, and what it asks for there has no effect on its result.
+    if update and update.suggested and run.order != "stop" and not run.is_held:
+        discovery.record(context, run, update.suggested)
 
 
 def _set_attributes(context: Context, trial: Trial, given: dict[str, Any]) -> None:

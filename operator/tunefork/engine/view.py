@@ -7,6 +7,7 @@ from tunefork.engine import budget, scoring
 from tunefork.engine.state import StudyState
 from tunefork.plugins import Losses, Params, TrialView, Values
 from tunefork.plugins.views import Row
+from tunefork.spec.code_space import UNKNOWN_SPACE
 
 
 def _live[T](read: Callable[[StudyState], T]) -> T:
@@ -18,7 +19,7 @@ class AlgorithmView:
     """Implements `StudyView`, which documents the members. It copies nothing, so it is always up to date."""
 
     spec = _live(lambda state: state.spec)
-    space = _live(lambda state: state.space)
+    space = _live(lambda state: state.space or UNKNOWN_SPACE)
     last_step = _live(lambda state: state.trainer.last_step(state.spec))
     draws = _live(lambda state: state.sampling.draws)
     trials_left = _live(budget.trials_left)

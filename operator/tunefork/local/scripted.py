@@ -51,6 +51,8 @@ class ScriptedStudy:
             raise SpecError(
                 "spec.seeds, confirmTop: ask and tell run each trial once; average your seeds and tell the mean"
             )
+        if not manifest.spec.parameters:
+            raise SpecError("spec.parameters: is required for ask and tell, which have no `suggest_*`")
         self._folder = StudyFolder(Path(dir), manifest.name)
         with self._folder.locked(wait=True):
             if not any(self._folder.entries()):

@@ -8,7 +8,7 @@ import numpy as np
 
 from tunefork.numerics import Flags, Floats, Indices
 from tunefork.numerics.cube import Cube
-from tunefork.plugins import StudySpec, StudyView, TrialState, TrialView
+from tunefork.plugins import Params, StudySpec, StudyView, TrialState, TrialView
 from tunefork.spec.study import Constraint
 
 _TIER, _TIER_DETAIL, _RAN_TO_END, _VIOLATION, _STEP, _COST, _IS_HINT, _LOSSES = range(8)
@@ -69,7 +69,7 @@ class History:
         self._units = np.empty((0, cube.width))
         self._data = np.empty((0, _LOSSES + len(self._spec.objectives) + len(self._spec.constraints)))
         self._size = self._priors_seen = self._ended_seen = 0
-        self._positions: dict[int, list[float]] = {}
+        self._positions: dict[int, tuple[Params, list[float]]] = {}
 
     def table(self, study: StudyView) -> Table:
         """The current table, which is valid until the next call."""
@@ -105,9 +105,11 @@ class History:
         return end
 
     def _position(self, trial: TrialView) -> list[float]:
-        position = self._positions.pop(trial.number, None) or self._cube.space.encode(trial.params)
+        params, position = self._positions.pop(trial.number, ({}, []))
+        if params is not trial.params:  # In a space in code, a resumed trial may ask for more parameters.
+            position = self._cube.space.encode(trial.params)
         if trial.state is TrialState.PAUSED:
-            self._positions[trial.number] = position
+            self._positions[trial.number] = trial.params, position
         return position
 
     def _row_of(self, trial: TrialView) -> list[float]:

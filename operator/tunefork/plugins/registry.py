@@ -8,6 +8,7 @@ from tunefork.errors import SpecError, suggestion
 from tunefork.plugins.algorithm import Algorithm
 from tunefork.plugins.sampler import Sampler
 from tunefork.plugins.scheduler import Capability, Scheduler
+from tunefork.spec.code_space import UNKNOWN_SPACE
 from tunefork.spec.model import parse
 from tunefork.spec.study import StudySpec
 
@@ -27,7 +28,7 @@ def build(role: Role, choice: dict[str, Any], spec: StudySpec) -> Algorithm:
     path = f"spec.{role}.{name}"
     try:
         kind: type[Algorithm] = installed(role)[name].load()
-        return kind(parse(kind.options_model, options, path), spec)
+        return kind(parse(kind.options_model, options, path), spec if spec.space else spec.with_space(UNKNOWN_SPACE))
     except SpecError:
         raise
     except ValueError as error:

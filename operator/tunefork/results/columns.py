@@ -71,8 +71,8 @@ def trial_json(trial: Trial, locate: Locate, format: Format) -> dict[str, Any]:
 
 
 def _parameter_names(spec: StudySpec, trials: Iterable[Trial]) -> list[str]:
-    """Those of the space, and then those that an edit has removed."""
-    return list(dict.fromkeys([*spec.space.by_name, *(name for trial in trials for name in trial.outside)]))
+    """Those of the space, and then those that trials asked for in code, or that an edit has removed."""
+    return list(dict.fromkeys([*spec.space.by_name, *(name for trial in trials for name in trial.params)]))
 
 
 def table_rows(spec: StudySpec, trials: Sequence[Trial], *, with_extras: bool = True) -> list[list[str]]:

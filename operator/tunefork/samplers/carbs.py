@@ -65,7 +65,7 @@ class Carbs(ModelBased[CarbsOptions]):
     def explore(self, study: StudyView, table: Table, rng: Generator) -> Params | None:
         if not study.spec.enqueue or len(table) >= self._options.startup_trials:
             return super().explore(study, table, rng)
-        given = table.cube.encode(map(study.space.check, study.spec.enqueue))
+        given = table.cube.encode(study.space.nearest(study.spec.space.check(each)) for each in study.spec.enqueue)
         radii = np.full(CANDIDATES, self._options.radius)
         near = neighbours(table.cube, rng.choice(given, CANDIDATES), radii, rng)
         return table.cube.best_untried(study, near, np.zeros(CANDIDATES), rng)

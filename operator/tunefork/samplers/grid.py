@@ -22,6 +22,8 @@ class Grid(Predetermined):
 
     def __init__(self, options: Options, spec: StudySpec) -> None:
         super().__init__(options, spec)
+        if spec.space.is_in_code:
+            raise ValueError("needs the whole space beforehand; declare every parameter in `parameters`, or use auto")
         for dimension in spec.space.dimensions:
             if dimension.size is None:
                 raise ValueError(f"{dimension.name} is a continuous range; give it a step, or make it a choice")

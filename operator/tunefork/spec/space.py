@@ -146,8 +146,12 @@ def as_number(value: Value) -> float:
     return float(cast("float", value))
 
 
-def _key_of(value: Value) -> bool | int | float | str:
+def key_of(value: Value) -> bool | int | float | str:
     return value if isinstance(value, bool | int | float | str) else "\0" + json.dumps(value, sort_keys=True)
+
+
+def value_of_key(part: bool | int | float | str | None) -> Value:
+    return hashable(json.loads(part[1:])) if isinstance(part, str) and part.startswith("\0") else part
 
 
 def _widens(new: Dimension, old: Dimension) -> bool:
@@ -157,7 +161,7 @@ def _widens(new: Dimension, old: Dimension) -> bool:
     return is_alike and old.low in new and old.high <= new.high
 
 
-def _checked(dimension: Dimension, value: object) -> Value:
+def checked_value(dimension: Dimension, value: object) -> Value:
     with suppress(ValueError):
         if isinstance(dimension, Range):
             value = float(value) if isinstance(value, str) else value  # Some YAML writers quote 1e-4.
@@ -182,12 +186,20 @@ def is_active(dimension: Dimension, params: Params) -> bool:
 class Space:
     """The set of points that a study may try. Each dimension comes after those that its `when` names."""
 
+    # Whether trials add to it by calling `suggest_*`. It is then a `CodeSpace`.
+    is_in_code = False
+
     def __init__(self, dimensions: Iterable[Dimension]) -> None:
         self.dimensions = tuple(dimensions)
         self.by_name = {dimension.name: dimension for dimension in self.dimensions}
 
     def __len__(self) -> int:
         return len(self.dimensions)
+
+    @property
+    def declared(self) -> Space:
+        """The part that the Study declares."""
+        return self
 
     def decode(self, units: Iterable[float]) -> dict[str, Value]:
         """The point at a position in the unit cube, without its inactive parameters."""
@@ -202,14 +214,10 @@ class Space:
         return [each.encode(params[each.name]) if each.name in params else math.nan for each in self.dimensions]
 
     def key(self, params: Params) -> PointKey:
-        return tuple([_key_of(params[name]) if name in params else None for name in self.by_name])
+        return tuple([key_of(params[name]) if name in params else None for name in self.by_name])
 
     def point_of(self, key: PointKey) -> dict[str, Value]:
-        return {
-            name: hashable(json.loads(part[1:])) if isinstance(part, str) and part.startswith("\0") else part
-            for name, part in zip(self.by_name, key, strict=True)
-            if part is not None
-        }
+        return {name: value_of_key(part) for name, part in zip(self.by_name, key, strict=True) if part is not None}
 
     def check(self, params: Mapping[str, object]) -> dict[str, Value]:
         """The point with each value in its dimension's own type. Raises FieldError if it is not in the space.
@@ -225,7 +233,7 @@ class Space:
                 if params.get(name) is not None:
                     raise FieldError(name, "is inactive at this point because of its `when`; leave it out")
             elif name in params or dimension.has_default:
-                point[name] = _checked(dimension, params.get(name, dimension.default))
+                point[name] = checked_value(dimension, params.get(name, dimension.default))
             else:
                 raise FieldError(name, "is missing")
         return point
@@ -246,6 +254,10 @@ class Space:
             if (not _has_value_in(each, params) if is_active(each, params) else each.name in params)
         )
         return (*misfits, *(name for name in params if name not in self.by_name))
+
+    def can_run(self, params: Params) -> bool:
+        """Whether a new trial may have this point."""
+        return not self.outside(params)
 
     def nearest(self, params: Params) -> dict[str, Value]:
         """The point of the space that is most like any point. A parameter with no near value takes its middle."""

@@ -10,13 +10,14 @@ from tunefork.spec import model
 from tunefork.spec import template as templates
 from tunefork.spec.actions import Action
 from tunefork.spec.changes import Changes
+from tunefork.spec.code_space import CodeSpace
 from tunefork.spec.gpus import count_gpus, gpu_request
 from tunefork.spec.metrics_from import MetricsFrom
 from tunefork.spec.model import UNTYPED, Count, Duration, FieldError, Model, Number
 from tunefork.spec.parameters import FiniteNumber, Parameter
 from tunefork.spec.space import Space, build_space
 from tunefork.spec.values import ChoiceValue
-from tunefork_sidecar.wire import Bound
+from tunefork_sidecar.wire import MAX_PARAMETERS, Bound
 
 GROUP = "tunefork.dev"
 VERSION = "v1alpha1"
@@ -199,8 +200,9 @@ class StudySpec(Model):
 
     objectives: Annotated[list[Objective], Field(min_length=1, max_length=8)]
     """The metrics to optimise. With several, the result is a Pareto front."""
-    parameters: Annotated[list[Parameter], Field(min_length=1, max_length=128)]
-    """The hyperparameters to tune. They can be edited at any time, and the study keeps its trials."""
+    parameters: Annotated[list[Parameter], Field(max_length=MAX_PARAMETERS)] = []
+    """The hyperparameters to tune. They can be edited at any time, and the study keeps its trials. Leave out those
+    that the trainer asks for with suggest_float, suggest_int or suggest_categorical."""
     constraints: Annotated[list[Constraint], Field(max_length=16)] = []
     """Bounds on reported metrics, which the best trial must meet."""
     resource: Resource | None = None
@@ -304,7 +306,7 @@ class StudySpec(Model):
 
     @cached_property
     def space(self) -> Space:
-        return build_space(self.parameters)
+        return build_space(self.parameters) if self.parameters else CodeSpace(Space(()))
 
     @cached_property
     def metrics(self) -> tuple[str, ...]:
@@ -401,6 +403,10 @@ class StudySpec(Model):
 
     def with_last_step(self, step: int) -> Self:
         return self.from_log(self.to_json() | {"resource": {"unit": self.unit, "max": step}})
+
+    def with_space(self, space: Space) -> Self:
+        """A copy for an algorithm, whose `space` also has the parameters that trials have discovered."""
+        return self.model_copy(update={"space": space})
 
     def to_json(self) -> dict[str, Any]:
         """Defaults are written out, so that a stored study keeps its meaning if they change."""

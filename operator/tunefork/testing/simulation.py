@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 from tunefork.engine import events, limits
 from tunefork.engine.edits import check as check_edit
@@ -18,10 +18,12 @@ from tunefork.plugins.registry import check_algorithms
 from tunefork.results.trials import TrialResult, trial_result
 from tunefork.spec.manifest import parse_manifest
 from tunefork.spec.model import parse
+from tunefork.testing.params import SimulatedParams
 from tunefork_sidecar import wire
 from tunefork_sidecar.checkpoints import checkpoint_name
 from tunefork_sidecar.saving import SavePolicy
 from tunefork_sidecar.stopwatch import Cause, Stopwatch
+from tunefork_sidecar.updates import PendingUpdate
 
 Params = dict[str, Any]
 Metrics = Mapping[str, float]
@@ -89,7 +91,7 @@ def simulate(
 
     Starting or resuming a trial costs `switch_seconds`, and saving a checkpoint costs `save_seconds`.
     The simulated trainer saves at every step where it may be paused, even if it then continues.
-    An exception in `train` fails its trial.
+    An exception in `train` fails its trial. For a space in code, `params` also has the `suggest_*` methods.
     `restart_every` rebuilds the engine from its log after that many entries, as an operator's restart would.
     `edits` are applied in order, and one that a real study would refuse raises SpecError.
     """
@@ -103,7 +105,7 @@ def _resumable(train: Train) -> Training:
 
     def training(params: Params, seed: int, step: int, weights: None) -> Iterator[tuple[float, Metrics, None]]:
         # A resumed trial continues the curve that it began, since `train` may be noisy.
-        key = seed, *params.items()
+        key = seed, cast("SimulatedParams", params).trial
         reached, curve = unfinished.get(key, (0, None))
         if curve is None or reached > step:
             reached, curve = 0, iter(train(params))
@@ -151,6 +153,8 @@ class _Simulator:
         self._weights: dict[str, Any] = {}
         self._programs: list[Iterator[float | wire.AnyMessage]] = []
         self._wakes: list[tuple[float, int]] = []
+        # By trial and seed, because a resumed `train` still has the `params` of its first run.
+        self._updates: dict[tuple[int, int], PendingUpdate] = {}
         self._held: set[int] = set()
         self._now = 0.0
 
@@ -175,6 +179,9 @@ class _Simulator:
                 continue
             self._now, number = heapq.heappop(self._wakes)
             for action in self._programs[number]:
+                if isinstance(action, wire.Report | wire.Exited):
+                    run = self._engine.state.runs[number]
+                    action.update = self._updates[run.trial.number, run.replicate.seed].take()
                 if isinstance(action, wire.Message):
                     self._step((action,))
                 else:
@@ -222,8 +229,11 @@ class _Simulator:
         yield wire.Started(job.run, next(seq), 0.0)
         yield self._switch_seconds
         code, tail, interrupted, stopwatch = 0, "", False, Stopwatch(lambda: self._now)
+        pending = self._updates.setdefault((job.number, job.seed), PendingUpdate())
         try:
-            for seconds, metrics, reached in self._training(dict(job.params), job.seed, step, weights):
+            for seconds, metrics, reached in self._training(SimulatedParams(job, pending), job.seed, step, weights):
+                if update := pending.take_early(math.inf):
+                    yield wire.EarlyUpdate(job.run, 0, 0, self._engine.state.runs[job.run].seq, update)
                 if not self._must_stop(job.run):
                     yield float(seconds)
                 if interrupted := self._must_stop(job.run):

@@ -172,7 +172,7 @@ class Forecaster:
         refit = self._due_for_fit(int(counts.sum()))
         times = _times(np.array(table.ladder)[columns[:-1]], self.lengths.expected[rows])
         read = (rows, columns, times, table.rows["values"][rows[:, None], columns], table.rows["failed"][rows])
-        key = table.cube, *(each.tobytes() for each in read)
+        key = table.cube, *(each.tobytes() for each in (*read, table.rows["units"][rows]))
         if refit is not None or self._cached is None or self._cached[0] != key:
             forecasts = Forecasts(table, rows, columns, times)
             self._kernels = forecasts.condition(self._kernels, refit)

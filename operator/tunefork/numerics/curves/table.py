@@ -78,7 +78,7 @@ class CurveTable:
             self._read_at.pop(trial.number, None)
         self._ended_seen = len(study.ended)
         for trial in (*study.paused.values(), *study.active.values()):
-            mark = trial.state, bisect_right(self.ladder, trial.step), trial.revision
+            mark = trial.state, bisect_right(self.ladder, trial.step), trial.revision, trial.params
             if self._read_at.get(trial.number) != mark:
                 self._write(self.priors + trial.number, trial)
                 self._read_at[trial.number] = mark
@@ -95,14 +95,18 @@ class CurveTable:
         self.rows = self._buffer[:size]
         for row in range(first, size):
             trial = study.priors[row] if row < self.priors else study.trials[row - self.priors]
-            numbers = (trial.params.get(name) for name in self.cube.space.by_name)
-            logarithms = [0.0, *(math.log(each) if type(each) is int and each > 0 else 0.0 for each in numbers)]
-            units = self.cube.space.encode(trial.params)
-            self.rows[row] = units, logarithms, math.nan, -1, math.inf, False, False, False, 0
+            self.rows[row] = *self._position(trial), math.nan, -1, math.inf, False, False, False, 0
             if row < self.priors:
                 self._write(row, trial)
 
+    def _position(self, trial: TrialView) -> tuple[list[float], list[float]]:
+        numbers = (trial.params.get(name) for name in self.cube.space.by_name)
+        logarithms = [0.0, *(math.log(each) if type(each) is int and each > 0 else 0.0 for each in numbers)]
+        return self.cube.space.encode(trial.params), logarithms
+
     def _write(self, row: int, trial: TrialView) -> None:
+        if self.cube.space.is_in_code:  # The trial may have asked for more parameters.
+            self.rows[["units", "logarithms"]][row] = self._position(trial)
         steps, values = sorted(trial.curve), np.full((self.final + 1, self.targets), np.nan)
         depth, failed = -1, trial.is_rejected
         completed = trial.state is TrialState.COMPLETED and trial.losses is not None

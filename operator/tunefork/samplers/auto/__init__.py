@@ -62,7 +62,8 @@ def choose(spec: StudySpec) -> tuple[str, str]:
     """The search, and the reason for it."""
     trials, dimensions = _trials_afforded(spec), spec.space.dimensions
     if trials and not spec.has_open_bounds and (size := spec.space.size(min(trials, MAX_GRID))):
-        return "grid", f"the budget covers all {size} points of the space"
+        # A grid needs the whole space beforehand. Like it, `qmc` repeats no point.
+        return "qmc" if spec.space.is_in_code else "grid", f"the budget covers all {size} points of the space"
     has_steps = spec.resource is not None and spec.last_step != 1
     # Stopping early stretches a budget of steps over many more trials.
     most = spec.budget.trials if has_steps else trials

@@ -41,19 +41,21 @@ class Predetermined(Sampler):
         # The sequence of a space that has grown may repeat tried points, so its start is preferred.
         has_grown = study.space.dimensions != study.spec.space.dimensions
         start = study.draws if has_grown else max(study.draws, self._tried_from_draw)
-        self._tried_from_draw, params = self._first_untried(study.space, start)
+        self._tried_from_draw, params = self._first_untried(study, start)
         if params is None or (has_grown and self._tried_from_draw != start):
-            self._tried_from_start, params = self._first_untried(study.space, self._tried_from_start)
+            self._tried_from_start, params = self._first_untried(study, self._tried_from_start)
         return None if params is None else Suggestion(params)
 
-    def _first_untried(self, space: Space, position: int) -> tuple[int, Params | None]:
+    def _first_untried(self, study: StudyView, position: int) -> tuple[int, Params | None]:
         """The first untried point from that position on, and its position. At the end of the sequence it is None."""
         while True:
             self._generated += islice(self._points, max(position + 1 - len(self._generated), 0))
             if position >= len(self._generated):
                 return position, None
-            if space.key(self._generated[position]) not in self._tried:
-                return position, self._generated[position]
+            point, space = self._generated[position], study.space
+            # In a space in code, a trial's parameters change as it runs.
+            if not (study.has_tried(point) if space.is_in_code else space.key(point) in self._tried):
+                return position, point
             position += 1
 
 

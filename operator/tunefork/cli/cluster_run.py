@@ -55,6 +55,8 @@ def _named_but_not_sent(spec: StudySpec, folder: Path, code: Code) -> list[str]:
 def _follow(study: RemoteStudy, command: str) -> None:
     """As in a local run, a study that is suspended at the start ends the command, and a later suspension does not."""
     place, was_suspended = f"-n {study.namespace}", study.study["spec"].get("suspend", False)
+    if study.status["phase"] == "Failed":
+        terminal.echo("It had already failed. It goes on when its code or template changes, or anew with --restart.")
     try:
         with Progress(is_driver=False) as progress:
             for update in follow(study):

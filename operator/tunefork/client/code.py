@@ -84,7 +84,7 @@ def _entries_of(files: Mapping[str, bytes]) -> list[Entry]:
 def _check_limits(entries: Sequence[Entry], subject: str) -> None:
     """It goes by the sizes alone, so no file is read before a refusal."""
     if len(entries) > MAX_ENTRIES:
-        counts = Counter(_top(each.name) for each in entries).most_common(SHOWN_LARGEST)
+        counts = Counter(_top(each.name + "/" * each.is_folder) for each in entries).most_common(SHOWN_LARGEST)
         problem = f"{subject} has over {MAX_ENTRIES:,} files and folders, which is the limit. So far, the most are in:"
         lines = [f"  {count:>9,}  {name}" for name, count in counts]
     elif (size := sum(each.size for each in entries)) > MAX_BYTES:

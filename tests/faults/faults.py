@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from tests.harness import release
 from tests.harness.cluster import eventually
@@ -9,14 +10,18 @@ from tests.harness.cluster import eventually
 CUT = ("FORWARD", "-p", "tcp", "--dport", "6379", "-j", "DROP")
 # Again and again, since each checkpoint that is deleted makes room.
 FILL = "for i in $(seq 100); do cat /dev/zero >>ballast 2>/dev/null; sleep 0.05; done; rm ballast"
+# The shell stays in the folder under the new mount, so it copies from there.
+MOVE_TO_MEMORY = 'mountpoint -q "$PWD" || { mount -t tmpfs none "$PWD" && cp -a . "$PWD"; }'
+SHRINK = 'mount -o remount,size=$(($(df --output=used "$PWD" | tail -1) + 1024))k "$PWD"'
+GROW = 'mount -o remount,size=20g "$PWD"'
 # These go on all the time, beside the others.
 SMALL = ("kill_sidecar", "kill_sidecar", "delete_pod", "kill_pod", "kill_store_pod")
 LARGE = (
     *("kill_operator", "kill_redis", "cut_redis_off", "restart_api_server", "run_two_operators", "fill_redis"),
     *("fill_volumes", "kill_object_store", "kill_operator_while_archiving", "cut_link", "restart_node"),
 )
-# It takes over a minute, so a short run leaves it to tests/e2e/test_dead_node.py.
-SLOW = ("lose_node",)
+# A short run leaves these out. tests/e2e/test_dead_node.py has the first, which takes over a minute.
+SLOW = ("lose_node", "fill_archive")
 
 
 class Faults:
@@ -114,15 +119,20 @@ class Faults:
 
     def kill_operator_while_archiving(self):
         """A log moves to the archive just after its study has settled, so one is suspended."""
-        tenant = self._tenants[-1]
-        tenant.keep_busy()
-        operator, name = self._pod_of("operator"), tenant.studies[-1]
-        tenant.team.patch(name, suspend=True)
-        tenant.team.until(name, lambda status: status.get("settled"), "the study to settle", release.PATIENCE)
-        time.sleep(self._rng.uniform(0, 0.2))
-        self._crash(operator)
-        self._delete(operator, "--grace-period=1")
-        tenant.team.patch(name, suspend=False)
+        self._tenants[-1].keep_busy()
+        operator = self._pod_of("operator")
+        with self._study_suspended():
+            time.sleep(self._rng.uniform(0, 0.2))
+            self._crash(operator)
+            self._delete(operator, "--grace-period=1")
+
+    @contextmanager
+    def _study_suspended(self):
+        team, name = self._tenants[-1].team, self._tenants[-1].studies[-1]
+        team.patch(name, suspend=True)
+        team.until(name, lambda status: status.get("settled"), "the study to settle", release.PATIENCE)
+        yield
+        team.patch(name, suspend=False)
 
     def _any_node(self):
         return self._rng.choice(self._trials())["spec"]["nodeName"]
@@ -197,6 +207,32 @@ class Faults:
             release.redis(self._cluster, "del", *ballast)
             # Or every later start of Redis would fill it again, from its file.
             release.redis(self._cluster, "bgrewriteaof")
+
+    def _on_archive(self, script):
+        claim = self._cluster.get("pvc", "tunefork-archive", namespace=release.NAMESPACE)
+        self._cluster.provider.control("on-volume", claim["metadata"]["uid"], script)
+
+    def make_archive_fillable(self):
+        """The harness gives its volume no limit, so it moves to a file system that can be shrunk."""
+        self._scale(0)
+        operator = ("get", "pods", "-n", release.NAMESPACE, "--selector=app.kubernetes.io/component=operator")
+        eventually(lambda: not self._cluster.kubectl(*operator, "-o", "name"), "the operator to end", release.PATIENCE)
+        self._on_archive(MOVE_TO_MEMORY)
+        self.run_one_operator()
+        release.wait_until_ready(self._cluster)
+
+    def fill_archive(self):
+        """A study is suspended meanwhile, so that its log finds no room there."""
+        release.wait_until_ready(self._cluster)
+        self._trials()
+        try:
+            self._on_archive(f"{SHRINK} && {{ cat /dev/zero >ballast 2>/dev/null || true; }}")
+            with self._study_suspended():
+                self._on_archive(FILL)
+                events = ("get", "events", "-n", release.NAMESPACE, "-o", "jsonpath={..reason}")
+                eventually(lambda: "ArchiveNearlyFull" in self._cluster.kubectl(*events), "the operator to say so")
+        finally:
+            self._on_archive(f"{GROW} && rm -f ballast")
 
     def fill_volumes(self):
         self._trials()

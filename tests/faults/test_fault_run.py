@@ -51,6 +51,8 @@ def test_every_study_ends_with_its_budget_and_its_reports_and_leaves_nothing_beh
     for tidy in (*(each.team.disband for each in teams), breaker.run_one_operator, is_over.set):
         request.addfinalizer(tidy)
 
+    if FAULTS:
+        breaker.make_archive_fillable()
     small.start()
     previous = None
     for kind in large_faults(rng, caused):
@@ -71,7 +73,7 @@ def test_every_study_ends_with_its_budget_and_its_reports_and_leaves_nothing_beh
     tally = sum((each.check() for each in teams), Counter())
     print(f"{caused.total()} faults in {time.monotonic() - began:.0f} s: {dict(caused)}")
     print(f"{len(breaker.taken)} Pods taken: {dict(tally)}")
-    suspended = 2 * caused["kill_operator_while_archiving"]
+    suspended = 2 * (caused["kill_operator_while_archiving"] + caused["fill_archive"])
     assert tally["interruptions"] <= len(breaker.taken) + suspended, "a fault elsewhere cost a trial its run"
 
     uids = [each.team.uid(name) for each in teams for name in each.studies]

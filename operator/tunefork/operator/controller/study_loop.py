@@ -207,7 +207,7 @@ class StudyLoop:
         self._quota.release(self._ref.uid)
         if state.outcome and state.spec.checkpoints and state.usage.has_begun and not state.failures.store_refusal:
             if self._cleanup is None:
-                plan = context.plan(self._ref, state.spec, one_node=self.pods.one_node)
+                plan = context.plan(self._ref, state.spec, one_node=self.pods.claim.one_node)
                 self._cleanup = CheckpointCleanup(context.api, context.clock, plan, state, self._store.length)
                 self._track(self._cleanup.task)
             if not self._cleanup.task.done():

@@ -65,8 +65,8 @@ class PodReconciler:
         self, context: ControllerContext, ref: StudyRef, desired: DesiredPods, on_change: Callable[[], None]
     ) -> None:
         self.waiting: Waiting | None = None
-        # Whether the study's Secrets and claim exist, and whether only one node can mount the claim.
-        self.has_resources = self.one_node = False
+        # Whether the study's Secrets and claim exist.
+        self.has_resources = False
         # It is replaced by another object whenever there is news of the claim.
         self.claim = Claim()
         self._ensured_at = -math.inf
@@ -162,7 +162,7 @@ class PodReconciler:
         waits = [await self._check(number, run) for number, run in desired.runs.items() if number in self._created]
         await self._ensure_resources()
         if desired.runs:
-            plan = self._context.plan(self._ref, desired.spec, one_node=self.one_node)
+            plan = self._context.plan(self._ref, desired.spec, one_node=self.claim.one_node)
             waits.insert(0, await self.store.reconcile(plan))
         waits.append(await self._create_missing())
         pods = [pod for number in self._pods for pod in self._status(number).pods]
@@ -179,7 +179,7 @@ class PodReconciler:
         if claim.news == "created" or claim != self.claim:
             self.claim = claim
             self._on_change()
-        self.one_node, self.has_resources, self._ensured_at = claim.one_node, True, self._clock.monotonic()
+        self.has_resources, self._ensured_at = True, self._clock.monotonic()
 
     async def _create_missing(self) -> Waiting | None:
         desired = self._desired
@@ -196,7 +196,7 @@ class PodReconciler:
             # Trials that wait for nodes together would each get some, and none would get all.
             is_next = all(self._status(number).is_scheduled for number in desired.starting & self._created)
             room = min(room, int(is_next))
-        plan = self._context.plan(self._ref, desired.spec, one_node=self.one_node)
+        plan = self._context.plan(self._ref, desired.spec, one_node=self.claim.one_node)
         await self._creator.create(plan, missing[: max(room, 0)])
         return self._creator.waiting
 

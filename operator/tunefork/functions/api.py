@@ -40,7 +40,6 @@ def optimize(
     gpus: int | None = None,
     callbacks: Sequence[Callback] = (),
     progress: bool = True,
-    priors: here.Priors | None = None,
     **fields: Any,
 ) -> Study:
     """Tunes `function(trial)`, in processes on this machine or in Pods of `namespace`, and returns the study.
@@ -62,8 +61,6 @@ def optimize(
         raise SpecError(f"on_change: should be one of {get_args(OnChange)}, but is {on_change!r}")
     sources.check_place(None if dir is None else Path(dir), namespace)
     is_local = namespace is None
-    if priors and not is_local:
-        raise SpecError("priors: work only in a local study; on a cluster, use `warm_start`")
     budget = {
         "trials": n_trials,
         "duration": None if timeout is None else f"{timeout:.3f}".rstrip("0").rstrip(".") + "s",
@@ -93,7 +90,7 @@ def optimize(
     name = manifest.default_name(function, parsed) if name is None else check_name(name)
     call = Call(name, spec, parsed, pickled, on_change, callbacks, Progress(is_shown=progress))
     if namespace is None:
-        return here.run(call, Path(dir or DEFAULT_DIR).expanduser(), priors)
+        return here.run(call, Path(dir or DEFAULT_DIR).expanduser())
     from tunefork.functions import cluster  # The Kubernetes client is slow to import.
 
     return cluster.run(call, namespace)

@@ -3,7 +3,6 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -27,8 +26,6 @@ from tunefork.spec.manifest import Manifest
 from tunefork.spec.study import StudySpec
 from tunefork_trial.function.file import FILE_NAME, FILE_VARIABLE
 
-Priors = Callable[[StudySpec], Sequence[Input]]
-
 # Each worker has its own copy of the function's data, so a large machine does not get one for every core.
 MAX_DEFAULT_WORKERS = 4
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS")
@@ -43,7 +40,7 @@ def default_parallelism(gpus_each: int | None) -> int:
     return min(os.process_cpu_count() or 1, MAX_DEFAULT_WORKERS)
 
 
-def run(call: Call, root: Path, priors: Priors | None) -> Study:
+def run(call: Call, root: Path) -> Study:
     if sys.platform != "linux":
         raise TuneforkError("a local study needs Linux to track its processes; use a Linux container or `namespace`")
     folder = StudyFolder(root, call.name)
@@ -53,16 +50,14 @@ def run(call: Call, root: Path, priors: Priors | None) -> Study:
         folder.check()
         if any(folder.entries()) and call.meet(folder.read()) == "restart" and (moved := folder.set_aside()):
             call.progress.say(f"The existing study is now named {moved.name}.")
-        inputs: Sequence[Input] = []
         if not any(folder.entries()):
             folder.manifest_path.write_text(to_yaml(manifest.document(call.name, call.fields)), encoding="utf-8")
-            inputs = priors(call.spec) if priors else []
         path = folder.path / FILE_NAME
         stack.callback(path.unlink, missing_ok=True)
         with trying_to(f"write {path}"), path.open("wb") as file:
             call.function.write(file, call.spec.metrics, call.spec.last_step, for_pods=False)
         stack.enter_context(threadpool_limits(1))  # Leaves the cores to the trials.
-        state = _Driver(call, folder, inputs).run(_environment(call.spec, path), lock)
+        state = _Driver(call, folder).run(_environment(call.spec, path), lock)
     if state.outcome is None:
         raise StudyFailed(f"{call.name} is suspended; call its `resume()`, and then make this call again")
     call.check_outcome(state)
@@ -81,11 +76,9 @@ def _environment(spec: StudySpec, function_file: Path) -> dict[str, str]:
 class _Driver:
     """The driver's thread, and the caller's, which runs the callbacks and receives Ctrl-C."""
 
-    def __init__(self, call: Call, folder: StudyFolder, first_inputs: Sequence[Input]) -> None:
+    def __init__(self, call: Call, folder: StudyFolder) -> None:
         self._call, self._folder = call, folder
         self._to_driver = SimpleQueue[Input | Interrupt]()
-        for each in first_inputs:
-            self._to_driver.put(each)
         # The trials that have ended, each batch with the event that says that it is handled. None is the last.
         self._to_caller = SimpleQueue[tuple[list[TrialResult], threading.Event] | None]()
         self._must_stop = False

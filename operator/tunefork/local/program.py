@@ -20,6 +20,8 @@ MAX_FILES, MAX_BYTES = 200, 1_000_000
 
 def program_changes(state: StudyState, inputs: Sequence[Input], workdir: Path) -> list[ProgramSeen]:
     """The event to log, if the program's source files are not those that the study last saw."""
+    if state.spec.function_digest:
+        return []  # Its workers do not read the files again.
     container = next((each.spec for each in inputs if isinstance(each, Edit)), state.spec).trainer_container
     words = " ".join([*container["command"], *(container.get("args") or [])]).split()
     files = _digests(workdir, words)

@@ -6,6 +6,7 @@ from numpy.random import Generator
 
 from tunefork.plugins import AlgorithmState, Choice, Options, Sampler, StudySpec, StudyView, Suggestion
 from tunefork.plugins.registry import build
+from tunefork.samplers.auto.function import FunctionSearch
 from tunefork.samplers.auto.search import CurveSearch
 
 # Up to this many trials are too few to learn from.
@@ -31,14 +32,23 @@ class Auto(Sampler):
     trials. Candidates come mostly from the whole space at first, and from near the best trials as the budget is spent.
     It works with any scheduler.
 
-    The choice stays if the budget is edited, and is made again if the space or `resource.max` is. Replayable.
-    A trial that reports NaN fails, and the model counts it as the worst.
+    Under `tunefork.optimize`, a function that turns out to give one result is searched as if there were no `resource`.
+    If it also takes under 10 ms, `tpe` chooses most of its trials after the 50th, since `gpEi` would take longer
+    than they do.
+
+    The choice stays if the budget is edited, and is made again if the space or `resource.max` is. Replayable, given the
+    same timings. A trial that reports NaN fails, and the model counts it as the worst.
     """
 
     def __init__(self, options: Options, spec: StudySpec) -> None:
         super().__init__(options, spec)
         self._name, self._reason = choose(spec)
         chosen: Any = CurveSearch(options, spec) if self._name == CURVES else build("sampler", {self._name: {}}, spec)
+        if spec.function_digest and self._name in (CURVES, "gpEi"):
+            for_results = _choose_for_results(spec)[0] if self._name == CURVES else self._name
+            chosen = FunctionSearch(options, spec, chosen, for_results)
+            if self._name == CURVES:
+                self._reason = f"the function may report steps; if it gives one result, {for_results} is used"
         self._chosen: Sampler = chosen
 
     def describe(self) -> str:
@@ -60,7 +70,7 @@ class Auto(Sampler):
 
 def choose(spec: StudySpec) -> tuple[str, str]:
     """The search, and the reason for it."""
-    trials, dimensions = _trials_afforded(spec), spec.space.dimensions
+    trials = _trials_afforded(spec)
     if trials and not spec.has_open_bounds and (size := spec.space.size(min(trials, MAX_GRID))):
         # A grid needs the whole space beforehand. Like it, `qmc` repeats no point.
         return "qmc" if spec.space.is_in_code else "grid", f"the budget covers all {size} points of the space"
@@ -75,6 +85,11 @@ def choose(spec: StudySpec) -> tuple[str, str]:
         return "gpEi", "there are several objectives, and the budget may be too small for a genetic search"
     if has_steps:
         return CURVES, f"each trial reports {spec.unit} by {spec.unit}"
+    return _choose_for_results(spec)
+
+
+def _choose_for_results(spec: StudySpec) -> tuple[str, str]:
+    dimensions = spec.space.dimensions
     choices = sum(isinstance(each, Choice) for each in dimensions)
     if 2 * choices > len(dimensions):
         return "tpe", f"{choices} of the {len(dimensions)} parameters are choices"

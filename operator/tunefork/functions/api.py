@@ -76,6 +76,7 @@ def optimize(
             "parallelism": here.default_parallelism(gpus) if parallelism is None and is_local else parallelism,
             "seed": seed,
             "reusePods": True,
+            "suspend": False,
             # Here they are only a folder. On a cluster they need storage, which the user must choose.
             "checkpoints": {"size": "10Gi"} if is_local else None,
         },

@@ -59,7 +59,7 @@ def run(call: Call, root: Path) -> Study:
         stack.enter_context(threadpool_limits(1))  # Leaves the cores to the trials.
         state = _Driver(call, folder).run(_environment(call.spec, path), lock)
     if state.outcome is None:
-        raise StudyFailed(f"{call.name} is suspended; call its `resume()`, and then make this call again")
+        raise StudyFailed(f"{call.name} is suspended; make this call again, without `suspend`")
     call.check_outcome(state)
     return Study(call.name, dir=root)
 

@@ -35,6 +35,8 @@ class PickledFunction:
         hasher = _Hasher()
         with _pickling(_DigestPickler(hasher)) as pickler:
             pickler.dump(function)
+        # About how many bytes it takes.
+        self.size = hasher.size
         self._sources = modules.own_sources(pickler.module_names)
         self._cells = {name: "".join(linecache.getlines(name)) for name in sorted(pickler.file_names)}
         self._main_objects = pickler.main_objects
@@ -56,10 +58,12 @@ class PickledFunction:
 class _Hasher(io.RawIOBase):
     def __init__(self) -> None:
         self.sha256 = hashlib.sha256()
+        self.size = 0
 
     def write(self, data: Buffer) -> int:
         view = pickle.PickleBuffer(data).raw()  # It may be in Fortran order.
         self.sha256.update(view)
+        self.size += len(view)
         return len(view)
 
 

@@ -92,7 +92,11 @@ def time_one_call(tuner: str, sampler: str, trials: int) -> dict[str, float]:
     run = TUNERS[tuner](sampler)
     began, cpu = time.perf_counter(), cpu_seconds()
     best = run(trials, tempfile.mkdtemp())
-    return {"ms": (time.perf_counter() - began) / trials * 1000, "cpu": (cpu_seconds() - cpu) / trials * 1000, "best": best}
+    return {
+        "ms": (time.perf_counter() - began) / trials * 1000,
+        "cpu": (cpu_seconds() - cpu) / trials * 1000,
+        "best": best,
+    }
 
 
 def measure(tuner: str, sampler: str, trials: int) -> dict[str, float]:

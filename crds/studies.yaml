@@ -338,9 +338,19 @@ spec:
                       It works with any scheduler.
 
 
-                      The choice stays if the budget is edited, and is made again if the space or `resource.max` is. Replayable.
+                      Under `tunefork.optimize`, a function that turns out to give one result is searched as if there were
+                      no `resource`.
 
-                      A trial that reports NaN fails, and the model counts it as the worst.'
+                      If it also takes under 10 ms, `tpe` chooses most of its trials after the 50th, since `gpEi` would take
+                      longer
+
+                      than they do.
+
+
+                      The choice stays if the budget is edited, and is made again if the space or `resource.max` is. Replayable,
+                      given the
+
+                      same timings. A trial that reports NaN fails, and the model counts it as the worst.'
                     type: object
                   carbs:
                     description: 'Searches near the trials that no cheaper trial beats, so it learns on cheap trials and moves

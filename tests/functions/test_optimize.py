@@ -9,6 +9,7 @@ import textwrap
 import pytest
 
 import tunefork
+from tests.docs.pages import blocks
 from tunefork.errors import SpecError
 
 X = {"x": {"float": {"low": -5, "high": 5}}}
@@ -200,3 +201,13 @@ def test_a_script_goes_on_after_ctrl_c_until_its_code_changes(tmp_path):
 
     (tmp_path / "helper.py").write_text("OFFSET = 1000")
     assert run().best().values["value"] > 1000
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("page", ["how-to/tune-a-function.md", "how-to/from-ray-tune.md"])
+def test_the_guides_run_as_written(page, tmp_path):
+    check = (
+        "assert {'Completed'} < {trial.state.value for trial in study.trials()} <= {'Completed', 'Paused', 'Pruned'}"
+    )
+    (tmp_path / "guide.py").write_text("\n".join([*blocks(page, "python"), check]))
+    subprocess.run([sys.executable, "guide.py"], check=True)

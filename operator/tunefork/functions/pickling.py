@@ -142,7 +142,7 @@ class _DigestPickler(_Pickler):
 
     def reducer_override(self, obj: Any) -> Any:
         if (torch := sys.modules.get("torch")) and isinstance(obj, torch.TypedStorage):  # Its pickle has its address.
-            data = torch.empty(0, dtype=torch.uint8).set_(obj.untyped().cpu()).numpy()
+            data = torch.empty(0, dtype=torch.uint8).set_(obj._untyped_storage.cpu()).numpy()
             return tuple, ([str(obj.dtype), data],)
         reduced = self.dispatch_table[TypeVar](obj) if type(obj) is TypeVar else super().reducer_override(obj)
         if isinstance(obj, type | TypeVar) and isinstance(reduced, tuple):

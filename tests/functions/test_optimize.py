@@ -43,6 +43,17 @@ def test_a_function_is_tuned_and_the_same_call_goes_on(capsys):
     assert tunefork.optimize(bowl(3), X, n_trials=1).name != study.name
 
 
+def test_a_space_may_be_written_in_the_function():
+    def function(trial):
+        x = trial.suggest_float("x", -5, 5)
+        trial.set_attribute("seen", dict(trial))
+        return (x - 2) ** 2 + (trial.suggest_int("extra", 1, 3) if x < 0 else 0)
+
+    tunefork.optimize(function, n_trials=4, parallelism=1, name="mine")
+    study = tunefork.optimize(function, n_trials=25, parallelism=1, name="mine")
+    assert study.best().params == {"x": pytest.approx(2, abs=0.1)} == study.best().attributes["seen"]
+
+
 def test_a_named_study_never_mixes_two_functions_or_spaces_unasked():
     tunefork.optimize(bowl(2), X, n_trials=2, name="mine")
     with pytest.raises(SpecError, match="different function"):

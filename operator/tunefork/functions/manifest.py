@@ -104,4 +104,4 @@ def what_differs(stored: StudySpec, spec: StudySpec) -> str | None:
     """What the engine would accept as an edit, though the user may not know that the study exists."""
     if stored.function_digest != spec.function_digest:
         return "function"
-    return "space" if spec.parameters and stored.parameters != spec.parameters else None
+    return "space" if stored.parameters != spec.parameters else None

@@ -77,7 +77,8 @@ def choose(spec: StudySpec) -> tuple[str, str]:
     has_steps = spec.resource is not None and spec.last_step != 1
     # Stopping early stretches a budget of steps over many more trials.
     most = spec.budget.trials if has_steps else trials
-    if most and most <= TINY_BUDGET and spec.warm_start is None:
+    # A function is often tried with a few trials first, and then continued by the same call with many.
+    if most and most <= TINY_BUDGET and spec.warm_start is None and not spec.function_digest:
         return "qmc", f"{most} trials are too few to learn from"
     if len(spec.objectives) > 1:
         if trials and trials >= GENETIC_BUDGET:

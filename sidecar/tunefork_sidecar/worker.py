@@ -353,7 +353,9 @@ class Worker:
         }
 
     def describe_in_study(self) -> Answer:
-        return {**self._describe(), **to_builtins(self._run.assignment.place), "order": self._run.state.order}
+        assignment = self._run.assignment
+        metrics = {"objectives": assignment.objectives, "constrained": assignment.constrained}
+        return {**self._describe(), **to_builtins(assignment.place), **metrics, "order": self._run.state.order}
 
     def _answer_next(self, answer: Answer) -> None:
         respond, self._next_responder = self._next_responder, None

@@ -66,3 +66,13 @@ def test_a_range_always_holds_the_users_own_value(name):
     for value in (0, 0.0, 1e-9, 0.05, 0.3, 0.5, 0.9, 0.999999, 1, 1.0, 1.5, 2, 3, 12, 100, 10**9):
         if found := search_range(name, value):
             assert build_space([Parameter.model_validate({"name": name, **found})]).check({name: value})
+
+
+def test_a_list_of_widths_is_tuned_whole_and_any_other_list_is_left_alone():
+    found = guess(shlex.split("train --hidden 64 32 --milestones 30 60 model.layers=[16,8] --lr 0.1 4"))
+    command = (
+        "train --hidden ${params.hidden} --milestones 30 60 model.layers=${params.model.layers} --lr ${params.lr} 4"
+    )
+    assert found.command == command.split()
+    assert found.given == {"hidden": [64, 32], "model.layers": [16, 8], "lr": 0.1}
+    assert found.parameters[0]["choice"] == [[32, 16], [64, 32], [128, 64]]

@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
+from tests.digits import EXAMPLES
 from tests.trainers.studies import copy_example
+from tunefork.spec.manifest import read_study
 
 
 @pytest.mark.extended
@@ -43,3 +45,16 @@ def test_a_plain_torchrun_trains_on_two_nodes_and_saves_each_ranks_shard(laptop)
     assert any(trial["parent"] is not None for trial in laptop.trials(name))
     assert {path.name for path in (laptop.folder / "model").iterdir()} == {"model.pt", "shuffler-0.pt", "shuffler-1.pt"}
     assert "rank 1 of 2 has trained epoch 9" in laptop.tunefork("logs", name, best["number"], "--rank", 1)
+
+
+@pytest.mark.parametrize(
+    "study", ["hydra", *(pytest.param(each, marks=pytest.mark.extended) for each in ("argparse", "config-file"))]
+)
+def test_a_program_gets_a_list_a_null_and_a_flag_in_its_own_way(laptop, capsys, study):
+    values = [1e-5, [64, 32], None, True]
+    names = [each["name"] for each in read_study(EXAMPLES / f"arguments/{study}.yaml")["spec"]["parameters"]]
+    point = dict(zip(names, values, strict=True))
+    name = copy_example(laptop, f"arguments/{study}.yaml", budget={"trials": 1}, enqueue=[point])
+    laptop.run()
+    runpy.run_path(str(EXAMPLES / "arguments/model.py"))["train"]([64, 32], 1e-5, None, True)
+    assert laptop.tunefork("logs", name, 0) == capsys.readouterr().out

@@ -13,7 +13,7 @@ from tunefork.engine.trial import Run, Trial
 from tunefork.errors import TuneforkError
 from tunefork.plugins import Steps, StudySpec
 from tunefork.results.source import Source
-from tunefork.spec.template import fixed_env
+from tunefork.spec.template import WANDB_CONFIG_VARIABLE, fixed_env
 from tunefork_sidecar import params_file, wire
 
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -92,6 +92,8 @@ def _notes(state: StudyState, run: Run, from_cluster: list[str]) -> list[str]:
         notes.append("the variables of the template's envFrom are not shown")
     if unused := [name for name in spec.unused_parameters if name in trial.params]:
         notes.append(f"the command does not pass {', '.join(unused)}, which only the trial client gives")
+    if any(each["name"] == WANDB_CONFIG_VARIABLE for each in spec.trainer_container.get("env") or []):
+        notes.append("outside a trial, wandb.config has only the values that the program itself gives it")
     if trial.parent is not None:
         notes.append(f"this trial began from trial {trial.parent}'s weights; `tunefork lineage` has its schedule")
     if spec.nodes > 1:

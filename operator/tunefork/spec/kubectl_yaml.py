@@ -18,21 +18,13 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _FLOAT = re.compile(r"[-+]?((\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?|\.(inf|Inf|nan|NaN))$")
 
 
-class _KubectlLoader(yaml.SafeLoader):
+class _Loader(yaml.SafeLoader):
     """Unlike PyYAML, kubectl reads 1e-4 as a number, and dates and 1:30 as strings."""
 
     yaml_implicit_resolvers = {
         first: [pair for pair in pairs if pair[0].removeprefix(_TAG) in ("bool", "null", "merge")]
         for first, pairs in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
-
-    def construct_sequence(self, node: Any, deep: bool = False) -> list[Any]:
-        # kubectl also reads y and n as booleans, which would silently change a choice.
-        items = super().construct_sequence(node, deep)
-        return [
-            item in "yY" if item in ("y", "Y", "n", "N") and child.style is None else item
-            for item, child in zip(items, node.value, strict=True)
-        ]
 
     def fetch_flow_collection_start(self, token_class: Any) -> None:
         # PyYAML's scanner takes quadratic time over brackets that only open.
@@ -51,8 +43,18 @@ class _KubectlLoader(yaml.SafeLoader):
         return node
 
 
-_KubectlLoader.add_implicit_resolver(_TAG + "int", _INT, list("-+0123456789"))
-_KubectlLoader.add_implicit_resolver(_TAG + "float", _FLOAT, list("-+0123456789."))
+_Loader.add_implicit_resolver(_TAG + "int", _INT, list("-+0123456789"))
+_Loader.add_implicit_resolver(_TAG + "float", _FLOAT, list("-+0123456789."))
+
+
+class _KubectlLoader(_Loader):
+    def construct_sequence(self, node: Any, deep: bool = False) -> list[Any]:
+        # kubectl also reads y and n as booleans, which would silently change a choice.
+        items = super().construct_sequence(node, deep)
+        return [
+            item in "yY" if item in ("y", "Y", "n", "N") and child.style is None else item
+            for item, child in zip(items, node.value, strict=True)
+        ]
 
 
 class _KubectlDumper(yaml.SafeDumper):
@@ -76,17 +78,18 @@ def to_yaml(document: object, *, inline: bool = False) -> str:
     return str(yaml.dump(document, Dumper=_KubectlDumper, default_flow_style=inline, **options))
 
 
-def read_documents(path: Path) -> list[dict[str, Any]]:
+def read_documents(path: Path, *, as_kubectl: bool = True) -> list[dict[str, Any]]:
+    """Without `as_kubectl`, y and n are strings, as they are to Python's tools."""
     with trying_to(f"read {path}", SpecError), path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise SpecError(f"{path} is larger than 1 MiB, which is the limit for a manifest")
-    return parse_documents(content, str(path))
+    return parse_documents(content, str(path), as_kubectl=as_kubectl)
 
 
-def parse_documents(content: bytes, path: str) -> list[dict[str, Any]]:
+def parse_documents(content: bytes, path: str, *, as_kubectl: bool = True) -> list[dict[str, Any]]:
     try:
-        documents = list(yaml.load_all(content, _KubectlLoader))
+        documents = list(yaml.load_all(content, _KubectlLoader if as_kubectl else _Loader))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"{path}, line {mark.line + 1}" if mark else path

@@ -50,6 +50,11 @@ def check_name(name: object) -> str:
     return name
 
 
+def name_from(text: str) -> str:
+    """A Study's name that is like the text."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:63].strip("-") or "study"
+
+
 def as_written(name: str, spec: StudySpec, written: dict[str, Any] | None) -> dict[str, Any]:
     """A Study with this spec, and fixed fields as in `written`. The API server would refuse another spelling later."""
     fields = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
@@ -78,4 +83,6 @@ def read_study(path: Path) -> dict[str, Any]:
 def kinds_of(documents: list[dict[str, Any]]) -> str:
     kinds = [ascii(each.get("kind"))[:40] for each in documents[:10]]
     hint = "; `tunefork import katib` converts an Experiment" if "'Experiment'" in kinds else ""
+    if any("parameters" in each and "kind" not in each for each in documents):
+        hint = "; `tunefork import wandb` converts a W&B sweep"
     return f"its kinds are: {', '.join(kinds) or 'none'}{hint}"

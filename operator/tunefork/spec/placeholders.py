@@ -9,12 +9,13 @@ To add one:
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from tunefork.errors import suggestion
 from tunefork.spec.model import FieldError
 from tunefork.spec.space import Choice, Dimension, Params, Space
 from tunefork.spec.values import as_text
+from tunefork_sidecar.params_file import to_json
 from tunefork_sidecar.wire import PARAMS_FILE, TRIAL_DIR, Value
 
 
@@ -30,6 +31,8 @@ PLACEHOLDER = re.compile(
     rf"\$\{{\s*({_KNOWN}|(?:params?|parameters?|flags?|trials?|trialParameters|trialSpec)\.[^}}]*)\}}"
 )
 PARAMS_FILE_NAME = "trial.paramsFile"
+# `${params.NAME:FORMAT}` is always one text, also for null and a list.
+_FORMATS: dict[str, Callable[[Value], str]] = {"json": to_json, "str": str, "repr": repr}
 _UNKNOWN_OF_STUDY = re.compile(rf"\$\{{\s*(?!(?:{_KNOWN})\}})study\.[^}}]*\}}?")
 _OF_STUDY = [name for name in run_values() if name.startswith("study.")]
 _DROPPABLE = re.compile(r"[^\s=$]+=\S*")
@@ -46,14 +49,22 @@ def check(text: str, space: Space, field: str, previous: str = "") -> None:
         raise FieldError(field, "a placeholder lacks its closing brace")
     known = {*run_values(), PARAMS_FILE_NAME, *(f"params.{name}" for name in space.by_name)}
     used = {name for name in PLACEHOLDER.findall(text) if not _is_flag(name)}
-    for placeholder in used - known:
-        raise FieldError(field, f"unknown placeholder ${{{placeholder}}}; {suggestion(placeholder, known)}")
+    for placeholder in (name for name in used if without_format(name) not in known):
+        has_bad_format = placeholder.startswith("params.") and placeholder.partition(":")[0] in known
+        advice = f"the formats are {', '.join(_FORMATS)}" if has_bad_format else suggestion(placeholder, known)
+        raise FieldError(field, f"unknown placeholder ${{{placeholder}}}; {advice}")
     if PARAMS_FILE_NAME in used:
         _check_nesting(space, field)
     is_droppable = len(used.difference(_OF_STUDY)) == 1 and (field.endswith(".value") or _DROPPABLE.fullmatch(text))
+    plain = set(map(without_format, used))
     for each in space.dimensions:
-        if f"params.{each.name}" in used and not is_droppable:
+        if f"params.{each.name}" in (plain if each.when else used) and not is_droppable:
             _check_optional(each, text, field, previous)
+
+
+def without_format(placeholder: str) -> str:
+    name, _, format = placeholder.partition(":")
+    return name if name.startswith("params.") and format in _FORMATS else placeholder
 
 
 def _check_optional(dimension: Dimension, text: str, field: str, previous: str) -> None:
@@ -150,13 +161,20 @@ def fill(text: str, values: Mapping[str, Value]) -> str | None:
     It is None if the text names a parameter that is inactive or null, or is only a flag that is not set.
     """
     pieces = PLACEHOLDER.split(text)
-    # A stored study may have a `${flag.*}` that is meant for its program.
-    filled = [values.get(name, f"${{{name}}}" if _is_flag(name) else None) for name in pieces[1::2]]
+    filled = [_value_of(name, values) for name in pieces[1::2]]
     if None in filled or (filled == [""] and _is_flag(pieces[1]) and PLACEHOLDER.fullmatch(text)):
         return None
     pieces[::2] = [_LITERAL_DOLLAR.sub(lambda match: match[1] or "$$", piece) for piece in pieces[::2]]
     pieces[1::2] = [escape(as_text(value)) for value in filled]
     return "".join(pieces)
+
+
+def _value_of(placeholder: str, values: Mapping[str, Value]) -> Value:
+    name = without_format(placeholder)
+    if name not in values:
+        # A stored study may have a `${flag.*}` that is meant for its program.
+        return f"${{{placeholder}}}" if _is_flag(placeholder) else None
+    return values[name] if name == placeholder else _FORMATS[placeholder.partition(":")[2]](values[name])
 
 
 def escape(text: str) -> str:

@@ -16,6 +16,8 @@ Container = dict[str, Any]
 
 # In a study that `tunefork.optimize` made, this variable holds the digest of the function.
 FUNCTION_VARIABLE = "TUNEFORK_FUNCTION"
+# With this variable, `wandb.config` has its values, and what is logged to W&B is reported.
+WANDB_CONFIG_VARIABLE = "TUNEFORK_WANDB_CONFIG"
 _FIELDS_WE_READ = ("command", "args", "env", "image", "name", "resources")
 
 
@@ -60,7 +62,9 @@ def unused_parameters(container: Container, space: Space) -> list[str]:
     switches = {name for each in space.dimensions for name in each.when}
     if placeholders.PARAMS_FILE_NAME in used:
         return []
-    passed = switches | {name.partition(".")[2] for name in used if name.startswith(("params.", "flag."))}
+    passed = switches | {
+        placeholders.without_format(name).partition(".")[2] for name in used if name.startswith(("params.", "flag."))
+    }
     return [name for name in space.by_name if name not in passed]
 
 

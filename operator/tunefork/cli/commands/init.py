@@ -18,7 +18,7 @@ from tunefork.errors import TuneforkError, trying_to
 from tunefork.json_schema import study_schema
 from tunefork.local.gpus import visible_gpus
 from tunefork.spec.kubectl_yaml import parse_documents, to_yaml
-from tunefork.spec.manifest import parse_manifest
+from tunefork.spec.manifest import name_from, parse_manifest
 
 # Options after the training command's first word belong to that command.
 SETTINGS = {"context_settings": {"allow_interspersed_args": False}}
@@ -77,7 +77,7 @@ def main(
     _check_folder(words, file)
     found = guess(words)
     direction = "maximize" if (_is_maximized(metric) if maximize is None else maximize) else "minimize"
-    name = re.sub(r"[^a-z0-9]+", "-", file.absolute().parent.name.lower())[:63].strip("-") or "study"
+    name = name_from(file.absolute().parent.name)
     objective = {"metric": metric, "direction": direction} | ({"score": "best"} if found.keeps_best else {})
     gpus = gpus_per_trial(words)
     parallelism = max(len(visible_gpus(os.environ)) // gpus, 1) if gpus else 1

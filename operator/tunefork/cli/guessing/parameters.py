@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from tunefork.cli.guessing.flags import Flag, read_flags
 from tunefork.cli.guessing.output_paths import Outputs, find_outputs
-from tunefork.cli.guessing.ranges import search_range
+from tunefork.cli.guessing.ranges import list_range, search_range
 
 # A longer flag would not fit in a parameter's name.
 MAX_NAME = 63
@@ -32,14 +33,14 @@ class Guess:
     keeps_best: str | None
     env: dict[str, str] = field(default_factory=dict)
     parameters: list[dict[str, object]] = field(default_factory=list)
-    given: dict[str, float] = field(default_factory=dict)
+    given: dict[str, float | list[int]] = field(default_factory=dict)
     epochs: int | None = None
 
 
 def guess(words: list[str]) -> Guess:
     if len(words) >= 3 and _SHELL_CALL.fullmatch(" ".join(words[:-1])):
         pieces = _SHELL_WORD.split(words[-1])
-        found = _read(pieces[1::2])
+        found = _read(pieces[1::2], in_shell=True)
         pieces[1::2] = found.command
         found.command = [*words[:-1], "".join(pieces)]
     else:
@@ -50,14 +51,26 @@ def guess(words: list[str]) -> Guess:
     return found
 
 
-def _read(words: list[str]) -> Guess:
+def _read(words: list[str], *, in_shell: bool = False) -> Guess:
     # Each evaluation is then one step, and the number of steps depends on the batch size.
     evaluates_by_steps = re.search(r"eval(uation)?[_-]strategy[ =]steps", " ".join(words))
     flags = list(read_flags(words))
     found = Guess(list(words), find_outputs(flags), _keeps_best_model(flags))
     values = dict(found.outputs.per_trial)
+    absorbed: set[int] = set()
     for flag in flags:
-        if not _NUMBER.fullmatch(flag.value) or flag.name in found.given or len(flag.name) > MAX_NAME:
+        if flag.name in found.given or len(flag.name) > MAX_NAME:
+            continue
+        if items := _list_of(flag, words):
+            # A list's placeholder becomes several arguments only if it is a whole argument of the template.
+            is_spread = not flag.value.startswith("[")
+            if (space := list_range(flag.snake_name, items)) and not in_shell:
+                found.parameters.append({"name": flag.name, **space})
+                found.given[flag.name] = list(map(int, items))
+                values[flag] = f"${{params.{flag.name}}}"
+                absorbed.update(range(flag.place + 1, flag.place + len(items)) if is_spread else ())
+            continue
+        if not _NUMBER.fullmatch(flag.value):
             continue
         value, plain = int(flag.value) if flag.value.lstrip("-").isdigit() else float(flag.value), flag.snake_name
         if _EPOCHS.fullmatch(plain.removeprefix("trainer_")) and value >= 1:
@@ -68,7 +81,18 @@ def _read(words: list[str]) -> Guess:
             values[flag] = f"${{params.{flag.name}}}"
     for flag, text in values.items():
         found.command[flag.place] = words[flag.place].removesuffix(flag.value) + text
+    found.command = [word for place, word in enumerate(found.command) if place not in absorbed]
     return found
+
+
+def _list_of(flag: Flag, words: list[str]) -> list[str]:
+    """The numbers in `--hidden 64 32` or `hidden=[64,32]`. It is empty for any other flag."""
+    if flag.value.startswith("[") and flag.value != words[flag.place]:
+        items = [item.strip() for item in flag.value.removeprefix("[").removesuffix("]").split(",")]
+        return items if all(map(_NUMBER.fullmatch, items)) else []
+    items = list(takewhile(_NUMBER.fullmatch, words[flag.place :]))
+    # A whole number after a fraction is more likely an argument of its own.
+    return items if len(items) > 1 and len({item.isdigit() for item in items}) == 1 else []
 
 
 def _keeps_best_model(flags: list[Flag]) -> str | None:

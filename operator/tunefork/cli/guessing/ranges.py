@@ -22,6 +22,17 @@ _LEFT_ALONE = re.compile(
 _TUNED = re.compile(r"warmup_(steps|updates|iters|epochs)|lora_rank|(train|device|gpu)_batch|min_samples")
 # These hardly matter, or follow from the learning rate.
 _SECOND_ORDER = re.compile(r"(^|_)((min|warmup|warmup_init|end|final)_lr|lr_(min|end))$")
+_WIDTH = r"hidden|embd|embed|width|units|channels|d_model|(^|_)dim$"
+
+
+def list_range(name: str, items: list[str]) -> Range | None:
+    """The widths of several layers are halved or doubled together. Any other list is not worth tuning."""
+    if not (re.search(rf"{_WIDTH}|(^|_)(layers|layer_sizes|dims)$", name) and all(map(str.isdigit, items))):
+        return None
+    widths = list(map(int, items))
+    if not all(map(_doubled, widths)):
+        return None
+    return {"choice": [[each // 2 for each in widths], widths, [each * 2 for each in widths]]}
 
 
 def search_range(name: str, value: float) -> Range | None:
@@ -90,7 +101,7 @@ _KINDS: list[tuple[str, Callable[[float], Range | None]]] = [
     (r"drop|prob$|(^|_)p$|mask_(ratio|rate)", _from_zero(0.5)),
     (r"batch|^(b|bs|bsz)$|lora_(r|rank|alpha)$", _powers_of_two),
     (r"warmup", _warmup),
-    (r"hidden|embd|embed|width|units|channels|d_model|(^|_)dim$", _doubled),
+    (_WIDTH, _doubled),
 ]
 
 

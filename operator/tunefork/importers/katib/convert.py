@@ -1,29 +1,18 @@
 """Converts a file of Experiments to Studies."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from tunefork.errors import SpecError
+from tunefork.importers.draft import Imported
 from tunefork.importers.katib import algorithms, job, kinds, metrics, pod, space
 from tunefork.importers.katib.draft import Draft, Json
 from tunefork.importers.katib.experiment import Experiment
-from tunefork.plugins.registry import check_algorithms
 from tunefork.spec.kubectl_yaml import read_documents
-from tunefork.spec.manifest import kinds_of, parse_manifest
+from tunefork.spec.manifest import kinds_of
 from tunefork.spec.model import parse
-from tunefork.spec.study import API_VERSION, StudySpec
 
 MAX_EXPERIMENTS = 100
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-
-
-@dataclass(frozen=True)
-class Imported:
-    """The converted Studies, and notes on how they differ from the Experiments."""
-
-    studies: list[Json]
-    # How they will behave differently from the Experiments.
-    notes: list[str]
 
 
 def import_file(path: Path) -> Imported:
@@ -95,15 +84,4 @@ def _add_counts(draft: Draft) -> None:
 def _study(draft: Draft) -> Json:
     metadata = draft.experiment.metadata.model_dump(exclude_defaults=True)
     metadata.get("annotations", {}).pop(_LAST_APPLIED, None)
-    order = [field.alias for field in StudySpec.model_fields.values()]
-    study = {
-        "apiVersion": API_VERSION,
-        "kind": "Study",
-        "metadata": {key: value for key, value in metadata.items() if value},
-        "spec": {key: draft.spec[key] for key in sorted(draft.spec, key=order.index)},
-    }
-    try:
-        check_algorithms(parse_manifest(study).spec)
-    except SpecError as error:
-        raise SpecError("\n".join(f"as a Study, {line}" for line in str(error).splitlines())) from None
-    return study
+    return draft.study(metadata)

@@ -1,7 +1,6 @@
 """Converts Katib's parameters."""
 
 import math
-import re
 
 from tunefork.errors import SpecError
 from tunefork.importers.katib.draft import Draft, Json
@@ -12,10 +11,7 @@ def add_parameters(draft: Draft, parameters: list[Parameter]) -> None:
     draft.spec["parameters"] = []
     for parameter in parameters:
         path = f"spec.parameters[{parameter.name}]"
-        name = re.sub(r"[^A-Za-z0-9_.-]", "_", parameter.name.lstrip("-"))
-        name = name if re.match(r"[A-Za-z_]", name) else f"_{name}"
-        if name != parameter.name:
-            draft.note(path, f"is now named {name}")
+        name = draft.parameter_name(parameter.name, path)
         draft.placeholders[parameter.name] = f"${{params.{name}}}"
         if parameter.parameter_type in ("double", "int"):
             kind = "float" if parameter.parameter_type == "double" else "int"
@@ -28,9 +24,7 @@ def add_parameters(draft: Draft, parameters: list[Parameter]) -> None:
 def _choices(draft: Draft, space: FeasibleSpace, path: str) -> list[str]:
     if not space.values or (space.min, space.max, space.step) != (None, None, None):
         raise SpecError(f"{path}: a discrete or categorical parameter takes a list, and no min, max or step")
-    choices = list(dict.fromkeys(space.values))
-    if len(choices) < len(space.values):
-        draft.note(path, "a value that is listed twice is no longer sampled more often")
+    choices = draft.distinct(space.values, path)
     if space.distribution not in ("uniform", "unknown"):
         draft.note(path, f"a list has no distribution, so {space.distribution} is dropped")
     return choices

@@ -1,0 +1,25 @@
+apiVersion: tunefork.dev/v1alpha1
+kind: Study
+metadata:
+  name: config-file
+spec:
+  objectives:
+    - {metric: val_accuracy, direction: maximize}
+  parameters:
+    - {name: optimizer.lr, float: {low: 1e-5, high: 1e-1, log: true}}
+    - {name: model.layers, choice: [[64], [64, 32], [128, 64, 32]]}
+    - {name: data.batch_size, choice: [null, 32]}
+    - {name: data.scale, choice: [true, false]}
+  resource: {unit: epoch, max: 9}
+  budget: {trials: 12}
+  parallelism: 2
+  sampler: {auto: {}}
+  scheduler: {auto: {}}
+  template:
+    spec:
+      containers:
+        - name: train
+          image: tunefork-arguments:0.1.0
+          command: [python, with_yaml.py, config.yaml, "${trial.paramsFile}"]
+          env:
+            - {name: OMP_NUM_THREADS, value: "1"}

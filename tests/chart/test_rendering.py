@@ -8,6 +8,7 @@ import subprocess
 from contextlib import ExitStack
 from itertools import takewhile
 
+import msgspec
 import pytest
 import yaml
 from prometheus_client import REGISTRY
@@ -20,12 +21,15 @@ from tunefork.operator.resources.names import MANAGED_BY
 from tunefork.operator.resources.teams import Team
 from tunefork.operator.settings import Settings
 from tunefork.spec.model import parse
+from tunefork.web.server.settings import Settings as WebSettings
+from tunefork.web.server.sign_in import GROUP_MEMBER, REAL_USER
 
 EVERYTHING = {
     "networkPolicy": {"enabled": True},
     "monitoring": {part: {"enabled": True} for part in ("serviceMonitor", "alertRules", "dashboard")},
 }
 EXTERNAL = {"existingSecret": "mine", "externalRedis": {"url": "rediss://redis.example:6379/2"}}
+PROXY_HEADERS = {"enabled": True, "signIn": "proxyHeaders"}
 
 
 def rendered(values=None, helm="clients", *flags):
@@ -87,6 +91,27 @@ def test_no_role_reads_a_secret(values):
 def test_results_are_open_to_those_named_and_never_to_every_google_account(helm, flags, readers, groups):
     bindings = of_kind(rendered({"resultReaders": readers}, helm, *flags), "RoleBinding", "ClusterRoleBinding")
     assert [one["name"] for each in bindings for one in each["subjects"] if one["kind"] == "Group"] == groups
+
+
+def test_the_page_may_only_list_namespaces_and_impersonate_those_named():
+    def its_rules(objects):
+        roles = [role for role in of_kind(objects, "Role", "ClusterRole") if "-web" in role["metadata"]["name"]]
+        return [(*rule["resources"], *rule["verbs"], rule.get("resourceNames")) for r in roles for rule in r["rules"]]
+
+    assert its_rules(rendered({"web": {"enabled": True}})) == [("namespaces", "list", None)]
+    web = {"impersonate": {"users": ["ada"], "secretName": "proxy"}, "pathPrefix": "/ml"}
+    web |= PROXY_HEADERS | {"ingress": {"enabled": True, "host": "tune.example"}}
+    objects = rendered({"web": web, "namespaces": ["a"], "networkPolicy": {"enabled": True}})
+    assert its_rules(objects) == [
+        ("users", "impersonate", ["ada", GROUP_MEMBER]),
+        (f"userextras/{REAL_USER}", "impersonate", None),
+    ]
+    named = {each["kind"]: each["spec"] for each in objects if "spec" in each and "-web" in each["metadata"]["name"]}
+    pod = named["Deployment"]["template"]
+    settings = msgspec.json.decode(pod["spec"]["containers"][0]["env"][0]["value"], type=WebSettings)
+    assert (settings.path_prefix, settings.namespaces, settings.impersonate.users) == ("/ml", ("a",), {"ada"})
+    assert named["Ingress"]["rules"][0]["http"]["paths"][0]["path"] == "/ml"
+    assert named["NetworkPolicy"]["podSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
 
 
 def test_a_second_redis_waits_for_the_volume_and_shares_no_open_file_with_the_first(tmp_path):
@@ -174,6 +199,8 @@ def test_alerts_and_panels_are_valid_queries_of_metrics_that_exist(tmp_path):
         (EXTERNAL | {"externalRedis": {"url": "redis://redis.example", "ca": "BEGIN CERTIFICATE"}}, "rediss://"),
         (EXTERNAL | {"externalRedis": {"url": "redis://redis.example", "users": "shared"}}, "trialUsername"),
         ({"resultReaders": ["engineers"]}, "resultReaders"),
+        ({"web": PROXY_HEADERS | {"impersonate": {"secretName": "proxy", "groups": ["system:masters"]}}}, "groups"),
+        ({"web": PROXY_HEADERS | {"impersonate": {"secretName": "proxy"}}}, "at least one of its users or groups"),
         ({"externalRedis": {"users": "shared"}}, "no url"),
     ],
 )

@@ -19,6 +19,7 @@ TOOLSETS = {
     "helm3": ["kubernetes-helm 3.*"],
     "prometheus": ["prometheus"],
     "object-store": ["seaweedfs", "rclone"],
+    "sign-in-proxy": ["oauth2-proxy"],
     "linters": ["actionlint", "lychee"],
     "clients": ["kubernetes-client 1.34.*", "kubernetes-helm 4.*"],
     "node": ["kubernetes-server 1.34.*", "kubernetes-node 1.34.*", "etcd", "coredns", "cni-plugins"],

@@ -1,21 +1,28 @@
 """Headless Chromium, which is installed from Debian on first use if it is not on PATH."""
 
 import os
+import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from playwright.sync_api import Browser, sync_playwright
 
 from tests.harness import tools
-from tests.harness.programs import run_program
+from tests.harness.programs import Argument, run_program
 
 
 @contextmanager
-def chromium() -> Iterator[Browser]:
-    path = shutil.which("chromium") or _install()
-    with sync_playwright() as playwright:
+def chromium(command_prefix: Sequence[Argument] = ()) -> Iterator[Browser]:
+    """A cluster's `command_prefix` puts the browser on that cluster's network."""
+    command = shlex.join(map(str, [*command_prefix, shutil.which("chromium") or _install()]))
+    with TemporaryDirectory() as folder, sync_playwright() as playwright:
+        path = Path(folder, "chromium")
+        path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        path.chmod(0o700)
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
 

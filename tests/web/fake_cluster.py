@@ -39,7 +39,11 @@ class FakeCluster:
     def add(self, namespace, name, simulation, uid=None):
         uid = uid or f"{namespace}-{name}"
         metadata = {"namespace": namespace, "name": name, "uid": uid, "generation": 1, "resourceVersion": "1"}
-        results = {"namespace": "ops", "service": "tunefork", "tokenSecret": StudyRef(namespace, name, uid).token_secret}
+        results = {
+            "namespace": "ops",
+            "service": "tunefork",
+            "tokenSecret": StudyRef(namespace, name, uid).token_secret,
+        }
         status = {"phase": "Running", "observedGeneration": 1, "results": results, "leaderboard": [{"number": 1}]}
         self.logs[uid] = list(map(events.encode, simulation.log))
         self.studies[namespace, name] = study = {

@@ -10,14 +10,20 @@ write_credentials() {
     -addext basicConstraints=CA:FALSE -keyout api.key -out api.crt \
     -addext "subjectAltName=IP:$CONTROL_PLANE_IP,IP:10.96.0.1,DNS:kubernetes.default.svc" 2>/dev/null
   echo "$token,admin,admin,system:masters" >tokens.csv
-  # The API server reloads this file, so a test can add an identity provider to it.
-  echo '{"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AuthenticationConfiguration", "jwt": []}' >authentication.json
+  set_issuers "[]"
   cat >kubeconfig <<END
 {apiVersion: v1, kind: Config, current-context: harness,
  clusters: [{name: harness, cluster: {server: "https://$CONTROL_PLANE_IP:6443", certificate-authority: $STATE/ca.crt}}],
  users: [{name: admin, user: {token: "$token"}}],
  contexts: [{name: harness, context: {cluster: harness, user: admin}}]}
 END
+}
+
+# The API server reloads this file when it changes.
+set_issuers() {
+  echo '{"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AuthenticationConfiguration", "jwt": '"$1}" \
+    >"$STATE/authentication.new"
+  mv "$STATE/authentication.new" "$STATE/authentication.json"
 }
 
 api_server() {

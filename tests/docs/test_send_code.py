@@ -48,6 +48,7 @@ def test_a_script_reaches_a_result_in_a_stock_image_and_then_gets_a_library(clus
     (tmp_path / "requirements.txt").write_text("--no-index\n./extra-1-py3-none-any.whl\n")
     (tmp_path / "start.sh").write_text(next(each for each in blocks("how-to/send-code.md", "sh") if "pip" in each))
     (tmp_path / "train.py").write_text(f"import extra{TRAINER}")
-    trainer["command"], study["spec"]["budget"] = ["sh", "start.sh"], {"trials": 1, "failures": 1}
+    trainer["command"] = ["sh", "start.sh", *trainer["command"]]
+    study["spec"]["budget"] = {"trials": 1, "failures": 1}
     file.write_text(yaml.safe_dump(non_root(study)))
     assert "Succeeded" in team.tunefork("run", "study.yaml", "--restart", cwd=tmp_path).stdout

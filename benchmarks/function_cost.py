@@ -20,7 +20,7 @@ from pathlib import Path
 from benchmarks.isolation import ISOLATED, RAY_PYTHON
 
 NAMES = ("a", "b", "c", "d")
-# Ray Tune takes minutes for more. Its start is then a larger share than in a longer run, so it is left out.
+# Ray Tune would take minutes for more, so its cost at this size is used for every row.
 MAX_RAY_TRIALS = 100
 
 # From a number of trials and a folder to the best value.
@@ -131,8 +131,10 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     is_met = True
     for sampler in ("default", "random"):
+        totals = []
         for trials in options.trials:
             ours, theirs = compare(sampler, trials, options.repeats)
+            totals.append((trials, ours["ms"] * trials, theirs["ms"] * trials))
             is_met &= ours["ms"] <= theirs["ms"] and (ray is None or ours["ms"] <= ray / 2)
             of_ray = "" if ray is None else f"{ours['ms'] / ray:.2f} of {ray:.3g} ms"
             print(
@@ -140,6 +142,10 @@ def main() -> None:
                 f"| {of_ray} | {ours['cpu']:.3g} / {theirs['cpu']:.3g} | {ours['best']:.2g} / {theirs['best']:.2g} |",
                 flush=True,
             )
+        added, ours_more, theirs_more = (last - first for first, last in zip(totals[0], totals[-1], strict=True))
+        if added:
+            times = f"{ours_more / added:.3g} | {theirs_more / added:.3g} | {ours_more / theirs_more:.2f}"
+            print(f"| {sampler} | each one more | {times} | | | |")
     sys.exit(0 if is_met else 1)
 
 

@@ -18,8 +18,8 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A tab. An uncaught error, or anything that the page's own policy refuses, fails the test."""
-    tab, errors = browser.new_page(viewport={"width": 1300, "height": 2400}), []
+    """A tab with a touch screen. An uncaught error, or anything that the page's own policy refuses, fails the test."""
+    tab, errors = browser.new_page(viewport={"width": 1300, "height": 2400}, has_touch=True), []
     tab.set_default_timeout(60_000)
     tab.on("pageerror", lambda error: errors.append(error.stack))
     tab.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))

@@ -1,1 +1,5 @@
-"""Shows a study as a web page. `data` builds its JSON, `assets/` draws it, and `document` or `server` delivers it."""
+"""Shows studies as a web page.
+
+`feed` builds a study's JSON, and `server` or a report delivers it. `assets/` holds the page's script, which is built
+from the repository's `web/` folder.
+"""

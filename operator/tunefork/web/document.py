@@ -8,26 +8,23 @@ from string import Template
 
 import msgspec
 
-from tunefork.web.data import Json
-
-# They share one scope, in this order.
-_SCRIPTS = "text scales chart study figures forks parameters time overview table drawer view".split()  # noqa: SIM905
+from tunefork.web.rows import Json
 
 
 def report_page(data: Json) -> str:
     """The data is compressed and in Base64, so that no user's text can close its script element."""
-    return _page("report", "'none'", b64encode(gzip.compress(msgspec.json.encode(data), 6, mtime=0)).decode())
+    return _page("'none'", b64encode(gzip.compress(msgspec.json.encode(data), 6, mtime=0)).decode())
 
 
 def live_page() -> str:
-    return _page("live", "'self'", "")
+    return _page("'self'", "")
 
 
-def _page(entry_script: str, connect_src: str, data: str) -> str:
-    script, style = "\n".join(_asset(f"{name}.js") for name in [*_SCRIPTS, entry_script]), _asset("page.css")
+def _page(connect_src: str, data: str) -> str:
+    script, style = _asset("page.js"), _asset("page.css")
     policy = (
-        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
-        f"img-src data:; connect-src {connect_src}"
+        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; img-src data:; "
+        f"connect-src {connect_src}; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
     return Template(_asset("page.html")).substitute(policy=policy, style=style, script=script, data=data)
 

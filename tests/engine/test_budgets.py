@@ -175,3 +175,13 @@ def test_a_mended_grid_tries_again_the_points_that_failed():
     for trial in range(5, 11):
         driver.complete(trial, driver.state.trials[trial].params["x"])
     assert (driver.state.outcome.reason, driver.state.ranking.leaders(1)[0].params) == ("SpaceExhausted", {"x": 1})
+
+
+def test_with_finish_trials_a_spent_budget_starts_no_trial_and_stops_none():
+    driver = ManualDriver(budget={"duration": "10s", "finishTrials": True}, parallelism=2, resource={"max": 9})
+    driver.report(0, 1, 0.5)
+    driver.step(after=3600)
+    assert driver.states == ["Running", "Pruned"] and driver.state.runs[0].order is None
+    driver.report(0, 9, 0.1)
+    driver.exit(0)
+    assert driver.states == ["Completed", "Pruned"] and driver.state.outcome.succeeded

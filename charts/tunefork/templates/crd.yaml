@@ -283,6 +283,10 @@ spec:
                     maximum: 1000000000000000
                     minimum: 1
                     type: integer
+                  finishTrials:
+                    description: 'When steps, duration or gpuHours is spent, let the running trials go on to their end. They
+                      then use more than the budget. Default: false.'
+                    type: boolean
               parallelism:
                 description: 'How many trials run at once. It can be edited at any time. Default: 1.'
                 maximum: 1000

@@ -36,6 +36,14 @@ class StudyFailed(TuneforkError):
     """The study failed, or a local one was stopped before its end."""
 
 
+class NoResult(StudyFailed):
+    """The study ran to its end, but each of its trials was pruned, failed or broke a constraint."""
+
+    def __init__(self, message: str, study: str = "") -> None:
+        super().__init__(message)
+        self.study = study
+
+
 class StopStudy(Exception):
     """A callback of `optimize` raises it so that no new trial starts."""
 

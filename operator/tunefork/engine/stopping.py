@@ -47,7 +47,7 @@ def stop_all_runs(context: Context, ending: e.StudyEnded | None) -> None:
         if trial.is_outside_budget:
             if not context.is_suspended:
                 continue
-        elif ending and ending.succeeded and _is_finishing(state, trial, live):
+        elif ending and ending.succeeded and (_is_finishing(state, trial, live) or _may_finish(state, trial, ending)):
             continue
         elif ending and state.spec.checkpoints is None and trial.series.scored:
             context.move(trial, PRUNED, Reason.STUDY_ENDED, ending.message)
@@ -62,6 +62,12 @@ def stop_all_runs(context: Context, ending: e.StudyEnded | None) -> None:
             context.move(trial, PAUSED, Reason.STUDY_ENDED if ending else Reason.SUSPENDED)
         elif ending:
             context.move(trial, PRUNED, Reason.STUDY_ENDED, ending.message)
+
+
+def _may_finish(state: StudyState, trial: Trial, ending: e.StudyEnded) -> bool:
+    """Seeds that still wait for a worker will get none, so only a trial whose seeds have all begun can finish."""
+    has_begun = all(each.finished or (each.run and each.run.started_at is not None) for each in trial.replicates)
+    return state.spec.budget.finish_trials and ending.reason == "BudgetSpent" and has_begun
 
 
 def _is_finishing(state: StudyState, trial: Trial, live: list[Run]) -> bool:

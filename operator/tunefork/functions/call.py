@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tunefork.client.study import StopStudy, Study, StudyFailed
+from tunefork.client.study import NoResult, StopStudy, Study, StudyFailed
 from tunefork.engine.budget import trials_counted
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
@@ -78,7 +78,8 @@ class Call:
         message = state.outcome.message
         if (trial := state.failures.last) and (summary := message.partition(f". Trial {trial.number}: "))[1]:
             message = f"{summary[0]}. Trial {trial.number}, with {format_pairs(trial.params)}:\n{failure_text(trial)}"
-        raise StudyFailed(f"{self.name} failed: {message}")
+        message = f"{self.name} failed: {message}"
+        raise NoResult(message, self.name) if state.outcome.reason == "NoResult" else StudyFailed(message)
 
     def say_stopped(self, place: str) -> None:
         self.progress.say(f"Stopped. Make the same call to go on, or read it: tunefork.Study({self.name!r}, {place})")

@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Buffer, Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import IO, Any, TypeVar
 
@@ -92,6 +93,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, ModuleType):
             self._on_module(obj.__name__)
+            # cloudpickle knows only plain modules, and not those that import lazily, as `optuna.integration` does.
+            if type(obj) is not ModuleType and sys.modules.get(obj.__name__) is obj:
+                return import_module, (obj.__name__,)
         elif isinstance(obj, type | FunctionType):
             self._on_module(str(obj.__module__))
             if obj.__module__ == "__main__" and obj.__qualname__.isidentifier():

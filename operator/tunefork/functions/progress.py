@@ -18,12 +18,13 @@ REFRESH_SECONDS = 0.1
 # Of a function that often fails, only the first few failures are printed.
 MAX_FAILURES_SHOWN = 10
 _BAR = "{percentage:3.0f}%|{bar:20}| {elapsed}<{remaining}  {desc}"
+_RAISED = (Reason.EXIT_CODE, Reason.OUT_OF_MEMORY, Reason.FATAL)
 
 
 def failure_text(trial: Trial) -> str:
     """The traceback, if the function raised an exception."""
     tail = trial.runs[-1].tails.get(0, "") if trial.runs else ""
-    has_traceback = trial.reason in (Reason.EXIT_CODE, Reason.OUT_OF_MEMORY) and "Traceback (most recent" in tail
+    has_traceback = trial.reason in _RAISED and "Traceback (most recent" in tail
     return printable(tail.strip() if has_traceback else trial.message)
 
 

@@ -117,6 +117,9 @@ class Budget(Model):
     count, as with a DRA claim, state it in the template's annotation tunefork.dev/gpus."""
     failures: Count | None = None
     """Fail the study when this many trials have failed. If unset, it fails after a few failures in a row."""
+    finish_trials: bool = False
+    """When steps, duration or gpuHours is spent, let the running trials go on to their end. They then use more than
+    the budget."""
 
 
 class Checkpoints(Model):

@@ -41,6 +41,8 @@ class Objective:
         self._catch, self._gc_after_trial = catch, gc_after_trial
 
     def __call__(self, current: client.Trial) -> None:
+        if self._gc_after_trial:
+            gc.collect()  # Only now is nothing left that refers to the previous trial's objects.
         trial, returned, error = Trial(current, self), None, None
         try:
             returned = self.__wrapped__(trial)
@@ -61,9 +63,6 @@ class Objective:
         else:
             current.end("fatal", _summary(error))
             raise error
-        if self._gc_after_trial:
-            del error, returned
-            gc.collect()
 
     def _report_result(self, current: client.Trial, trial: Trial, returned: Any) -> None:
         given = returned if isinstance(returned, Sequence) else [returned]

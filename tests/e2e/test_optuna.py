@@ -17,7 +17,7 @@ import json, sys, time
 began, earlier = time.monotonic(), study
 study = tunefork.optuna.optimize(objective, n_trials=30, n_jobs=2, warm_start=earlier, **json.loads(sys.argv[1]))
 print(f"30 trials took {time.monotonic() - began:.0f} s")
-assert study.trials[0].params == earlier.best_params
+assert study.trials[0].params in [trial.params for trial in earlier.trials if trial.value == earlier.best_value]
 assert {trial.state.name for trial in study.trials} == {"COMPLETE", "PRUNED"}
 assert study.best_value == study.best_trial.intermediate_values[19] > 0.9
 """

@@ -28,6 +28,7 @@ OURS = {
     "auto-asha": {"sampler": {"auto": {}}, "scheduler": {"asha": {}}, "checkpoints": {"size": "1Gi"}},
     "auto-unscheduled": {"sampler": {"auto": {}}},
 }
+OURS["auto-in-code"] = OURS["auto"] | {"parameters": []}
 OURS |= dict.fromkeys(ABLATIONS, OURS["auto"])
 
 
@@ -56,6 +57,8 @@ def run_ours(fields: dict, task: Task, seed: int, setting: Setting, budget: floa
     }
 
     def train(params):
+        if fields.get("parameters") == []:
+            task.suggest(params)
         seconds, scores = task.train(params, seed)
         return [(each, {"score": score}) for each, score in zip(seconds.tolist(), scores.tolist(), strict=True)]
 

@@ -56,15 +56,7 @@ class Optuna:
 
     def ask(self):
         trial = self._study.ask()
-        for each in self._task.space.dimensions:
-            if not is_active(each, trial.params):
-                continue
-            if isinstance(each, Choice):
-                trial.suggest_categorical(each.name, each.choices)
-            elif each.whole:
-                trial.suggest_int(each.name, int(each.low), int(each.high), log=each.log)
-            else:
-                trial.suggest_float(each.name, each.low, each.high, log=each.log)
+        self._task.suggest(trial)
         return trial, trial.params
 
     def tell(self, trial, report: Report) -> bool:

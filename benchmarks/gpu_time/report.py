@@ -16,6 +16,7 @@ from benchmarks.gpu_time.task import Setting
 METHODS = {
     "auto": ("Tunefork `auto`", "#0b5fd0"),
     "auto-pruning": ("Tunefork `auto`, no checkpoints", "#4f9be8"),
+    "auto-in-code": ("Tunefork `auto`, with the space in code", None),
     "auto-unscheduled": ("`auto` sampler, no scheduler", None),
     "auto-asha": ("`auto` sampler with `asha`", None),
     "tpe-auto": ("`tpe` with the `auto` scheduler", None),
@@ -79,13 +80,14 @@ def print_leads(title: str, results: dict[str, Scores]) -> None:
 def print_ablations() -> None:
     """Each run is paired with that of the whole `auto` on the same seed."""
     whole, rows = {run["seed"]: run["ahead"] for run in store.read(store.path_of("real", "auto", Setting()))}, []
-    for method, ablation in ABLATIONS.items():
+    changes = {method: each.change for method, each in ABLATIONS.items()} | {"auto-in-code": "The space is in code"}
+    for method, change in changes.items():
         if runs := store.read(store.path_of("real", method, Setting())):
             for run in runs:
                 run["ahead"] = {budget: share / whole[run["seed"]][budget] for budget, share in run["ahead"].items()}
             ratios = Scores(runs)
             budgets = ", ".join(map(str, ratios.budgets))
-            rows.append([ablation.change, len(runs), budgets, f"{Estimate.from_logs(ratios.logs.mean(axis=1)):.2f}"])
+            rows.append([change, len(runs), budgets, f"{Estimate.from_logs(ratios.logs.mean(axis=1)):.2f}"])
     table("Ablations", ["Change", "Runs", "Budgets", "Score over `auto`'s"], rows)
 
 

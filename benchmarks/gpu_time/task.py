@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tunefork.plugins import Params, Space
+from tunefork.plugins import Choice, Params, Space
 from tunefork.spec.model import parse
 from tunefork.spec.parameters import Parameter
-from tunefork.spec.space import build_space
+from tunefork.spec.space import build_space, is_active
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,18 @@ class Task:
     @cached_property
     def _sorted_losses(self) -> np.ndarray:
         return np.sort(self.sign * self.finals)
+
+    def suggest(self, trial) -> None:
+        """Asks a trial of Optuna's or of ours for each active parameter."""
+        for each in self.space.dimensions:
+            if not is_active(each, trial.params):
+                continue
+            if isinstance(each, Choice):
+                trial.suggest_categorical(each.name, each.choices)
+            elif each.whole:
+                trial.suggest_int(each.name, int(each.low), int(each.high), log=each.log)
+            else:
+                trial.suggest_float(each.name, each.low, each.high, log=each.log)
 
     def share_ahead(self, score: float) -> float:
         """The share of random configurations that end strictly better. None counts as half of one, so it has a log."""

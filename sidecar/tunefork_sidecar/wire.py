@@ -132,6 +132,8 @@ class Offers(Struct, frozen=True):
     values: dict[str, Value] = {}
     # A user gave the values, so they are not fitted to the bounds of the call.
     enqueued: bool = False
+    # A number is drawn from this share of its range, in the middle.
+    share: float = 1.0
 
 
 class Assignment(Struct, frozen=True):

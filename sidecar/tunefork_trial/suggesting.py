@@ -21,6 +21,7 @@ class Suggesting:
         self._offers: dict[str, Any] = offers["values"]
         self._are_enqueued: bool = offers["enqueued"]
         self._draw_seed: int = offers["seed"]
+        self._draw_share: float = offers["share"]
         # The kind of each parameter that this process has asked for, and what it got.
         self._suggested: dict[str, tuple[str, Any]] = {}
 
@@ -59,7 +60,8 @@ class Suggesting:
         if name in self.params:
             return self.params[name]
         if name not in self._offers:
-            return distribution.draw(Random(f"{self._draw_seed} {name}").random())
+            unit = Random(f"{self._draw_seed} {name}").random()
+            return distribution.draw(unit if distribution.kind == "choice" else 0.5 + self._draw_share * (unit - 0.5))
         return (distribution.accept if self._are_enqueued else distribution.adapt)(self._offers[name])
 
     def _record(self, line: dict[str, Any]) -> None:

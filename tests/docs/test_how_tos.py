@@ -158,3 +158,19 @@ def test_a_trial_on_a_spot_node_resumes_after_its_pod_is_evicted(cluster, namesp
     why = team.tunefork("why", "spot", 0)
     assert "interrupted" in why.stdout
     assert "warning" not in why.stderr  # The client and the operator have the same version.
+
+
+@pytest.mark.extended
+def test_a_space_in_code_is_searched_and_then_narrowed_from_the_study(laptop):
+    page = "how-to/space-in-code.md"
+    (script,), (study,), (narrower,) = (blocks(page, each) for each in ("python", "yaml", "diff"))
+    (laptop.folder / "train.py").write_text(script)
+    for manifest in (study, patched(study, narrower)):
+        (laptop.folder / "study.yaml").write_text(manifest)
+        laptop.run()
+    points = [trial["params"] for trial in laptop.trials("toy")]
+    assert len(points) == 15 and points[0]["lr"] == 0.001
+    assert all(("momentum" in each) == (each["optimizer"] == "sgd") for each in points)
+    assert all(each.get("width1", 0) <= each["width0"] for each in points)
+    assert {each["optimizer"] for each in points[12:]} == {"adam"}
+    assert laptop.json("best", "toy")["attributes"]["weights"] > 0

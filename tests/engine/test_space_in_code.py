@@ -6,6 +6,8 @@ import pytest
 
 from tests.engine.driver import ManualDriver
 from tests.studies import UNIT_X, manifest, spec_of
+from tunefork.analysis.certainty import rerun_study
+from tunefork.analysis.diagnose import diagnose
 from tunefork.engine import events, snapshot
 from tunefork.engine.fold import replay
 from tunefork.engine.priors import priors_from
@@ -132,13 +134,14 @@ def test_seeds_that_get_different_values_fail_their_trial():
     assert "got both 1 and 2 for x" in driver.state.trials[0].message
 
 
-def test_enqueued_points_run_once_and_as_given():
+@pytest.mark.parametrize("declared", [{}, {"parameters": [{"name": "z", "choice": [None]}], "spaceInCode": True}])
+def test_enqueued_points_run_once_and_as_given(declared):
     points = [{"x": 0.25}, {"x": 7, "kind": "None"}, {"x": 0.25}, {"y": 1}]
 
     def objective(trial):
         return trial.suggest_float("x", 0, 1) + bool(trial.suggest_categorical("kind", [None, "a"]))
 
-    result = run(objective, enqueue=points, sampler={"tpe": {"startupTrials": 2}}, restart_every=3)
+    result = run(objective, enqueue=points, sampler={"tpe": {"startupTrials": 2}}, restart_every=3, **declared)
     values = [each.params["x"] for each in result.trials]
     assert values[:3] == [0.25, 7, 0.25] and all(0 <= each <= 1 and each != 0.25 for each in values[3:])
     assert result.trials[1].params["kind"] is None and not any(each.outside for each in result.trials)
@@ -197,6 +200,22 @@ def test_a_suggestion_that_cannot_be_used_fails_its_trial(second, message):
     assert list(driver.state.space.by_name) == ["x"]
 
 
+def test_a_branch_that_the_manifest_rules_out_is_no_longer_searched():
+    edits = [SimulatedEdit(12, {"parameters": [{"name": "model", "choice": [None]}]})]
+    result = run(branching, edits=edits, budget={"trials": 20})
+    assert any("depth" in trial.params for trial in result.state.trials)
+    assert not any("depth" in trial.offers for trial in result.state.trials[14:])
+
+
+def test_the_rerun_of_the_leaders_gets_their_values():
+    def objective(trial):
+        return trial["x"] + trial.suggest_float("y", 0, 1)
+
+    first = run(objective, parameters=UNIT_X)
+    again = simulate(rerun_study(first.state), lambda trial: [(1.0, {"loss": objective(trial)})])
+    assert again.trials[0].params == first.best.params and not again.state.warnings
+
+
 def test_a_grid_refuses_a_space_in_code():
     with pytest.raises(SpecError, match="grid: needs the whole space beforehand"):
         check_algorithms(spec_of(parameters=None, sampler={"grid": {}}))
@@ -209,5 +228,8 @@ def test_a_study_with_no_parameters_stops_if_its_trainer_only_prints():
     driver = ManualDriver(parameters=None)
     driver.complete(0, 1.0)
     assert "has no `parameters`, and trial 0 asked for none" in driver.state.outcome.message
-    result = run(lambda trial: 1.0, steps=8, sampler={"auto": {}}, scheduler={"auto": {}}, **CURVES)
+    result = run(
+        lambda trial: 1.0, steps=8, sampler={"auto": {}}, scheduler={"auto": {}}, budget={"trials": 30}, **CURVES
+    )
     assert result.succeeded and list(result.state.warnings) == ["NoParameters"]
+    assert not diagnose(result.state).importance

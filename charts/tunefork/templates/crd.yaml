@@ -212,6 +212,10 @@ spec:
                         null for a choice that has null.
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
+              spaceInCode:
+                description: 'Let enqueue and warmStart name parameters that are not declared, since the trainer asks for
+                  them in code. With no parameters, they always may. Default: false.'
+                type: boolean
               constraints:
                 description: Bounds on reported metrics, which the best trial must meet.
                 maxItems: 16

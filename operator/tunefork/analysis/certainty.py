@@ -105,20 +105,17 @@ def rerun_study(state: StudyState) -> dict[str, Any]:
             f"trial {outside.number} is one of the leaders, but its {outside.outside[0]} is outside the edited space; "
             f"edit `parameters` to include it again, and apply or run {state.name} first"
         )
-    if left := next((trial for trial in leaders if trial.outside), None):
-        raise TuneforkError(
-            f"trial {left.number} is one of the leaders, but an edit has left its {left.outside[0]} outside the "
-            "search space; widen that parameter again to rerun it"
-        )
     fields = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     for name in ("sampler", "scheduler", "warmStart", "confirmTop", "suspend"):
         fields.pop(name, None)
     fields["objectives"][0].pop("target", None)
     grown = {each.name: {"low": each.low, "high": each.high} for each in grown_ranges(state)}
-    for parameter in fields["parameters"]:
+    for parameter in fields.get("parameters", ()):
         if bounds := parameter.get("float") or parameter.get("int"):
             bounds.pop("open", None)
             bounds |= grown.get(parameter["name"], {})
+    if state.discovered:
+        fields["spaceInCode"] = True
     fields |= {
         "seed": (spec.seed + 1) % 2**53,
         "seeds": min(max(MIN_SEEDS, 4 * spec.seeds), 100),

@@ -52,6 +52,8 @@ class ObjectiveView:
     @cached_property
     def surrogate(self) -> Surrogate:
         require(len(self.trials), MIN_TRIALS, "have a score (forks do not count)")
+        if not self.state.space:
+            raise Inconclusive("no trial has asked for a parameter")
         if len(Cube(self.state.space).groups) > MAX_INPUTS:
             raise Inconclusive(f"there are more than {MAX_INPUTS} numeric parameters and choice values")
         return Surrogate(self.state.space, self.trials, self.ranks)

@@ -126,7 +126,7 @@ def _build[T](build: Callable[[StudySpec], T], state: StudyState) -> tuple[T, st
     if not state.discovered:
         return build(spec), None
     try:
-        return build(spec.with_space(with_discovered(spec.space.declared, state.discovered))), None
+        return build(spec.with_space(with_discovered(spec.space, state.discovered))), None
     except SpecError as error:
         return build(spec), str(error)
 

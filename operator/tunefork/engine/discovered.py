@@ -16,21 +16,21 @@ from tunefork_sidecar.wire import Distribution, Value
 MAX_PARENT_VALUES = 64
 
 
-def with_discovered(declared: Space, discovered: Mapping[str, Discovered]) -> Space:
+def with_discovered(space: Space, discovered: Mapping[str, Discovered]) -> Space:
     """The space of a study. A parameter that the Study declares hides a discovered one of the same name."""
+    declared = space.declared
     dimensions = dict(declared.by_name)
     for name, known in discovered.items():
         if name not in dimensions:
             dimensions[name] = dimension_of(name, known, _usable(known.when, dimensions))
     found = list(dimensions.values())[len(declared) :]
-    return CodeSpace(declared, found) if discovered or not declared else declared
+    return CodeSpace(declared, found) if discovered or space.is_in_code else declared
 
 
 def _usable(when: Mapping[str, list[Value]], earlier: Mapping[str, Dimension]) -> dict[str, list[Value]]:
     """An edit of the Study may have changed the parameters that a condition names."""
     parents = (earlier[name] for name in when if name in earlier and _can_be_parent(earlier[name]))
-    kept = {each.name: [each.snap(value) for value in when[each.name] if value in each] for each in parents}
-    return {name: values for name, values in kept.items() if values}
+    return {each.name: [each.snap(value) for value in when[each.name] if value in each] for each in parents}
 
 
 def dimension_of(name: str, known: Discovered, when: Mapping[str, Sequence[Value]]) -> Dimension:

@@ -124,7 +124,7 @@ def _revise(
     """Infers the conditions of these parameters again, and logs whatever has changed."""
     state = context.state
     if to_infer:
-        space = with_discovered(state.space.declared, state.discovered | found)
+        space = with_discovered(state.space, state.discovered | found)
         trials, order = [trial for trial in state.trials if not trial.outside], list(space.by_name)
         for name in to_infer:
             asked = [trial.params for trial in trials if name in trial.params]

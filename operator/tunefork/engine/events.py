@@ -191,6 +191,8 @@ class TrialCreated(Event, frozen=True):
     confirms: int | None = None
     # The failed trial whose point this one tries again.
     retries: int | None = None
+    # See `Sampler.draw_share`.
+    draw_share: float = 1.0
 
 
 class TrialForked(Event, frozen=True):

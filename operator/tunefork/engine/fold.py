@@ -142,7 +142,7 @@ def _edited(state: StudyState, event: e.SpecEdited) -> None:
         state.first_current_worker = len(state.runs)
     state.versions.observe_edit(state.spec, edited, has_failed=bool(state.outcome and not state.outcome.succeeded))
     is_longer = revision.lengthens(state, changes)
-    if is_longer or "parameters" in changes.fields:
+    if is_longer or changes.space:
         revision.revise(state, edited, is_longer=is_longer)
     if changes.scoring - {"constraints"} and not is_longer:
         state.saved_states.clear()
@@ -237,7 +237,7 @@ def _new_trial(state: StudyState, event: e.TrialCreated) -> Trial:
     """A parameter that the Study does not declare is only offered to the trial, until its program asks for it."""
     source, declared = event.retries if event.confirms is None else event.confirms, state.space.declared.by_name
     own = {name: value for name, value in event.params.items() if name in declared or source is not None}
-    trial = Trial(state.spec, len(state.trials), own, event.seeds)
+    trial = Trial(state.spec, len(state.trials), own, event.seeds, draw_share=event.draw_share)
     if source is not None:
         trial.inherit_offers(state.trials[source])
     elif offers := {name: value for name, value in event.params.items() if name not in own}:
@@ -253,7 +253,7 @@ def _trial_forked(state: StudyState, event: e.TrialForked) -> None:
     child.inherit_offers(source.trial)
     child.parent, child.message = source.trial.number, event.why
     changed = {name for name, value in child.params.items() if source.trial.params.get(name) != value}
-    child.code = state.versions.code_of_fork(source.trial.code, changed)
+    child.code = state.versions.code_of_fork(source.trial.code, changed & state.spec.space.by_name.keys())
     child.step = child.first_step = int(source.step)
     child.replicates[0].resume_from, child.replicates[0].pace = source, inherited_pace(source)
     source.children.append(child)

@@ -6,7 +6,6 @@ but they get no more runs, and no scheduler compares with them. An edit can make
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from tunefork.engine.discovered import with_discovered
 from tunefork.engine.events import Discovered
@@ -48,7 +47,7 @@ def revise(state: StudyState, edited: StudySpec, *, is_longer: bool) -> None:
 def discover(state: StudyState, found: Mapping[str, Discovered]) -> None:
     old_space = state.space
     state.discovered |= found
-    state.space = with_discovered(old_space.declared, state.discovered)
+    state.space = with_discovered(old_space, state.discovered)
     state.sampling.stopped, state.sampling.error = False, None
     state.saved_states.clear()
     locate([*state.priors, *state.trials], state.space)
@@ -62,16 +61,14 @@ def tried_keys(space: Space, trial: Trial) -> list[PointKey]:
 
 def _keep_grown_bounds(state: StudyState, edited: Space) -> Space:
     """An open bound stays where it has grown to, unless the edit moved it, or put its limit short of that."""
-
-    def kept(new: Range) -> Range:
+    space = edited
+    for new in edited.dimensions:
         given, grown = state.spec.space.by_name.get(new.name), state.space.by_name.get(new.name)
-        if not (isinstance(given, Range) and isinstance(grown, Range)) or given.step != new.step:
-            return new
-        low = grown.low if new.low == given.low and grown.low >= new.limits[0] else new.low
-        high = grown.high if new.high == given.high and grown.high <= new.limits[1] else new.high
-        return replace(new, low=low, high=high)
-
-    return Space(kept(each) if isinstance(each, Range) else each for each in edited.dimensions)
+        if isinstance(new, Range) and isinstance(given, Range) and isinstance(grown, Range) and given.step == new.step:
+            low = grown.low if new.low == given.low and grown.low >= new.limits[0] else new.low
+            high = grown.high if new.high == given.high and grown.high <= new.limits[1] else new.high
+            space = space.with_bounds(new.name, low, high)
+    return space
 
 
 def locate(trials: Sequence[Trial], space: Space) -> None:

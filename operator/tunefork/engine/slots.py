@@ -112,8 +112,9 @@ def _sample(context: Context) -> bool:
     if context.sampler_refusal:
         context.emit(e.SamplerStopped(context.sampler_refusal[:MAX_MESSAGE]))
         return False
+    draw_share = float(context.sampler.draw_share)
     if not state.space:  # The trial draws each value that it asks for.
-        context.emit(e.TrialCreated({}, _seeds(context)))
+        context.emit(e.TrialCreated({}, _seeds(context), draw_share=draw_share))
         return True
     try:
         suggestion = context.sampler.suggest(
@@ -128,7 +129,7 @@ def _sample(context: Context) -> bool:
         cause = f"it suggested a bad {error.path}" if isinstance(error, FieldError) else type(error).__name__
         context.emit(e.SamplerStopped(f"{cause}: {error}"[:MAX_MESSAGE]))
         return False
-    context.emit(e.TrialCreated(params, _seeds(context), step_budget=steps))
+    context.emit(e.TrialCreated(params, _seeds(context), step_budget=steps, draw_share=draw_share))
     return True
 
 

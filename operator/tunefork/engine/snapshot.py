@@ -158,7 +158,7 @@ def _rebuild(contents: _Contents[Struct]) -> StudyState:
 
     state: StudyState = objects[0]
     state.first_spec = StudySpec.from_log(contents.first_spec)
-    state.space = with_discovered(state.first_spec.space.declared, state.discovered)
+    state.space = with_discovered(state.first_spec.space, state.discovered)
     state.standings = Standings(state.trials)
     state.saved_states = json.decode(contents.saved_states, type=dict[str, AlgorithmState])
     for bound in contents.bounds:

@@ -267,11 +267,12 @@ class Trial:
     rules: int = RULES
     first_step: int = 0
     revision: int = 0
-    # For a space in code: the values that its program gets if it asks, whether a user gave them, and the trial whose
-    # number seeds the draw of any other value, if not this one. See the module `discovery`.
+    # For a space in code: the values that its program gets if it asks, and whether a user gave them. Any other value is
+    # drawn, as it is for the trial `draws_as` if that is set. See the module `discovery`.
     offers: dict[str, Value] = field(default_factory=dict)
     is_enqueued: bool = False
     draws_as: int | None = None
+    draw_share: float = 1.0
     # After an edit: the parameters that keep it out of the space, and where samplers see it in spite of them.
     outside: tuple[str, ...] = ()
     nearest: dict[str, Value] | None = None
@@ -495,6 +496,7 @@ class Trial:
         unchanged = (name for name in source.offers if self.params.get(name) == source.params.get(name))
         self.offers, self.is_enqueued = {name: source.offers[name] for name in unchanged}, source.is_enqueued
         self.draws_as = source.number if source.draws_as is None else source.draws_as
+        self.draw_share = source.draw_share
 
     def _replay(self, spec: StudySpec, kept: dict[Replicate, list[Report]]) -> None:
         for each, reports in kept.items():

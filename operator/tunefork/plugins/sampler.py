@@ -26,6 +26,8 @@ class Sampler(Algorithm, ABC):
 
     # Whether it still works when `study.space` grows between calls.
     follows_open_bounds: bool = True
+    # In a space in code, a trial draws a parameter that is not known yet from this share of its range, in the middle.
+    draw_share: float = 1.0
 
     def continue_from(self, earlier: Self, study: StudyView) -> None:
         if self.follows_open_bounds:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 TEMPLATE_FIELDS = frozenset({"code", "metricsFrom", "template", "trainer"})
 # Any other field would change the meaning of the trials so far, so it is fixed once the study begins.
 EDITABLE = TEMPLATE_FIELDS.union(
-    {"actions", "parameters", "trialRetries"},
+    {"actions", "parameters", "spaceInCode", "trialRetries"},
     {"budget", "enqueue", "parallelism", "preload", "reusePods", "suspend", "trialTimeout", "ttlSecondsAfterFinished"},
 )
 # Of the fixed fields, these can still be corrected until a trial has a result. `resource.max` can always rise.
@@ -25,7 +25,8 @@ class Changes:
         self.template = self.fields & TEMPLATE_FIELDS
         self.scoring = self.fields & SCORING_FIELDS
         self.fixed = sorted(self.fields - EDITABLE)
-        self.needs_new_algorithms = bool(self.scoring) or "parameters" in self.fields
+        self.space = self.fields & {"parameters", "spaceInCode"}
+        self.needs_new_algorithms = bool(self.scoring or self.space)
         self.needs_new_workers = bool(self.template) or self.needs_new_algorithms
         self.raises_max = bool(old and old.unit == new.unit and 0 < (old.last_step or 0) < (new.last_step or 0))
 

@@ -206,6 +206,9 @@ class StudySpec(Model):
     parameters: Annotated[list[Parameter], Field(max_length=MAX_PARAMETERS)] = []
     """The hyperparameters to tune. They can be edited at any time, and the study keeps its trials. Leave out those
     that the trainer asks for with suggest_float, suggest_int or suggest_categorical."""
+    space_in_code: bool = False
+    """Let enqueue and warmStart name parameters that are not declared, since the trainer asks for them in code. With
+    no parameters, they always may."""
     constraints: Annotated[list[Constraint], Field(max_length=16)] = []
     """Bounds on reported metrics, which the best trial must meet."""
     resource: Resource | None = None
@@ -309,7 +312,8 @@ class StudySpec(Model):
 
     @cached_property
     def space(self) -> Space:
-        return build_space(self.parameters) if self.parameters else CodeSpace(Space(()))
+        declared = build_space(self.parameters)
+        return CodeSpace(declared) if self.space_in_code or not self.parameters else declared
 
     @cached_property
     def metrics(self) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from tunefork_trial.suggesting import Suggesting
 
 class Trial(Suggesting):
     def __init__(self, seed=0, params=(), **offers):
-        super().__init__({"seed": seed, "values": offers, "enqueued": False})
+        super().__init__({"seed": seed, "values": offers, "enqueued": False, "share": 1})
         self.params, self.lines = dict(params), []
 
     def _record(self, line):

@@ -75,7 +75,8 @@ def _advice(view: ObjectiveView, dimension: Range, side: int, end: str) -> str |
         return None  # The bound is simply the end of the Pareto front.
     if wider == bound:
         return f"if {name} can go beyond {format_value(bound)}, widen its `{end}`. If not, make it a constant."
-    first = view.spec.space.by_name[name]
+    if (first := view.spec.space.by_name.get(name)) is None:
+        return f"move the `{end}` of {name} to {format_value(wider)} where the trainer asks for it, if it allows that."
     assert isinstance(first, Range)
     field = f"{end}: {format_value(wider)}"
     if (first.low, first.high)[side] != bound:  # The range has grown already, as far as `open` lets it.

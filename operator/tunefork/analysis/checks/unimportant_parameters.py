@@ -93,12 +93,13 @@ def _finding(views: list[ObjectiveView], name: str, until: str) -> Finding:
     exceptions = ["it acts only later, as a regulariser may"] * bool(until)
     exceptions += [f"it affects {each.metric}" for each in first.spec.constraints]
     unless = f"unless {' or '.join(exceptions)}, " if exceptions else ""
+    source = "`parameters`" if name in first.spec.space.by_name else "the trainer's calls of `suggest_*`"
     return Finding(
         NAME,
         f"{name} makes almost no difference{until}",
         f"In {len(tried)} trials, a model of the parameters explains {explained}, and its prediction barely changes "
         f"over the whole range of {name}, both for the best trials and for the rest.",
-        f"{unless}remove {name} from `parameters`, and use the best trial's {as_text(tried[0].params[name])}. "
+        f"{unless}remove {name} from {source}, and use the best trial's {as_text(tried[0].params[name])}. "
         "If you expected it to matter, check that the trainer reads it.",
         parameter=name,
     )

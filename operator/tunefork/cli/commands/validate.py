@@ -42,16 +42,20 @@ def main(
 
 def _check_parameters(spec: StudySpec, file: Path) -> list[str]:
     """Refuses a parameter that cannot reach the program. If that is not certain, it returns a note."""
-    if not (unused := spec.unused_parameters):
+    unused, container = spec.unused_parameters, spec.trainer_container
+    if spec.parameters and not unused:
         return []
-    problem, container = f"no placeholder passes {', '.join(unused)}", spec.trainer_container
+    problem = f"no placeholder passes {', '.join(unused)}"
     with contextlib.chdir(file.parent):
-        if cannot_use_client([*container["command"], *(container.get("args") or [])]):
-            raise SpecError(
-                f"spec.template: {problem}, and the program does not use the tunefork_trial client, so the values "
-                f"tried would have no effect; put ${{params.{unused[0]}}} in its command, args or env"
-            )
-    return [f"{problem}, so the trainer must use the tunefork_trial client"]
+        only_prints = cannot_use_client([*container["command"], *(container.get("args") or [])])
+    if only_prints and unused:
+        raise SpecError(
+            f"spec.template: {problem}, and the program does not use the tunefork_trial client, so the values "
+            f"tried would have no effect; put ${{params.{unused[0]}}} in its command, args or env"
+        )
+    if only_prints:
+        raise SpecError("spec.parameters: is required, unless the program asks the tunefork_trial client for them")
+    return [f"{problem if unused else 'there are no parameters'}, so the trainer must use the tunefork_trial client"]
 
 
 def _first_pod(manifest: Manifest) -> str:

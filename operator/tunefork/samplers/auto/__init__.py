@@ -50,6 +50,7 @@ class Auto(Sampler):
             if self._name == CURVES:
                 self._reason = f"the function may report steps; if it gives one result, {for_results} is used"
         self._chosen: Sampler = chosen
+        self.draw_share = chosen.draw_share
 
     def describe(self) -> str:
         return f"{self._name}, because {self._reason}"

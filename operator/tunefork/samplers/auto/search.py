@@ -32,6 +32,8 @@ CROWDING_RADIUS, CROWDING_PENALTY = 0.13, 1.2
 class CurveSearch(Sampler):
     """Suggests the candidate with the lowest confidence bound on its final loss."""
 
+    draw_share = INNER
+
     def __init__(self, options: Options, spec: StudySpec) -> None:
         super().__init__(options, spec)
         self._forecaster = Forecaster(spec)

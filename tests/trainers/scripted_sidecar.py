@@ -11,7 +11,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from tests.trainers.versions import python_path
+from tunefork_sidecar import wire
 
 PROGRAM = Path(__file__).with_name("programs") / "habits.py"
 
@@ -68,6 +71,7 @@ class ScriptedSidecar:
             {"do": "train", "run": number, "number": number, "seed": 0}
             | {"params": {"framework": framework, "habits": habits, "folder": str(pod)}, "checkpointParams": {}}
             | {"step": resume.step if resume else 0, "checkpoint": resume and str(resume.checkpoint), "saving": True}
+            | {"attributes": {}, "offers": msgspec.to_builtins(wire.Offers())}
             | quiet
         )
         reports = []

@@ -1,6 +1,7 @@
 """Programs that were written for a W&B sweep, run unchanged with the real wandb and no network."""
 
 import json
+import os
 
 import pytest
 from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
@@ -12,6 +13,7 @@ from tunefork.importers.wandb.convert import import_sweep
 from tunefork.spec.kubectl_yaml import to_yaml
 from tunefork.spec.manifest import parse_manifest
 from tunefork_sidecar import wire
+from tunefork_trial.adapters.wandb_sweep import has_account
 
 SWEEP = {"name": "study", "program": "train.py", "method": "grid", "metric": {"name": "val.loss", "goal": "minimize"}}
 MACROS = ["args", "args_no_hyphens", "args_no_equals", "args_no_boolean_flags", "args_json"]
@@ -56,6 +58,17 @@ def test_the_program_gets_the_words_that_the_real_agent_gives(tmp_path, macro):
         words[1], expected = json.loads(words[1]), [json.loads(expected[0])]
     assert words == ["python", *expected, "7"]
     assert json.loads(wire.expand_variables(job.env["TUNEFORK_WANDB_CONFIG"], lambda name: "expanded")) == config
+
+
+@pytest.mark.parametrize(
+    ("server", "machine", "expected"),
+    [(None, "api.wandb.ai", True), (None, "example.com", False), ("http://wandb.test:8080", "wandb.test:8080", True)],
+)
+def test_a_saved_login_counts_as_an_account_only_for_its_server(tmp_path, monkeypatch, server, machine, expected):
+    monkeypatch.setattr(os, "environ", {"NETRC": str(tmp_path / "netrc"), "WANDB_CONFIG_DIR": str(tmp_path)})
+    (tmp_path / "netrc").write_text(f"machine {machine}\n  login user\n  password {'k' * 40}\n")
+    (tmp_path / "settings").write_text(f"[default]\nbase_url = {server}\n" if server else "")
+    assert has_account() is expected
 
 
 TRAINER = """

@@ -1,6 +1,7 @@
 """Finds a Study's manifest in a file, and checks it."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,7 +53,8 @@ def check_name(name: object) -> str:
 
 def name_from(text: str) -> str:
     """A Study's name that is like the text."""
-    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:63].strip("-") or "study"
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9]+", "-", plain.lower())[:63].strip("-") or "study"
 
 
 def as_written(name: str, spec: StudySpec, written: dict[str, Any] | None) -> dict[str, Any]:

@@ -115,7 +115,7 @@ class _Agent:
         folder = tempfile.mkdtemp(prefix="wandb-", dir=Path(os.environ["TUNEFORK_SOCKET"]).parent)
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         self._settings["sweep_param_path"] = os.environ["WANDB_SWEEP_PARAM_PATH"] = _write_config(folder)
-        if (mode or _setting("mode")) in _WITHOUT_SERVER or self._has_given_key or _has_account():
+        if (mode or _setting("mode")) in _WITHOUT_SERVER or self._has_given_key or has_account():
             return
         self._settings["mode"] = os.environ["WANDB_MODE"] = "offline"
         for name in ("WANDB_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
@@ -172,7 +172,7 @@ def _setting(name: str) -> str | None:
     return os.environ.get(f"WANDB_{name.upper()}") or files.get("default", name, fallback=None)
 
 
-def _has_account() -> bool:
+def has_account() -> bool:
     """This asks no server. `wandb.login` would, and the arguments that keep it from prompting differ by version."""
     if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
         return True

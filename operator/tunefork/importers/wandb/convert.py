@@ -42,10 +42,16 @@ def import_sweep(path: Path, image: str | None = None) -> Imported:
         _add_pruning(draft, _parse(draft, EarlyTerminate, sweep.early_terminate, "early_terminate"))
     container = {"name": "train", "image": image or sweep.docker_image_uri or "your-image"}
     draft.spec["template"] = {"spec": {"containers": [container | command.trainer(draft, sweep, config)]}}
-    folder = Path.cwd() if path == Path("/dev/stdin") else path.absolute().parent
     annotations = sweep.description and {"kubernetes.io/description": sweep.description}
-    study = draft.study({"name": name_from(sweep.name or folder.name), "annotations": annotations})
+    study = draft.study({"name": name_from(sweep.name or _unnamed(path)), "annotations": annotations})
     return Imported([study], list(dict.fromkeys(draft.notes)))
+
+
+def _unnamed(path: Path) -> str:
+    """Two sweeps of one folder must not get one name, or the second would be taken for an edit of the first."""
+    if path == Path("/dev/stdin"):
+        return Path.cwd().name
+    return f"{path.absolute().parent.name[:30]}-{path.stem}"
 
 
 def _parse[M: Model](draft: Draft, model: type[M], given: dict[Any, Any], path: str) -> M:

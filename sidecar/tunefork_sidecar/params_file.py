@@ -21,6 +21,9 @@ def nested(params: Mapping[str, Value]) -> dict[str, Any]:
     root: dict[str, Any] = {}
     for name, value in params.items():
         *parents, last = name.split(".")
+        # A Study cannot declare both `a` and `a.b`, but a program may suggest them.
+        if any(".".join(parents[: depth + 1]) in params for depth in range(len(parents))):
+            parents, last = [], name
         level = root
         for parent in parents:
             level = level.setdefault(parent, {})

@@ -27,7 +27,7 @@ def convert(folder, **fields):
 @pytest.fixture
 def sweep(laptop):
     """Runs a sweep's program as a user with no account, on a machine with no network."""
-    laptop.prefix = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    laptop.prefix = ["unshare", "--net", "--map-root-user"]
     laptop.env = {name: value for name, value in laptop.env.items() if not name.startswith("WANDB_")}
     laptop.env |= {"HOME": str(laptop.folder / "home"), "WANDB_ERROR_REPORTING": "false"}
     (laptop.folder / "home").mkdir()

@@ -45,6 +45,6 @@ def test_each_trial_reads_its_own_file_and_its_values_are_shown(laptop):
     assert [line.split()[4] for line in ask("trials").splitlines()[1:4]] == cells
     assert "model.shape=[64,32]" in ask("why", "0")
     ask("diagnose")
-    assert json.loads(ask("report", "-o", "json"))["parameters"][0]["choices"] == cells
+    assert json.loads(ask("report", "-o", "json"))["parameters"][0]["choices"] == CHOICES
     again = subprocess.check_output(ask("best", "--command"), shell=True, cwd=laptop.folder, env=laptop.env, text=True)
     assert json.loads(again.removeprefix("config")) == {"model": {"shape": None, "lr": 1e-5}}

@@ -56,7 +56,7 @@ def format_cell(params: Mapping[str, Value], name: str) -> str:
 
 
 def as_scalar(value: Value) -> Value:
-    """For a cell of a CSV file or a label on the page: null, a list or a mapping becomes its JSON."""
+    """For a cell of a CSV file: null, a list or a mapping becomes its JSON."""
     return value if is_scalar(value) else as_text(value)
 
 

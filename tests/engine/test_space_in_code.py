@@ -1,6 +1,7 @@
 """A search space that trials discover by calling `suggest_*`."""
 
 import math
+from random import Random
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.studies import UNIT_X, manifest, spec_of
 from tunefork.analysis.certainty import rerun_study
 from tunefork.analysis.diagnose import diagnose
 from tunefork.engine import events, snapshot
+from tunefork.engine.engine import Engine
 from tunefork.engine.fold import replay
 from tunefork.engine.priors import priors_from
 from tunefork.errors import SpecError
@@ -233,3 +235,30 @@ def test_a_study_with_no_parameters_stops_if_its_trainer_only_prints():
     )
     assert result.succeeded and list(result.state.warnings) == ["NoParameters"]
     assert not diagnose(result.state).importance
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(each, marks=pytest.mark.extended) for each in range(1, 24))])
+def test_no_order_of_calls_evictions_and_restarts_changes_a_value(seed):
+    rng, given = Random(seed), {}
+    sampler = ["tpe", "auto", "cmaes", "nsga2", "qmc", "gpEi"][seed % 6]
+    scheduler = [{"asha": {"promote": True}}, {"auto": {}}, {"pbt": {}}, {"hyperband": {}}][seed % 4]
+    spec = {"sampler": {sampler: {}}, "scheduler": scheduler, "parallelism": 4, "budget": {"trials": 16}, **CURVES}
+    driver = ManualDriver(parameters=None, enqueue=[{"depth": 20}, {"model": None}], **spec)
+    while not driver.state.outcome:
+        live = rng.choice([each for each in driver.state.live.values() if not each.is_held])
+        number, step, chance = live.trial.number, int(live.step) + 1, rng.random()
+        if chance < 0.03:
+            driver.evict(number)
+        elif chance < 0.06:
+            driver.state, _ = snapshot.restore(snapshot.take(replay(driver.log), 1), 1)
+            driver.engine = Engine(driver.state)
+        elif live.order or step > 8:
+            driver.exit(number)
+        else:
+            loss = ask(driver, number, branching)
+            if step > 3:
+                loss += ask(driver, number, lambda trial: trial.suggest_float("late", 0, 1))
+            assert given.setdefault((number, step > 3), loss) == loss
+            driver.report(number, step, loss + 1 / step, save=True)
+    assert driver.state.outcome.succeeded and set(driver.state.warnings) <= {"NotAskedFor"}
+    assert all(("late" in each.params) >= (each.reached > max(each.first_step, 3)) for each in driver.state.trials)

@@ -34,6 +34,8 @@ def __getattr__(name: str) -> Any:
         return getattr(import_module(_ELSEWHERE[name]), name)
     if name == "optimize":  # It is not in `__all__`, since it needs an extra.
         return import_module("tunefork.functions.api").optimize
+    if name == "optuna":
+        return import_module("tunefork.optuna")
     if name == "__all__":
         return [*_ELSEWHERE, *import_module("tunefork.plugins").__all__]
     if name[0].isupper() and name in (plugins := import_module("tunefork.plugins")).__all__:

@@ -58,6 +58,8 @@ def test_an_objective_gets_what_it_would_from_optuna_and_the_study_reads_as_optu
     assert optuna.visualization.plot_intermediate_values(study).data
     with pytest.raises(NotImplementedError, match="does not support"):
         study.ask()
+    with pytest.raises(NotImplementedError, match="does not support"):
+        study.set_user_attr("dataset", "digits")
 
 
 def test_should_prune_is_advice_and_the_value_is_what_is_returned():

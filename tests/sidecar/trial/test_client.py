@@ -202,7 +202,12 @@ def test_a_rank_that_comes_after_rank_0_has_gone_on_alone_is_told_what_to_pass(s
 
 
 # The modules that a program asks for by name, and what each may import.
-FRAMEWORKS = {"huggingface": {"transformers"}, "lightning": {"lightning", "torch"}, "lightning_loops": {"torch"}}
+FRAMEWORKS = {
+    "huggingface": {"transformers"},
+    "lightning": {"lightning", "torch"},
+    "lightning_loops": {"torch"},
+    "optuna": {"optuna"},
+}
 
 
 @pytest.mark.parametrize("path", sorted(Path(tunefork_trial.__file__).parent.glob("*.py")), ids=lambda path: path.name)

@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 
 # When a library has been imported, the function `adapt` of each of its adapters is called with it, in this order.
 # That may be in the server of preloaded modules, so `adapt` only wraps functions, and does not look at the trial.
-ADAPTERS: "dict[str, list[str]]" = {"wandb": ["tunefork_trial.adapters.wandb_sweep"]}
+ADAPTERS = {
+    "mlflow": ["tunefork_trial.adapters.mlflow_outages", "tunefork_trial.adapters.mlflow_runs"],
+    "wandb": ["tunefork_trial.adapters.wandb_runs", "tunefork_trial.adapters.wandb_sweep"],
+}
 
 
 def watch_imports() -> None:

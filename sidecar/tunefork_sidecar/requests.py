@@ -25,6 +25,9 @@ class Hello(_Request):
 class Describe(_Request):
     """Asks which trial is running. Any process may ask, and printed metrics are still read."""
 
+    # The answer says how many runs the program has begun in each tracker. This one is counted afterwards.
+    begins_run: Literal["mlflow", "wandb"] | None = None
+
 
 class StepMetrics(_Request):
     """The fields that a Note and a Report share."""

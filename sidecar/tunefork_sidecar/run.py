@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct, to_builtins, field
 from msgspec.structs import replace
 
 from tunefork_sidecar import requests, wire
@@ -55,6 +55,8 @@ class RunState(Struct):
     preload_notice: str | None = None
     is_prune_advised: bool = False
     outcome: tuple[wire.Outcome, str] | None = None
+    # How many runs the program has begun in each tracker.
+    tracker_runs: dict[str, int] = {}
     ended: bool = False
     pending: PendingUpdate = field(default_factory=PendingUpdate)
 
@@ -109,6 +111,12 @@ class Run:
                 self.fail(f"it printed {self.assignment.unit} {item.step:g}, but steps must be 0 to {wire.MAX_STEP:g}")
             else:
                 self._send(self._new_report(item.step, wire.finite(item.metrics), counted=item.counted))
+
+    def describe(self, request: requests.Describe) -> Answer:
+        state, begun = self.state, self.state.tracker_runs
+        if request.begins_run:
+            state.tracker_runs = begun | {request.begins_run: begun.get(request.begins_run, 0) + 1}
+        return {**to_builtins(self.assignment.place), "order": state.order, "trackerRuns": begun}
 
     def fail(self, problem: str) -> None:
         """Fails the run because of something that the trainer printed or sent."""

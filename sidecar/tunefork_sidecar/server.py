@@ -74,7 +74,7 @@ class ClientServer:
             if isinstance(request, requests.Meet):
                 self._barrier.arrive(transport, request)
             elif isinstance(request, requests.Describe):
-                respond(self._worker.describe_in_study())
+                respond(self._worker.describe_in_study(request))
             elif isinstance(request, requests.Update):
                 self._worker.on_update(request)
             elif isinstance(request, requests.Hello) or self._may_report(transport):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 
 from tunefork_sidecar import requests, wire
 from tunefork_sidecar.checkpoints import Checkpoints
@@ -352,10 +352,10 @@ class Worker:
             **self._run.quiet_period(),
         }
 
-    def describe_in_study(self) -> Answer:
+    def describe_in_study(self, request: requests.Describe) -> Answer:
         assignment = self._run.assignment
         metrics = {"objectives": assignment.objectives, "constrained": assignment.constrained}
-        return {**self._describe(), **to_builtins(assignment.place), **metrics, "order": self._run.state.order}
+        return self._describe() | metrics | self._run.describe(request)
 
     def _answer_next(self, answer: Answer) -> None:
         respond, self._next_responder = self._next_responder, None

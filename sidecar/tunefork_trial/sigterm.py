@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-import signal
-import threading
-from typing import Any
+
+from tunefork_trial.ending import replace_sigterm_action, sigterm_action
 
 
 class DeferredSigterm:
@@ -20,11 +19,7 @@ class DeferredSigterm:
         self.received = True
 
     def catch(self) -> None:
-        self._replace(signal.SIG_DFL, self._handle)
+        replace_sigterm_action(sigterm_action(), self._handle)
 
     def release(self) -> None:
-        self._replace(self._handle, signal.SIG_DFL)
-
-    def _replace(self, old: Any, new: Any) -> None:
-        if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == old:
-            signal.signal(signal.SIGTERM, new)
+        replace_sigterm_action(self._handle, sigterm_action())

@@ -11,6 +11,7 @@ from typing import Any, Iterator, Literal, Mapping, SupportsFloat
 
 from tunefork_trial.attributes import checked_attribute
 from tunefork_trial.channel import HELLO, Channel
+from tunefork_trial.ending import callback_count, end_trial
 from tunefork_trial.learning_rate import scale_learning_rate
 from tunefork_trial.ranks import BETWEEN_TRIALS, RankGroup, rank_and_world_size
 from tunefork_trial.saving import Save, write_checkpoint
@@ -182,9 +183,11 @@ def trials() -> Iterator[Trial]:
     """Yields this process's trials: several if the Study has `reusePods: true`, and otherwise one."""
     global _current, _is_looping
     trial, _is_looping = current_trial(), True
+    earlier_callbacks = callback_count()
     try:
         while True:
             yield trial
+            end_trial("failed" if trial._error else "finished", keep=earlier_callbacks)
             sys.stdout.flush()
             sys.stderr.flush()
             answer = trial._next()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 
 from tunefork_trial.ending import replace_sigterm_action, sigterm_action
 
@@ -19,7 +20,8 @@ class DeferredSigterm:
         self.received = True
 
     def catch(self) -> None:
-        replace_sigterm_action(sigterm_action(), self._handle)
+        for usual in (signal.SIG_DFL, sigterm_action()):
+            replace_sigterm_action(usual, self._handle)
 
     def release(self) -> None:
         replace_sigterm_action(self._handle, sigterm_action())

@@ -45,6 +45,7 @@ class Trial(Suggesting):
         self._channel = channel
         self._run: int = answer["run"]
         self._error: str | None = None
+        self._outcome: str | None = None
         self._is_stopped = False
         self._is_prune_advised = False
         self._set_quiet_period(answer)
@@ -86,6 +87,7 @@ class Trial(Suggesting):
 
         "failed" blames this trial's parameters, and "fatal" fails the whole study.
         """
+        self._outcome = outcome
         if rank_and_world_size()[0] == 0:
             self._channel.tell({"op": "end", "outcome": outcome, "message": message[:MAX_MESSAGE]})
 
@@ -187,7 +189,7 @@ def trials() -> Iterator[Trial]:
     try:
         while True:
             yield trial
-            end_trial("failed" if trial._error else "finished", keep=earlier_callbacks)
+            end_trial("failed" if trial._error or trial._outcome else "finished", keep=earlier_callbacks)
             sys.stdout.flush()
             sys.stderr.flush()
             answer = trial._next()

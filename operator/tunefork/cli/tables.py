@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tunefork.engine.trial import Trial
 from tunefork.results.columns import note, table_rows
 from tunefork.results.formatting import format_pairs, format_value
+from tunefork.results.links import tracker_links
 from tunefork.results.trials import Locate, TrialResult, trial_result
 from tunefork.spec.values import as_text
 
@@ -35,6 +36,7 @@ def _describe_trial(trial: TrialResult, unit: str) -> str:
         ),
         *([("Checkpoint", trial.checkpoint)] if trial.checkpoint else []),
         *([("Folder", trial.dir)] if trial.dir else []),
+        *tracker_links(trial.attributes).items(),
     ]
     title = f"Trial {trial.number}: {trial.state.value} at {unit} {format_value(trial.step)}{scored_at}"
     return "\n".join([title + (f" ({note(trial)})" if note(trial) else ""), align(rows)])

@@ -164,7 +164,7 @@ def _log_param(call: Call) -> Any:
 
 
 def _log_batch(call: Call) -> Any:
-    """MLflow refuses to change a parameter. The program cannot know of those that we added, or that a resumed run has."""
+    """MLflow refuses to change a parameter. The program knows neither those that we add nor a resumed run's."""
     run, params = _runs.get(call.arguments["run_id"]), call.arguments.get("params")
     if run and params:
         changed = [each for each in params if run.params.setdefault(each.key, each.value) != each.value]

@@ -89,10 +89,10 @@ def _count_run(tracker: str) -> TrialRun:
 
 
 def is_interrupted() -> bool:
-    """Whether the trial has been pruned, paused or evicted. Its program may then end in a way that looks like a crash."""
-    error = sys.exc_info()[1]
+    """Whether the trial has been pruned, paused or evicted. Its program may then end as if it had crashed."""
+    error, current = sys.exc_info()[1], client._current
     is_pruning = isinstance(error, client.TrialStopped) or type(error).__name__ == "TrialPruned"
-    return is_pruning or bool((describe() or {}).get("order"))
+    return is_pruning or bool(current and current._outcome == "pruned") or bool((describe() or {}).get("order"))
 
 
 class Outage:

@@ -10,6 +10,7 @@ from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.plugins import TrialState
 from tunefork.results.formatting import format_pairs, format_params, format_value, pluralize
+from tunefork.results.links import tracker_links
 from tunefork.results.trials import find_trial, format_scores, trial_result
 
 
@@ -26,6 +27,8 @@ def main(
         return
     title = f"Trial {found.number} of {state.name}, under the {next(iter(state.spec.scheduler))} scheduler"
     terminal.echo("\n".join([f"{title}: {format_params(found.params)}", "", *map(_line, entries), "", standing]))
+    for tracker, url in tracker_links(found.attributes).items():
+        terminal.echo(f"{tracker}: {url}")
 
 
 def _line(entry: HistoryEntry) -> str:

@@ -37,7 +37,7 @@ def test_a_resumed_trial_continues_its_run_and_a_fork_starts_one(laptop, mlflow)
 @pytest.mark.extended
 def test_a_trainer_that_is_killed_when_pruned_has_a_finished_run_in_its_own_experiment(laptop, mlflow):
     trials = run_study(laptop, "python", "prints.py", "mlflow", "${params.x}", **SECOND_IS_PRUNED)
-    assert [trial["state"] for trial in trials] == ["Complete", "Pruned"]
+    assert [trial["state"] for trial in trials] == ["Completed", "Pruned"]
     seen = {
         name: (run["status"], run["params"], run["tags"]["tunefork.interrupted"])
         for name, run in mlflow.runs("own").items()
@@ -138,7 +138,7 @@ def test_a_server_that_refuses_or_never_answers_stops_no_trial(laptop, program, 
             server.listen()
         laptop.env["MLFLOW_TRACKING_URI"] = f"http://127.0.0.1:{server.getsockname()[1]}"
         [trial] = run_study(laptop, "python", program)
-    assert (trial["state"], "attributes" in trial) == ("Complete", False)
+    assert (trial["state"], "attributes" in trial) == ("Completed", False)
     assert "the MLflow server cannot be reached" in laptop.tunefork("logs", "study", 0)
 
 

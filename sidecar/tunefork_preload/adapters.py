@@ -9,9 +9,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_EVENT_WRITERS = [
+    "tensorboard.summary.writer.event_file_writer",
+    "tensorboardX.event_file_writer",
+    "tensorflow.python.ops.summary_ops_v2",
+    "tensorflow.python.summary.writer.event_file_writer",
+]
 # When a library has been imported, the function `adapt` of each of its adapters is called with it, in this order.
 # That may be in the server of preloaded modules, so `adapt` only wraps functions, and does not look at the trial.
 ADAPTERS = {
+    **{writer: ["tunefork_trial.adapters.tensorboard"] for writer in _EVENT_WRITERS},
     "mlflow": ["tunefork_trial.adapters.mlflow_outages", "tunefork_trial.adapters.mlflow_runs"],
     "wandb": ["tunefork_trial.adapters.wandb_runs", "tunefork_trial.adapters.wandb_sweep"],
 }

@@ -1,6 +1,6 @@
 # Follows a trainer's metrics file, in its container or on a laptop. On a laptop, $BUSYBOX is empty.
 #
-#   follow.sh clear FILE RUN      Before the trainer starts: makes the folder, and renames an earlier file.
+#   follow.sh clear FILE RUN ...  Before the trainer starts: makes the folder, and renames an earlier file.
 #   follow.sh print FILE SCRATCH  Prints what the file gains, until stdin closes.
 #
 # `tail -F` would miss a file that is rewritten at the same size, and repeat one that is rewritten whole each epoch.

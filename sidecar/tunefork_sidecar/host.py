@@ -1,14 +1,24 @@
 """The interface between a worker and the place where its trainer runs: another container, or local processes."""
 
 from pathlib import Path
+from shlex import quote
 from typing import Literal, Protocol
 
 from tunefork_sidecar.wire import Assignment
 
 Signal = Literal["TERM", "KILL"]
-# Streams 1 and 2 are stdout and stderr. Stream 3 is what FOLLOW_SCRIPT reads from the metrics file.
+# Streams 1 and 2 are stdout and stderr. Stream 3 is what `follow_script` reads from the metrics file.
 FILE_STREAM = 3
 FOLLOW_SCRIPT = Path(__file__).with_name("follow.sh")
+_EVENTS_SCRIPT = Path(__file__).with_name("tensorboard") / "follow.sh"
+
+
+def follow_script(assignment: Assignment, *, is_local: bool) -> str:
+    """The text of the script that follows the run's `metrics_file`."""
+    if not assignment.events_mark:
+        return FOLLOW_SCRIPT.read_text()
+    is_shared = assignment.tensorboard == "everywhere" or (assignment.tensorboard == "locally" and is_local)
+    return f"mark={quote(assignment.events_mark)} marked_only={'yes' * is_shared}\n{_EVENTS_SCRIPT.read_text()}"
 
 
 class Host(Protocol):

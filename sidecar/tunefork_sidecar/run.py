@@ -1,7 +1,7 @@
 """One execution of the trainer, as its sidecar sees it. There is no I/O here."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from msgspec import Struct, to_builtins, field
 from msgspec.structs import replace
@@ -14,6 +14,9 @@ from tunefork_sidecar.preload import find_notice
 from tunefork_sidecar.requests import Answer
 from tunefork_sidecar.saving import SavePolicy
 from tunefork_sidecar.updates import PendingUpdate
+
+if TYPE_CHECKING:
+    from tunefork_sidecar.tensorboard.reader import EventReader
 
 # In seconds: how long a trainer gets to reach its next report, where it is told to save, or only to stop.
 SAVE_GRACE, STOP_GRACE = 300, 2
@@ -61,6 +64,15 @@ class RunState(Struct):
     pending: PendingUpdate = field(default_factory=PendingUpdate)
 
 
+def _new_parser(assignment: wire.Assignment) -> OutputParser | EventReader:
+    metrics = assignment.objectives, assignment.constrained
+    if not assignment.tensorboard:
+        return OutputParser(*metrics, assignment.unit, assignment.patterns or ())
+    from tunefork_sidecar.tensorboard.reader import EventReader  # Other studies do without its libraries.
+
+    return EventReader(*metrics, assignment.unit, assignment.last_step)
+
+
 class Run:
     """Turns a trainer's reports into messages, and the engine's orders into answers and signals."""
 
@@ -70,11 +82,9 @@ class Run:
         self._clock = clock
         self._send = send
         self._signalled: Signal | None = None
-        self._parser = OutputParser(
-            assignment.objectives, assignment.constrained, assignment.unit, assignment.patterns or ()
-        )
+        self._parser = _new_parser(assignment)
         # With a metrics file, stdout and stderr are not parsed. Only their tail is kept.
-        self._output = OutputParser([], [], None) if assignment.metrics_file else self._parser
+        self._output = OutputParser([], [], None) if assignment.metrics_file else cast(OutputParser, self._parser)
         if state.parser:
             self._parser.restore(state.parser)
         if state.seq == 0:
@@ -116,7 +126,8 @@ class Run:
         state, begun = self.state, self.state.tracker_runs
         if request.begins_run:
             state.tracker_runs = begun | {request.begins_run: begun.get(request.begins_run, 0) + 1}
-        return {**to_builtins(self.assignment.place), "order": state.order, "trackerRuns": begun}
+        facts = {"order": state.order, "trackerRuns": begun, "eventsMark": self.assignment.events_mark}
+        return {**to_builtins(self.assignment.place), **facts}
 
     def fail(self, problem: str) -> None:
         """Fails the run because of something that the trainer printed or sent."""
@@ -287,6 +298,8 @@ class Run:
     def _why_nothing_was_read(self) -> str | None:
         file, patterns = self.assignment.metrics_file, self.assignment.patterns
         source = file or "its output"
+        if not isinstance(self._parser, OutputParser):
+            return self._parser.why_nothing_was_read(source)
         last_lines = "\n".join(self._parser.tail().strip().splitlines()[-6:])[-800:]
         if (file or patterns) and not last_lines:
             return f"it wrote nothing to {source}. Check that metricsFrom matches where the trainer writes its metrics"

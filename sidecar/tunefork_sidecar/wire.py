@@ -161,6 +161,8 @@ class Assignment(Struct, frozen=True):
     # Where metrics are read, if not in the output, and the user's own patterns. Unset fields are not sent.
     metrics_file: str | UnsetType = UNSET
     patterns: list[str] | UnsetType = UNSET
+    # `metrics_file` is then a folder of TensorBoard's event files. This says where parallel trials share it.
+    tensorboard: Literal["nowhere", "locally", "everywhere"] | UnsetType = UNSET
     pace: Pace | UnsetType = UNSET
     # A step may have several reports, so its decision comes with the first report of the next.
     decides_late: bool | UnsetType = UNSET
@@ -182,6 +184,11 @@ class Assignment(Struct, frozen=True):
     def reuses_worker(self) -> bool:
         """Whether another run may follow on this worker. Only with `reuse` may it have the same process too."""
         return self.reuse or bool(self.preload)
+
+    @property
+    def events_mark(self) -> str | None:
+        """How the names of this run's event files end."""
+        return f".tunefork-{self.place.study_id}-{self.run}" if self.tensorboard else None
 
     @property
     def uses_params_file(self) -> bool:

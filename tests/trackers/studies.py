@@ -21,10 +21,10 @@ SECOND_IS_PRUNED = {
 }
 
 
-def run_study(laptop, *command, name="study", **spec):
+def run_study(laptop, *command, name="study", code=0, **spec):
     study = manifest(name, template=template(*command), **{"parallelism": 1, "budget": {"trials": 1}} | spec)
     (laptop.folder / "study.yaml").write_text(json.dumps(study))
-    laptop.run()
+    laptop.run(code=code)
     return laptop.trials(name)
 
 

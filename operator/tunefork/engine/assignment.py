@@ -47,6 +47,7 @@ def assignment(
         env=env,
         forked_from=dict(run.source.trial.params) if run.source and run.source.trial is not trial else {},
         metrics_file=source.file_of(placeholders) or UNSET,
+        tensorboard=source.sharing(spec) if source.tensorboard else UNSET,
         patterns=source.patterns or UNSET,
         preload=spec.preload or UNSET,
         folder_of=folder_of(run) if program.uses_trial_dir else UNSET,

@@ -23,6 +23,8 @@ def missing_metric(spec: StudySpec, replicate: Replicate, exited: wire.Exited) -
     advice = exited.advice.get(missing, "")
     if "metricsFrom.patterns" in advice:
         remedy = ""
+    elif spec.metrics_from and spec.metrics_from.tensorboard:
+        remedy = "Name the metric after one of the scalars in its event files."
     elif spec.metrics_from and spec.metrics_from.patterns:
         remedy = f"Change metricsFrom.patterns so that one captures {missing}."
     else:

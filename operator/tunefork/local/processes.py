@@ -12,7 +12,7 @@ from typing import Any
 
 from tunefork.local import descendants
 from tunefork_sidecar import params_file, wire
-from tunefork_sidecar.host import FILE_STREAM, FOLLOW_SCRIPT, Signal
+from tunefork_sidecar.host import FILE_STREAM, Signal, follow_script
 from tunefork_sidecar.pieces import LOCAL_PIECE_BYTES, OutputFolder, OutputWriter
 from tunefork_sidecar.preload import PreloadHook
 from tunefork_sidecar.teardown import Teardown
@@ -77,7 +77,7 @@ class ProcessHost:
             if assignment.folder_path:
                 Path(assignment.folder_path).mkdir(parents=True, exist_ok=True)
             if assignment.metrics_file:
-                self._follower = self._follow(assignment.metrics_file, assignment.run, err)
+                self._follower = self._follow(assignment, assignment.metrics_file, err)
             self._command = subprocess.Popen(
                 argv, cwd=workdir, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
             )
@@ -90,11 +90,13 @@ class ProcessHost:
             os.close(out)
             os.close(err)
 
-    def _follow(self, file: str, run: int, err: int) -> subprocess.Popen[bytes]:
-        script, scratch = ["/bin/sh", str(FOLLOW_SCRIPT)], str(self._workspace.scratch / f"following-{run}")
+    def _follow(self, assignment: wire.Assignment, file: str, err: int) -> subprocess.Popen[bytes]:
+        script = ["/bin/sh", "-c", follow_script(assignment, is_local=True), "follow.sh"]
+        scratch = str(self._workspace.scratch / f"following-{assignment.run}")
         options: dict[str, Any] = {"cwd": self._workspace.workdir, "start_new_session": True}
         options["env"] = os.environ | {"BUSYBOX": ""}
-        subprocess.run([*script, "clear", file, str(run)], stdin=subprocess.DEVNULL, stderr=err, check=True, **options)
+        clear = [*script, "clear", file, str(assignment.run), scratch]
+        subprocess.run(clear, stdin=subprocess.DEVNULL, stderr=err, check=True, **options)
         with os.fdopen(self._pipe(FILE_STREAM), "wb") as out:
             return subprocess.Popen([*script, "print", file, scratch], stdin=subprocess.PIPE, stdout=out, **options)
 

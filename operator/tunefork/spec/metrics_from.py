@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, Field, field_validator
 
@@ -25,6 +25,11 @@ def _compiles(source: str) -> str:
     return source
 
 
+def _check_placeholders(path: str) -> None:
+    if re.search(r"\$[{(]", RUN_PLACEHOLDER.sub("", path)):
+        raise ValueError(f"only {listed(run_values())} are replaced here")
+
+
 Text = Annotated[str, Field(min_length=1, max_length=1024)]
 
 
@@ -37,31 +42,55 @@ class MetricsFrom(Model):
     patterns: Annotated[list[Annotated[Text, AfterValidator(_compiles)]], Field(max_length=16)] = []
     """RE2 regular expressions to use instead of the built-in parser. Each has one group (the objective's value), two
     groups (a name and its value), or groups that are named after metrics."""
+    tensorboard: Text | None = None
+    """A folder of TensorBoard event files to read instead of the trainer's output. A metric is a scalar's tag, or
+    subfolder/tag. The path is in the trainer's container, and may use the same placeholders as `file`."""
 
     @field_validator("file")
     @classmethod
-    def _is_a_path(cls, file: str) -> str:
-        if re.search(r"\$[{(]", RUN_PLACEHOLDER.sub("", file)):
-            raise ValueError(f"only {listed(run_values())} are replaced here")
+    def _is_a_file(cls, file: str) -> str:
+        _check_placeholders(file)
         if not file.isprintable() or file.rpartition("/")[2] in ("", ".", ".."):
             raise ValueError(f"should be the path of a file, but is {file!r:.80}")
         if file.startswith(("/dev/std", "/dev/fd/", "/proc/")):
             raise ValueError("should be an ordinary file; leave it out to read the trainer's output")
         return file
 
-    def file_of(self, run: Mapping[str, Value]) -> str | None:
-        return self.file and RUN_PLACEHOLDER.sub(lambda found: str(run[found[1]]), self.file)
+    @field_validator("tensorboard")
+    @classmethod
+    def _is_a_folder(cls, folder: str) -> str:
+        _check_placeholders(folder)
+        if not folder.isprintable() or "://" in folder or folder.startswith("~") or not folder.strip("/"):
+            raise ValueError(f"should be the path of a folder in the trainer's container, but is {folder!r:.80}")
+        return folder
+
+    @property
+    def _path(self) -> str:
+        return self.file or self.tensorboard or ""
+
+    def file_of(self, run: Mapping[str, Value]) -> str:
+        """The file, or TensorBoard's folder, or else nothing."""
+        return RUN_PLACEHOLDER.sub(lambda found: str(run[found[1]]), self._path)
 
     def lacking_placeholder(self, spec: StudySpec) -> str | None:
-        """The placeholder that the path lacks, if runs that share a folder would write to the same file."""
-        if self.file and TRIAL_DIR in self.file:
+        """The placeholder that the path lacks, if runs that share a folder would write to the same place."""
+        if not self._path or TRIAL_DIR in self._path or spec.parallelism == 1:
             return None
         needed = [_NUMBER, _SEED] if spec.seeds > 1 else [_NUMBER]
-        return next((each for each in needed if self.file and spec.parallelism > 1 and each not in self.file), None)
+        return next((each for each in needed if each not in self._path), None)
+
+    def sharing(self, spec: StudySpec) -> Literal["nowhere", "locally", "everywhere"]:
+        """Where parallel trials have the same path."""
+        if not self.lacking_placeholder(spec):
+            return "nowhere"
+        return "everywhere" if self._shared_volume(spec) else "locally"
 
     def check_against(self, spec: StudySpec) -> None:
-        if self.file and TRIAL_DIR in self.file and not spec.uses_trial_dir:
-            raise FieldError("metricsFrom.file", f"the trainer is never given {TRIAL_DIR}; put it in its command too")
+        if self.tensorboard and (self.file or self.patterns):
+            raise FieldError("metricsFrom.tensorboard", "cannot be used with `file` or `patterns`; remove one of them")
+        if TRIAL_DIR in self._path and not spec.uses_trial_dir:
+            field = "metricsFrom.file" if self.file else "metricsFrom.tensorboard"
+            raise FieldError(field, f"the trainer is never given {TRIAL_DIR}; put it in its command too")
         patterns = [Pattern(source) for source in self.patterns]
         if len(spec.metrics) > 1 and any(pattern.is_unnamed for pattern in patterns):
             raise FieldError("metricsFrom.patterns", "with several objectives, name each group: (?P<loss>...)")
@@ -69,7 +98,7 @@ class MetricsFrom(Model):
             groups = {name for pattern in patterns for name in pattern.named}
             for metric in (each for each in spec.required_metrics if each not in groups):
                 raise FieldError("metricsFrom.patterns", f"no group is named {metric}; {suggestion(metric, groups)}")
-        if (lacking := self.lacking_placeholder(spec)) and (volume := self._shared_volume(spec)):
+        if self.file and (lacking := self.lacking_placeholder(spec)) and (volume := self._shared_volume(spec)):
             message = f"parallel trials would share it, on the volume {volume}; put {lacking} in its path"
             raise FieldError("metricsFrom.file", message)
 
@@ -78,9 +107,9 @@ class MetricsFrom(Model):
             return None
         try:
             trainer = spec.trainer_container
-            path = posixpath.normpath(posixpath.join(trainer.get("workingDir") or "", self.file or ""))
+            path = posixpath.normpath(posixpath.join(trainer.get("workingDir") or "", self._path))
             mounts = sorted(trainer.get("volumeMounts") or [], key=lambda each: -len(each["mountPath"]))
-            mount = next(each for each in mounts if path.startswith(posixpath.join(each["mountPath"], "")))
+            mount = next(each for each in mounts if f"{path}/".startswith(posixpath.join(each["mountPath"], "")))
             volume = next(each for each in spec.template["spec"]["volumes"] if each["name"] == mount["name"])
         except StopIteration, KeyError, TypeError:
             return None  # The API server reports a template of the wrong shape.

@@ -69,11 +69,11 @@ tf_train() {
   : >"$tf_run/pid"
 } 6>&1
 
-tf_follow() { BUSYBOX=$tf_bb "$tf_bb" sh "$tf_run/follow.sh" "$1" "$("$tf_bb" cat "$tf_run/file-$tf_current")" "$2"; }
+tf_follow() { BUSYBOX=$tf_bb "$tf_bb" sh "$tf_run/follow.sh" "$1" "$("$tf_bb" cat "$tf_run/file-$tf_current")" "$2" $3; }
 
 # The follower reads for as long as the pipe from the job is open, so it sees the file's last line.
 tf_train_with_file() {
-  if tf_error=$(tf_follow clear "$tf_current" 2>&1); then
+  if tf_error=$(tf_follow clear "$tf_current" "$tf_run/following" 2>&1); then
     { tf_train "$@"; } 7>&1 >&8 | tf_follow print "$tf_run/following" >>"$tf_run/output-3"
   else
     echo "$tf_error" | "$tf_bb" tee -a "$tf_run/output-2" >&2

@@ -12,7 +12,7 @@ from shlex import quote
 
 from tunefork_sidecar import params_file, wire
 from tunefork_sidecar.checkpoints import parse_checkpoint_name
-from tunefork_sidecar.host import FILE_STREAM, FOLLOW_SCRIPT, Signal
+from tunefork_sidecar.host import FILE_STREAM, Signal, follow_script
 from tunefork_sidecar.pod.spool import Spool
 from tunefork_sidecar.preload import PreloadHook
 from tunefork_sidecar.teardown import Teardown
@@ -65,7 +65,7 @@ class Launcher:
 
     def start(self, assignment: wire.Assignment) -> None:
         if assignment.metrics_file:
-            self._write_file("follow.sh", FOLLOW_SCRIPT.read_text())
+            self._write_file("follow.sh", follow_script(assignment, is_local=False))
             self._write_file(f"file-{assignment.run}", assignment.metrics_file)
         if assignment.uses_params_file:
             name = f"params-{assignment.run}.json"

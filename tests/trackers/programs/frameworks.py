@@ -1,4 +1,4 @@
-"""Trains with Lightning or Hugging Face, which log to both trackers."""
+"""Trains with Lightning or Hugging Face, which log to both trackers or else to TensorBoard."""
 
 import os
 import sys
@@ -25,7 +25,7 @@ if sys.argv[1] == "lightning":
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), 0.1)
 
-    loggers = [MLFlowLogger(os.environ["MLFLOW_EXPERIMENT_NAME"]), WandbLogger()]
+    loggers = "tensorboard" in sys.argv or [MLFlowLogger(os.environ["MLFLOW_EXPERIMENT_NAME"]), WandbLogger()]
     trainer = lightning.Trainer(max_epochs=2, logger=loggers, log_every_n_steps=1, enable_checkpointing=False)
     trainer.fit(Module(float(sys.argv[2])), torch.utils.data.DataLoader(rows))
 else:

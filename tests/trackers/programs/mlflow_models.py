@@ -1,12 +1,13 @@
 """Autologs a search, logs a model and an artifact, and loads the model again."""
 
 import mlflow
+import numpy as np
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 
 mlflow.set_experiment("models")
 mlflow.sklearn.autolog(log_models=False)
-rows, targets = [[each] for each in range(8)], list(range(8))
+rows, targets = np.arange(8.0).reshape(8, 1), np.arange(8.0)
 with mlflow.start_run():
     model = GridSearchCV(Ridge(), {"alpha": [1, 2]}, cv=2).fit(rows, targets).best_estimator_
     mlflow.log_text("text", "notes.txt")

@@ -98,7 +98,7 @@ def _without_code(manifest: Manifest) -> Manifest:
 def _without_shared_file(manifest: Manifest) -> Manifest:
     """Local trials that write one metrics file would read each other's metrics. Pods never share it."""
     spec = manifest.spec
-    if not (spec.metrics_from and (lacking := spec.metrics_from.lacking_placeholder(spec))):
+    if not (spec.metrics_from and spec.metrics_from.file and (lacking := spec.metrics_from.lacking_placeholder(spec))):
         return manifest
     terminal.echo(f"Trials run one at a time, as they share metricsFrom.file. Put {lacking} in it to run more.")
     return Manifest(manifest.name, spec.model_copy(update={"parallelism": 1}))

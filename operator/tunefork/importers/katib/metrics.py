@@ -10,9 +10,9 @@ from tunefork_sidecar.output.patterns import Pattern
 
 _PATH = "spec.metricsCollectorSpec"
 _NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+_EVENTS_FOLDER = "/var/log/katib/tfevent/"
 _UNSUPPORTED = {
     "Custom": "a custom collector is not supported",
-    "TensorFlowEvent": "TensorFlow event files are not read",
     "PrometheusMetric": "Prometheus endpoints are not read",
     "Push": "the trainer pushes to Katib's database, which Tunefork does not have",
 }
@@ -42,6 +42,9 @@ def add_objective(draft: Draft) -> None:
 def add_collector(draft: Draft) -> None:
     given = draft.experiment.spec.metrics_collector_spec
     kind, source = given.collector.kind, given.source
+    if kind == "TensorFlowEvent":
+        _add_event_files(draft)
+        return
     if kind not in ("StdOut", "File"):
         why = _UNSUPPORTED.get(kind, "this collector is not supported")
         raise SpecError(f"{_PATH}.collector.kind: {kind}: {why}; print the metrics, or use tunefork_trial")
@@ -62,6 +65,23 @@ def add_collector(draft: Draft) -> None:
     else:
         patterns = list(map(_by_position, formats)) or [rf"(?:^|[^\w|-])({names})\s*=\s*{_NUMBER}"]
     draft.spec["metricsFrom"] = ({"file": file.path} if kind == "File" else {}) | {"patterns": patterns}
+
+
+def _add_event_files(draft: Draft) -> None:
+    given = draft.experiment.spec.metrics_collector_spec
+    folder = given.source.file_system_path or FileSystemPath(path=_EVENTS_FOLDER, kind="Directory")
+    path = folder.path if "path" in folder.model_fields_set else _EVENTS_FOLDER
+    if ("kind" in folder.model_fields_set and folder.kind != "Directory") or not path.startswith("/"):
+        raise SpecError(f"{_PATH}.source.fileSystemPath: should be an absolute path of kind Directory")
+    if given.collector.custom_collector or given.source.http_get or given.source.filter.metrics_format:
+        draft.note(_PATH, "fields that a TensorFlowEvent collector does not use are dropped")
+    draft.folders.append(path)
+    # Katib lets a metric such as test/accuracy name the folder itself, which is then a subfolder here.
+    metric = draft.experiment.spec.objective.metrics[0]
+    parent, last = posixpath.split(posixpath.normpath(path))
+    names_folder = metric.startswith(f"{last}/") and parent != "/"
+    draft.spec["metricsFrom"] = {"tensorboard": parent if names_folder else path}
+    draft.note(_PATH, f"only the scalar {metric} is read, where Katib mixes all whose tags begin with that name")
 
 
 def _by_position(source: str) -> str:

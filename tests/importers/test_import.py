@@ -145,6 +145,20 @@ def test_only_what_katib_would_read_is_read(imported, collector, text):
     assert [report.metrics for report in parser.feed(1, text.encode() + b"\n")] == [{"val-acc": 0.5, "loss": 2}]
 
 
+@pytest.mark.parametrize(
+    ("source", "metric", "mounted", "read"),
+    [
+        ({}, "accuracy", "/var/log/katib/tfevent", "/var/log/katib/tfevent/"),
+        ({"fileSystemPath": {"path": "/logs/test", "kind": "Directory"}}, "accuracy", "/logs/test", "/logs/test"),
+        ({"fileSystemPath": {"path": "/logs/test", "kind": "Directory"}}, "test/accuracy", "/logs/test", "/logs"),
+    ],
+)
+def test_event_files_are_read_from_the_collectors_folder(imported, source, metric, mounted, read):
+    collector = {"collector": {"kind": "TensorFlowEvent"}, "source": source}
+    spec, _ = imported(experiment(objective=objective(objectiveMetricName=metric), metricsCollectorSpec=collector))
+    assert (trainer_of(spec)["volumeMounts"][0]["mountPath"], spec["metricsFrom"]) == (mounted, {"tensorboard": read})
+
+
 def test_an_export_with_its_config_map_converts_like_the_original(imported):
     source = {"configMapName": "jobs", "configMapNamespace": "kubeflow", "templatePath": "job.yaml"}
     exported = experiment(template={"trialSpec": None, "configMap": source}) | {"status": {"trials": 2}}
@@ -174,7 +188,6 @@ def test_every_setting_of_the_job_is_kept_or_named(imported):
         (experiment(job("train", settings={"completions": 2})), "completions: 2 makes a multi-Pod job"),
         (experiment({"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow"}), "is a workflow"),
         (experiment(metricsCollectorSpec={"collector": {"kind": "Custom"}}), "custom collector"),
-        (experiment(metricsCollectorSpec={"collector": {"kind": "TensorFlowEvent"}}), "event files"),
         (experiment(metricsCollectorSpec=file_collector("acc (.*)")), "needs two groups"),
         (experiment(algorithm=algorithm("hyperbnd")), "did you mean 'hyperband'"),
         (experiment(algorithm=algorithm("tpe", random_state="x")), "random_state cannot be 'x'"),

@@ -14,6 +14,9 @@ from tunefork.errors import SpecError
         ({"file": "${params.x}.log"}, r"file: only \$\{study.name\}, \$\{trial.number\}, \$\{trial.seed\}, "),
         ({"file": "logs/"}, "should be the path of a file"),
         ({"file": "/dev/stdout"}, "leave it out"),
+        ({"tensorboard": "gs://bucket/logs"}, "should be the path of a folder"),
+        ({"tensorboard": "logs", "file": "log"}, "cannot be used with `file`"),
+        ({"tensorboard": "${trial.dir}"}, "tensorboard: the trainer is never given"),
     ],
 )
 def test_a_source_that_could_not_be_read_is_refused(source, message):
@@ -31,3 +34,6 @@ def test_parallel_pods_may_not_share_a_file_on_a_claim():
         spec_of(template=pod, parallelism=2, metricsFrom={"file": "log"})
     with pytest.raises(SpecError, match=r"put \$\{trial.seed\}"):
         spec_of(template=pod, parallelism=2, seeds=2, metricsFrom={"file": "${trial.number}"})
+    for folder, shared in {".": "everywhere", "own": "locally", "${trial.number}": "nowhere"}.items():
+        spec = spec_of(template=pod, parallelism=2, metricsFrom={"tensorboard": folder})
+        assert spec.metrics_from.sharing(spec) == shared

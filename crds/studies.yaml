@@ -1194,6 +1194,13 @@ spec:
                       maxLength: 1024
                       minLength: 1
                       type: string
+                  tensorboard:
+                    description: A folder of TensorBoard event files to read instead of the trainer's output. A metric is
+                      a scalar's tag, or subfolder/tag. The path is in the trainer's container, and may use the same placeholders
+                      as `file`.
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
               template:
                 description: The Pod template of a trial. The trainer's command, args and env values may use ${params.NAME},
                   ${flag.NAME}, ${study.name}, ${trial.number}, ${trial.seed}, ${trial.dir} and ${trial.paramsFile}. A local

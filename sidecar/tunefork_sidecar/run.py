@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
-from msgspec import Struct, to_builtins, field
+from msgspec import Struct, field, to_builtins
 from msgspec.structs import replace
 
 from tunefork_sidecar import requests, wire

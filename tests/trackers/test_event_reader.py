@@ -97,7 +97,9 @@ def test_a_tag_in_two_folders_must_be_named_with_its_folder():
 
 def test_a_metric_is_never_part_of_a_tag_and_the_names_that_would_work_are_listed():
     reader = EventReader(["loss"], [], None, None)
-    assert reader.feed(1, piece("version_3/f", records(("lr", 1, 1), ("val/loss", 1, 1))) + KERAS) + reader.close() == []
+    assert (
+        reader.feed(1, piece("version_3/f", records(("lr", 1, 1), ("val/loss", 1, 1))) + KERAS) + reader.close() == []
+    )
     assert reader.names_seen() == ["val/loss", "train/epoch_loss", "lr", "validation/epoch_loss"]
 
 
@@ -128,7 +130,11 @@ def test_steps_are_in_the_studys_unit(unit, logged, expected):
 
 
 def test_a_scalar_that_is_named_after_the_unit_gives_the_step_even_if_it_comes_a_little_later():
-    parts = [[("loss", 3, 2)], [("train/epoch", 3, 1), ("train/epoch", 5, 1.5), ("loss", 7, 1)], [("train/epoch", 7, 2)]]
+    parts = [
+        [("loss", 3, 2)],
+        [("train/epoch", 3, 1), ("train/epoch", 5, 1.5), ("loss", 7, 1)],
+        [("train/epoch", 7, 2)],
+    ]
     data, offset = b"", 0
     for part in (records(*rows) for rows in [*parts, [("test", 8, 9)]]):
         data, offset = data + piece("f", part, offset) + LOOK, offset + len(part)

@@ -84,7 +84,11 @@ def test_a_frameworks_loggers_use_the_trials_runs(laptop, mlflow, framework):
     objectives = [{"metric": "score", "direction": "minimize"}]
     [trial] = run_study(laptop, "python", "frameworks.py", framework, "${params.x}", objectives=objectives)
     run, [offline] = mlflow.runs(framework)["study-0"], offline_runs(laptop.folder)
-    assert (run["status"], run["params"]["x"], "loss" in run["metrics"]) == ("FINISHED", str(trial["params"]["x"]), True)
+    assert (run["status"], run["params"]["x"], "loss" in run["metrics"]) == (
+        "FINISHED",
+        str(trial["params"]["x"]),
+        True,
+    )
     assert (offline["name"], offline["config"]["x"], offline["code"]) == ("study-0", trial["params"]["x"], 0)
 
 

@@ -15,7 +15,10 @@ FROM_LOGS = {"metricsFrom": {"tensorboard": "my logs"}, "objectives": [{"metric"
 
 @pytest.mark.parametrize(
     "library",
-    ["tensorboard", *(pytest.param(each, marks=pytest.mark.extended) for each in ("tensorboardX", "torch.utils.tensorboard"))],
+    [
+        "tensorboard",
+        *(pytest.param(each, marks=pytest.mark.extended) for each in ("tensorboardX", "torch.utils.tensorboard")),
+    ],
 )
 def test_parallel_trials_share_a_folder_and_are_pruned_as_they_write(laptop, library):
     points = {"enqueue": [{"x": x} for x in (0.12, 0.24, 0.75)], "budget": {"trials": 3}, "parallelism": 2}

@@ -11,7 +11,9 @@ if library == "tensorboard":
     writer = EventFileWriter(folder)
 
     def log(tag, value, step):
-        writer.add_event(Event(wall_time=time.time(), step=step, summary={"value": [{"tag": tag, "simple_value": value}]}))
+        writer.add_event(
+            Event(wall_time=time.time(), step=step, summary={"value": [{"tag": tag, "simple_value": value}]})
+        )
 else:
     log = __import__(library, fromlist=["SummaryWriter"]).SummaryWriter(folder).add_scalar
 

@@ -20,9 +20,6 @@ def laptop(tmp_path):
 
 @pytest.fixture(scope="module")
 def mlflow_server(tmp_path_factory):
-    server = MlflowServer(tmp_path_factory.mktemp("mlflow"))
-    try:
+    with MlflowServer(tmp_path_factory.mktemp("mlflow")) as server:
         server.wait()
         yield server
-    finally:
-        server.stop()

@@ -1,33 +1,18 @@
-"""Reading TensorBoard's event files. The events are made by TensorBoard's own classes."""
+"""Reading TensorBoard's event files."""
 
-import io
 import math
 import random
 
 import numpy as np
 import pytest
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
+from tests.trackers.event_files import event, records
 from tunefork_sidecar.output import AmbiguousLine
 from tunefork_sidecar.tensorboard import events, stream
 from tunefork_sidecar.tensorboard.reader import EventReader
 
 LOOK = b"\n"
-
-
-def event(step, time=0, **fields):
-    return Event(wall_time=time, step=step, summary=Summary(value=[Summary.Value(**fields)])).SerializeToString()
-
-
-def records(*rows):
-    """Each row is a tag, a step, a value and perhaps a time."""
-    file = io.BytesIO()
-    for tag, step, value, *time in rows:
-        RecordWriter(file).write(event(step, *time, tag=tag, simple_value=value))
-    return file.getvalue()
 
 
 def piece(path, data, offset=0):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from tunefork_sidecar import requests, wire
 from tunefork_sidecar.checkpoints import Checkpoints

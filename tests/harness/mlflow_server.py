@@ -47,9 +47,8 @@ class MlflowServer:
 
     def ask(self, path, body=None, **query):
         url = f"{self.url}/api/2.0/mlflow/{path}?{urlencode(query)}"
-        return json.loads(
-            run_program(*self._prefix, sys.executable, "-Sc", _FETCH, url, input=body and json.dumps(body)).stdout
-        )
+        fetched = run_program(*self._prefix, sys.executable, "-Sc", _FETCH, url, input=body and json.dumps(body))
+        return json.loads(fetched.stdout)
 
     def runs(self, experiment):
         """Each run's `info` by its name, with its `params`, `tags` and `metrics` as dicts."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import tempfile
 import time
@@ -72,6 +71,6 @@ def _now() -> int:
 
 def _new_folder() -> str:
     """Artifacts stay here until the trial ends, since the program may load what it has logged."""
-    folder = os.path.join(tempfile.gettempdir(), f"mlflow-{_new_id()}")
+    folder = f"{tempfile.gettempdir()}/mlflow-{_new_id()}"
     on_trial_end(lambda ending: shutil.rmtree(folder, ignore_errors=True))
     return folder

@@ -1,8 +1,12 @@
-"""Trainers that log to W&B, offline."""
+"""Trainers that log to W&B, offline or to a fake server on loopback."""
+
+import contextlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.harness.programs import free_ports
 from tests.trackers.studies import PAUSED_AND_FORKED, SECOND_IS_PRUNED, offline_runs, run_study
 
 
@@ -31,9 +35,45 @@ def test_a_trainer_that_is_killed_when_pruned_has_a_finished_run_in_its_own_grou
 
 
 @pytest.mark.extended
-def test_while_the_server_is_down_runs_are_offline(laptop):
-    server = f"http://127.0.0.1:{free_ports(1)[0]}"
-    laptop.env |= {"WANDB_MODE": "online", "WANDB_BASE_URL": server, "WANDB_API_KEY": "0" * 40}
-    trials = run_study(laptop, "python", "wandb_loop.py", reusePods=True, budget={"trials": 2})
+@pytest.mark.parametrize("status", [None, 503, 500])
+def test_while_the_server_is_down_runs_are_offline(laptop, status):
+    with fake_server(status) as url:
+        laptop.env |= {"WANDB_MODE": "online", "WANDB_BASE_URL": url, "WANDB_API_KEY": "0" * 40}
+        laptop.env["WANDB_INIT_TIMEOUT"] = "3"
+        trials = run_study(laptop, "python", "wandb_loop.py", reusePods=True, parallelism=1, budget={"trials": 2})
     assert [run["id"] for run in offline_runs(laptop.folder)] == [trial["attributes"]["wandb.id"] for trial in trials]
     assert "W&B cannot be reached" in laptop.tunefork("logs", "study", 0)
+
+
+@pytest.mark.extended
+def test_an_online_run_is_linked(laptop):
+    with fake_server(200) as url:
+        laptop.env |= {"WANDB_MODE": "online", "WANDB_BASE_URL": url, "WANDB_API_KEY": "0" * 40}
+        [trial] = run_study(laptop, "python", "prints.py", "wandb", "0.25")
+    assert trial["attributes"]["wandb.url"] == f"{url}/team/project/runs/{trial['attributes']['wandb.id']}"
+
+
+@contextlib.contextmanager
+def fake_server(status):
+    """Gives every request this status, and one answer with what starting a run needs. With None, it refuses."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            name = json.loads(body).get("variables", {}).get("name") if b"upsertBucket" in body else None
+            bucket = {"id": "1", "name": name, "project": {"name": "project", "entity": {"name": "team"}}}
+            answer = {"data": {"viewer": {"id": "1", "entity": "team"}, "upsertBucket": {"bucket": bucket}}}
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(answer).encode())
+
+        do_GET = do_POST
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False) as server:
+        server.server_bind()
+        if status:
+            server.server_activate()
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        if status:
+            server.shutdown()

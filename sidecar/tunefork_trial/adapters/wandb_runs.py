@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import functools
+import http.client
+import resource
+import ssl
 import time
-from typing import Any
+import urllib.error
+import urllib.request
+from pathlib import Path
+from typing import Any, Callable
 
+from tunefork_preload import OUTSIDE_RUN, RLIMIT_LOCKS
 from tunefork_trial.adapters.intercept import Call, intercept, optional, warn
 from tunefork_trial.adapters.tracking import Outage, TrialRun, begin_run, is_interrupted
 from tunefork_trial.ending import Ending, on_trial_end
 from tunefork_trial.framework import is_in_study
 
 # W&B would wait 90 s for a server that is down, and at a run's end for ever.
-TIMEOUTS = {"init_timeout": 20.0, "finish_timeout": 300.0}
+TIMEOUTS = {"init_timeout": 30.0, "finish_timeout": 300.0}
+PROBE_SECONDS = 8
 # The arguments of `wandb.init` that have another name as settings.
 _SETTINGS = {"id": "run_id", "group": "run_group", "name": "run_name", "tags": "run_tags"}
 _OFFLINE = ("offline", "dryrun")
@@ -46,7 +54,9 @@ def _init(wandb: Any, call: Call) -> Any:
     call.arguments.update({name: value for name, value in defaults.items() if given(name) is None})
     with optional("shorten W&B's timeouts"):
         _limit_waits(wandb.setup().settings)
-    run, is_online = _start(wandb, call, is_online=given("mode") not in _OFFLINE)
+    with optional("keep SIGTERM from W&B's service"):
+        _spare_service()
+    run, is_online = _start(wandb, call, trial_run.key)
 
     _open[id(run.config)] = trial_run
     on_trial_end(functools.partial(_end, run))
@@ -80,17 +90,45 @@ def _limit_waits(settings: Any) -> None:
             setattr(settings, name, seconds)
 
 
-def _start(wandb: Any, call: Call, *, is_online: bool) -> tuple[Any, bool]:
+def _spare_service() -> None:
+    """A pruned trial's processes all get SIGTERM, on which W&B's would fail the run. It exits with its parent."""
+    for children in Path("/proc/self/task").glob("*/children"):
+        for pid in map(int, children.read_text().split()):
+            if Path(f"/proc/{pid}/comm").read_text().startswith("wandb"):
+                resource.prlimit(pid, RLIMIT_LOCKS, (OUTSIDE_RUN, resource.getrlimit(RLIMIT_LOCKS)[1]))
+
+
+def _start(wandb: Any, call: Call, own_id: str) -> tuple[Any, bool]:
     """Returns the run, and whether it is online."""
-    if is_online and not _outage.is_on:
+    if _given(wandb, call, "mode") in _OFFLINE:
+        return call(), False
+    if not _outage.is_on:
         tried_at = time.monotonic()
-        try:
-            return call(), True
-        except wandb.errors.CommError as error:
-            _outage.begin(tried_at)
-            warn(f"W&B cannot be reached, so this run is offline. Upload it later with `wandb sync`. {error}")
+        problem = _why_down(functools.partial(_given, wandb, call))
+        if not problem:
+            try:
+                return call(), True
+            except wandb.errors.CommError as error:
+                problem = str(error)
+                # W&B's service keeps the ID of the run that it could not start.
+                call.arguments["id"] = f"{_given(wandb, call, 'id') or own_id}-offline"
+        _outage.begin(tried_at)
+        warn(f"W&B cannot be reached, so this run is offline. Upload it later with `wandb sync`. Cause: {problem}")
     call.arguments["mode"] = "offline"
     return call(), False
+
+
+def _why_down(given: Callable[[str], Any]) -> str | None:
+    """W&B would try again until its timeout. In doubt, as with its own proxy or certificates, the server is up."""
+    if given("http_proxy") or given("https_proxy"):
+        return None
+    try:
+        urllib.request.urlopen(f"{given('base_url')}/healthz", timeout=PROBE_SECONDS).close()
+    except urllib.error.HTTPError as error:
+        return str(error) if error.code in (502, 503, 504) else None
+    except (OSError, http.client.HTTPException) as error:
+        return None if isinstance(getattr(error, "reason", error), ssl.SSLError) else str(error)
+    return None
 
 
 def _add_params(run: Any) -> None:

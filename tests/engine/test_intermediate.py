@@ -49,7 +49,10 @@ def test_another_metric_prunes_only_once_it_has_agreed_with_five_results(slope):
     advised = [run_to_end(driver, trial, slope * trial + 7, trial) for trial in range(12)]
     assert not any(advised[:5]) and any(advised) == (slope > 0)
     assert ("IntermediateDisagrees" in driver.state.warnings) == (slope < 0)
-    assert len(driver.state.trials[11].curve) == (9 if slope > 0 else 1)
+    assert [each["loss"] for each in driver.state.trials[11].curve.values()] == pytest.approx(
+        [11] * (9 if slope > 0 else 1)
+    )
+    assert driver.state.trials[11].values["intermediate"] == slope * 11 + 7
     assert driver.best == 0
 
 

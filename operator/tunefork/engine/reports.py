@@ -56,8 +56,9 @@ def _as_intermediate(context: Context, report: wire.Report) -> wire.Report:
             f"no trial is pruned, because those with higher intermediate values have ended with a lower {objective}; "
             f"report a value that moves in the same direction as {objective}, such as the negative of a loss",
         )
-    if value is None or not state.agreement.is_shown:
-        metrics = {name: each for name, each in metrics.items() if name not in state.spec.metrics}
+    metrics = {name: each for name, each in metrics.items() if name not in state.spec.metrics}
+    if value is not None and (scaled := state.agreement.as_objective(value)) is not None:
+        metrics[objective] = scaled
     return replace(report, metrics={**metrics, INTERMEDIATE: value})
 
 

@@ -10,6 +10,8 @@ from tests.harness.cluster import eventually
 CUT = ("FORWARD", "-p", "tcp", "--dport", "6379", "-j", "DROP")
 # Again and again, since each checkpoint that is deleted makes room.
 FILL = "for i in $(seq 100); do cat /dev/zero >>ballast 2>/dev/null; sleep 0.05; done; rm ballast"
+# A node that still had the disk would unmount the new file system with it.
+WAIT_FOR_DETACH = 'while [ -e "$PWD.node" ]; do sleep 0.2; done'
 # The shell stays in the folder under the new mount, so it copies from there.
 MOVE_TO_MEMORY = 'mountpoint -q "$PWD" || { mount -t tmpfs none "$PWD" && cp -a . "$PWD"; }'
 SHRINK = 'mount -o remount,size=$(($(df --output=used "$PWD" | tail -1) + 1024))k "$PWD"'
@@ -215,9 +217,7 @@ class Faults:
     def make_archive_fillable(self):
         """The harness gives its volume no limit, so it moves to a file system that can be shrunk."""
         self._scale(0)
-        operator = ("get", "pods", "-n", release.NAMESPACE, "--selector=app.kubernetes.io/component=operator")
-        eventually(lambda: not self._cluster.kubectl(*operator, "-o", "name"), "the operator to end", release.PATIENCE)
-        self._on_archive(MOVE_TO_MEMORY)
+        self._on_archive(f"{WAIT_FOR_DETACH}; {MOVE_TO_MEMORY}")
         self.run_one_operator()
         release.wait_until_ready(self._cluster)
 

@@ -355,7 +355,8 @@ class Worker:
     def describe_in_study(self, request: requests.Describe) -> Answer:
         assignment = self._run.assignment
         metrics = {"objectives": assignment.objectives, "constrained": assignment.constrained}
-        return self._describe() | metrics | self._run.describe(request)
+        has_source = bool(assignment.metrics_file or assignment.patterns)
+        return self._describe() | metrics | {"metricsFrom": has_source} | self._run.describe(request)
 
     def _answer_next(self, answer: Answer) -> None:
         respond, self._next_responder = self._next_responder, None

@@ -130,6 +130,21 @@ def test_a_metric_that_is_never_logged_is_told_from_those_that_are(sweep):
     assert "did you mean 'val/loss'" in sweep(script, code=1)[0]["message"]
 
 
+@pytest.mark.extended
+def test_metrics_from_is_read_in_place_of_what_is_logged(sweep):
+    script = "import wandb\nwandb.init()\nwandb.log({'val.loss': 9})\nprint(f'<{wandb.config.x}>')"
+    assert sweep(script, {"metricsFrom": {"patterns": [r"<(\d)>"]}})[0]["values"] == {"val.loss": 1}
+
+
+@pytest.mark.extended
+def test_with_an_account_the_run_is_kept_even_if_the_server_is_down(sweep, laptop):
+    laptop.env |= {"WANDB_API_KEY": "k" * 40, "WANDB_BASE_URL": "http://127.0.0.1:9"}
+    script = "import wandb\nwandb.login()\nwandb.init(config={'x': 9})\nwandb.log({'val.loss': wandb.config.x})"
+    assert sweep(script)[0]["values"] == {"val.loss": 1}
+    assert "W&B cannot be reached" in laptop.tunefork("logs", "study", 0)
+    assert len([*laptop.folder.glob("wandb/offline-run-*")]) == 1
+
+
 LIGHTNING = """
 import lightning, torch
 from lightning.pytorch.loggers import WandbLogger

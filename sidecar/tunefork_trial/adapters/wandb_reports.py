@@ -24,8 +24,8 @@ class Reporter:
         described = describe() or {}
         self._objectives: list[str] = described["objectives"]
         self._required = {*self._objectives, *described["constrained"]}
-        # From now on printed metrics are ignored, such as the summary that wandb prints.
-        self._trial = current_trial()
+        # From now on printed metrics are ignored, such as wandb's own summary, unless the Study has named its source.
+        self._trial = None if described["metricsFrom"] else current_trial()
         self._lock = threading.Lock()
         self._unsent: dict[str, float] = {}
         self._latest: dict[str, float] = {}
@@ -89,7 +89,7 @@ class Reporter:
 
     def _report(self, *, complete: bool) -> None:
         metrics, self._unsent, self._is_revised = self._unsent, {}, False
-        if rank_and_world_size()[0] == 0:
+        if self._trial and rank_and_world_size()[0] == 0:
             self._trial.report(self._step, metrics, complete=complete, all_ranks=False)
 
 

@@ -31,10 +31,22 @@ _outage = Outage()
 
 
 def adapt(wandb: Any) -> None:
+    intercept(wandb, "login", functools.partial(_login, wandb))
     intercept(wandb.sdk.wandb_run.Run, "finish", _finish)
     intercept(wandb.sdk.wandb_run.Run, "__exit__", _exit)
     intercept(wandb.sdk.wandb_config.Config, "_sanitize", _set_config)
     intercept(wandb, "init", functools.partial(_init, wandb))
+
+
+def _login(wandb: Any, call: Call) -> Any:
+    """It asks the server, and many programs call it first. `init` then finds the outage too, and goes offline."""
+    try:
+        return call()
+    except wandb.errors.CommError as error:
+        if not is_in_study():
+            raise
+        warn(f"could not log in to W&B, and training goes on: {error}")
+        return False
 
 
 def _init(wandb: Any, call: Call) -> Any:

@@ -57,7 +57,7 @@ class Objective:
             self._report_result(current, trial, returned)
         elif isinstance(error, optuna.TrialPruned):
             current.end("pruned", str(error))
-        elif isinstance(error, self._catch) and error is not trial._refusal:
+        elif isinstance(error, self._catch) and trial._refusal is None:
             traceback.print_exception(type(error), error, error.__traceback__)
             current.end("failed", _summary(error))
         else:

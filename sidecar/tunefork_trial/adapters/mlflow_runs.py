@@ -6,9 +6,11 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import functools
 import os
 import re
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -43,14 +45,30 @@ class _Run:
 
 
 _runs: dict[str, _Run] = {}
+_opened: set[str] = set()
 
 
 def adapt(library: Any) -> None:
+    intercept(TrackingServiceClient, "__init__", _open_store)
     intercept(TrackingServiceClient, "create_experiment", _create_experiment)
     intercept(TrackingServiceClient, "create_run", _create_run)
     intercept(TrackingServiceClient, "log_param", _log_param)
     intercept(TrackingServiceClient, "log_batch", _log_batch)
     intercept(TrackingServiceClient, "set_terminated", _set_terminated)
+
+
+def _open_store(call: Call) -> Any:
+    """Local trials take turns, or they would all create the tables of MLflow's default database, and fail."""
+    uri = str(call.arguments["tracking_uri"])
+    if uri in _opened or not (uri.startswith("sqlite") and is_in_study()):
+        return call()
+    _opened.add(uri)
+    folder = os.open(Path(os.environ["TUNEFORK_SOCKET"]).parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        return call()
+    finally:
+        os.close(folder)
 
 
 def _create_experiment(call: Call) -> Any:

@@ -4,6 +4,7 @@ VENV ?= .venv
 # A Study's `python` must be the one that has the example's libraries.
 IN_VENV := PATH="$(abspath $(VENV))/bin:$$PATH"
 PYTEST := $(IN_VENV) pytest -n 4 --dist loadgroup --no-loadscope-reorder
+NODE_MODULES := web/node_modules/.package-lock.json
 # A little of every part, with no server, browser or torch.
 QUICK_TESTS := tests/spec tests/importers tests/engine/test_trials.py tests/engine/test_snapshot.py tests/operator/controller \
 	tests/sidecar/output tests/sidecar/stores tests/sidecar/test_uploads.py tests/sidecar/trial/test_client.py \
@@ -24,18 +25,24 @@ test-all: $(VENV)/installed-test $(VENV)/installed-trainers
 test-quick: $(VENV)/installed-test
 	$(PYTEST) $(QUICK_TESTS) $(PYTEST_ARGS)
 
-lint: $(VENV)/installed-lint
+lint: $(VENV)/installed-lint $(NODE_MODULES)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+	npm --prefix web run --silent lint
 
 # --strict fails the build on a broken link or anchor.
 docs: $(VENV)/installed-docs
 	$(VENV)/bin/zensical build --clean --strict
 
-generate: $(VENV)/installed-lint
+generate: $(VENV)/installed-lint $(NODE_MODULES)
 	$(VENV)/bin/python -m tunefork.generate
+	npm --prefix web run --silent build
+
+# Only `lint` and `generate` need Node.js.
+$(NODE_MODULES): web/package.json web/package-lock.json
+	cd web && npm ci
 
 # pip is the last thing that venv writes, so a failed attempt is tried again.
 $(VENV)/bin/pip:

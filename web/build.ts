@@ -15,7 +15,7 @@ const { outputFiles, metafile } = await build({
   bundle: true,
   minify: true,
   format: "esm",
-  target: ["chrome120", "firefox121", "safari17.4"],
+  target: ["chrome120", "firefox125", "safari17.4"],
   legalComments: "none",
   metafile: true,
   write: false,

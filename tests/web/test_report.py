@@ -184,7 +184,9 @@ def test_thirty_long_names_neither_overlap_nor_are_cut_off_on_a_phone(show, page
 
 
 def test_forks_bring_the_tree_and_the_schedule_that_won(show):
-    simulation = study(trials=12, scheduler={"pbt": {"interval": 3, "synchronous": True, "population": 6}}, **SAVING)
+    simulation = study(
+        trials=12, scheduler={"pbt": {"interval": 3, "synchronous": True, "population": 4}}, parallelism=2, **SAVING
+    )
     page = show(simulation.log)
     legend(panel(page, "Fork tree"), "The best weights")
     legend(panel(page, "Learning curves"), "Forked", "Paused")

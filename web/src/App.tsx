@@ -3,7 +3,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { param } from "./address.ts";
-import { request, signInWith, usePoll } from "./api.ts";
+import { request, signedOut, usePoll } from "./api.ts";
 import { Tooltip } from "./charts/Plot.tsx";
 import { SignIn } from "./SignIn.tsx";
 import { StudyList } from "./studies/StudyList.tsx";
@@ -30,7 +30,7 @@ export function Frame({ bar, children }: { bar?: ComponentChildren; children: Co
 }
 
 export function App() {
-  if (!signInWith.value) return <SignedIn />;
+  if (!signedOut.value) return <SignedIn />;
   return (
     <Frame>
       <SignIn />
@@ -58,7 +58,7 @@ function Account({ me }: { me: User }) {
   const [error, setError] = useState<Error>();
   const signOut = () =>
     request("session", "DELETE").then(() => {
-      signInWith.value = "token";
+      signedOut.value = { signIn: "token" };
     }, setError);
   return (
     <div class="account">

@@ -1,18 +1,20 @@
 // Signing in. The address stays as it is, so a link that was followed still leads to its view.
 
-import { request, signInWith } from "./api.ts";
+import { request, signedOut } from "./api.ts";
 import { Form, Notice } from "./ui/basics.tsx";
 
 export function SignIn() {
+  const { signIn, error } = signedOut.value ?? {};
   return (
     <section class="card sign-in">
       <h1>Sign in</h1>
       <p class="note">You will see and do exactly what Kubernetes allows you.</p>
-      {signInWith.value === "token" ? (
+      {signIn !== "token" && error && <Notice colour="failed" text={error} />}
+      {signIn === "token" ? (
         <TokenForm />
       ) : (
         <button type="button" class="primary" onClick={() => location.reload()}>
-          Sign in again
+          {signIn === "proxy" ? "Sign in again" : "Try again"}
         </button>
       )}
     </section>
@@ -25,7 +27,7 @@ function TokenForm() {
   }
   async function signIn(fields: FormData) {
     await request("session", "POST", { token: String(fields.get("token")).trim() });
-    signInWith.value = null;
+    signedOut.value = null;
   }
   return (
     <Form submit="Sign in" onSubmit={signIn}>

@@ -2,6 +2,7 @@
 
 import { signal } from "@preact/signals";
 import { useEffect, useRef, useState } from "preact/hooks";
+import type { User } from "./types.ts";
 
 const SLOWEST_POLL_MS = 15_000;
 
@@ -20,8 +21,8 @@ export class ApiError extends Error {
   }
 }
 
-/** How to sign in, once the server has said that the user is not signed in. */
-export const signInWith = signal<"token" | "proxy" | null>(null);
+/** How to sign in and why, once the server has said that the user is not signed in. */
+export const signedOut = signal<{ signIn: User["signIn"]; error?: string } | null>(null);
 
 export async function request<T>(path: string, method = "GET", body?: object): Promise<T> {
   const headers = { "X-Tunefork": "1", "Content-Type": "application/json" };
@@ -33,9 +34,9 @@ export async function request<T>(path: string, method = "GET", body?: object): P
   // A proxy answers for itself when its session has ended: with a redirect, or with a page of its own.
   const status = response.type === "opaqueredirect" ? 401 : response.status;
   const text = await response.text();
-  const isJson = response.headers.get("Content-Type")?.includes("json");
-  const answer = isJson && text ? JSON.parse(text) : {};
-  if (status === 401) signInWith.value = answer.signIn ?? "proxy";
+  const type = response.headers.get("Content-Type") ?? "";
+  const answer = type.includes("json") ? JSON.parse(text) : type.includes("text/plain") && text ? { error: text } : {};
+  if (status === 401) signedOut.value = { signIn: "proxy", ...answer };
   throw new ApiError(answer.error ?? `The server answered ${status} ${response.statusText}.`, status);
 }
 

@@ -31,13 +31,20 @@ export interface Trial {
   rankKey?: number[];
 }
 
+export interface Decision {
+  at: number;
+  kind: string;
+  text: string;
+}
+
 export interface TrialDetails {
   checkpoint: string | null;
   dir?: string;
   seeds?: { seed: number; values: Values; checkpoint: string | null }[];
   attributes?: Record<string, unknown>;
   links: Record<string, string>;
-  decisions: { at: number; kind: string; text: string }[];
+  /** Null while the server is still reading the study's log. */
+  decisions: Decision[] | null;
   /** Only a report has these: the end of the trial's output, or why it is missing. */
   output?: string;
   omitted?: string;
@@ -70,6 +77,8 @@ export interface StudyFields {
   isSuspended: boolean;
   objectives: [Objective, ...Objective[]];
   constrained: string[];
+  /** The metrics that a trial has reported at more than one step. */
+  varying: string[];
   parameters: Parameter[];
   columns: string[];
   front: number[];

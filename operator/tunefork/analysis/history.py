@@ -54,13 +54,13 @@ class TrialHistory:
 
     def __init__(self, entries: Iterable[e.Entry] = ()) -> None:
         self._reset("")
-        self._add(entries)
+        self.add(entries)
 
     def catch_up(self, source: Source) -> TrialHistory:
         """Reads the entries that are new since the last call."""
         if (identity := source.identity()) != self._identity:
             self._reset(identity)
-        self._add(map(e.decode, source.entries(self.length)))
+        self.add(map(e.decode, source.entries(self.length)))
         if not self.length:
             source.read()  # Raises an error that says why the log is empty.
         return self
@@ -75,7 +75,7 @@ class TrialHistory:
         # The points of `tunefork enqueue` that have no trial yet.
         self._enqueued = Counter[PointKey]()
 
-    def _add(self, entries: Iterable[e.Entry]) -> None:
+    def add(self, entries: Iterable[e.Entry]) -> None:
         for entry in entries:
             for event in entry.events:
                 if isinstance(event, e.StudyOpened):

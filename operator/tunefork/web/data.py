@@ -9,7 +9,7 @@ from tunefork.plugins import TrialState
 from tunefork.results.source import Source
 from tunefork.web.feed import StudyFeed
 from tunefork.web.lines import TrialLines
-from tunefork.web.rows import Json
+from tunefork.web.rows import Json, trial_details
 
 # The objectives' lines have about ALL_POINTS together, and so have the other metrics'. One line is within these limits.
 ALL_POINTS, FEWEST_POINTS, MOST_POINTS = 200_000, 10, 300
@@ -22,7 +22,10 @@ def report_data(source: Source) -> Json:
     data, history, state = feed.study() | feed.analysis(), feed.history(source), feed.state
     ranking = [trial.number for trial in state.ranking.leaders(len(state.trials))]
     outputs = _outputs(source, state.trials, ranking)
-    trials = [row | feed.trial(source, row["number"], history) | outputs[row["number"]] for row in data["trials"]]
+    trials = [
+        row | trial_details(trial, source.locate, history) | outputs[trial.number]
+        for row, trial in zip(data["trials"], state.trials, strict=True)
+    ]
     best_first = list(dict.fromkeys([*data["front"], *ranking, *range(len(trials))]))
     return data | {"trials": trials, "curves": _curves(feed, source, best_first)}
 

@@ -1,6 +1,8 @@
 """Follows a study's log, and answers the page's requests about it."""
 
+import math
 import time
+from collections import deque
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from hashlib import sha256
@@ -10,10 +12,10 @@ from tunefork.analysis.history import TrialHistory
 from tunefork.analysis.importance import Importance, importance
 from tunefork.analysis.time_advice import WorkerTime, worker_time
 from tunefork.client.local import LocalStudy
+from tunefork.engine import events
 from tunefork.engine.budget import gpu_seconds
 from tunefork.engine.state import StudyState
 from tunefork.errors import TuneforkError
-from tunefork.results import columns
 from tunefork.results.curves import CurveReader
 from tunefork.results.source import Overview, Source
 from tunefork.results.trials import find_trial
@@ -21,12 +23,14 @@ from tunefork.storage.log import Follower
 from tunefork.web import timeline
 from tunefork.web.changes import Changes
 from tunefork.web.lines import TrialLines, trial_lines
-from tunefork.web.rows import Json, clock_fields, study_fields, trial_row
+from tunefork.web.rows import Json, clock_fields, study_fields, trial_details, trial_row
 
 # The limits of one request for curves: on the trials, and on the points of one line and of all of them.
 MOST_TRIALS, MOST_POINTS, ALL_POINTS = 600, 2_000, 200_000
 # Importance is fitted again once there are this many times as many ended trials.
 REFIT_GROWTH = 1.05
+# One request reads the history for this long, so that the study's other requests are not kept waiting.
+HISTORY_SECONDS = 0.5
 # Roughly the memory that one event takes in a state.
 EVENT_BYTES = 1_000
 
@@ -130,13 +134,13 @@ class StudyFeed:
         state, reader = self.state, self._current.reports(source)
         return (trial_lines(state, reader, find_trial(state, number), metric, most) for number in numbers)
 
-    def history(self, source: Source) -> TrialHistory:
-        return self._current.history.catch_up(source)
+    def history(self, source: Source, seconds: float = math.inf) -> TrialHistory | None:
+        """None if `seconds` were not enough to read all of it. The next call goes on from there."""
+        return self._current.history(source, seconds)
 
-    def trial(self, source: Source, number: int, history: TrialHistory | None = None) -> Json:
-        """All of one trial, with its decisions. A caller that asks for many passes the `history`."""
-        fields = columns.trial_json(find_trial(self.state, number), source.locate, "page")
-        return fields | {"decisions": list((history or self.history(source)).of(number))}
+    def trial(self, source: Source, number: int) -> Json:
+        """All of one trial. Until the history has been read, its `decisions` are None, and the page asks again."""
+        return trial_details(find_trial(self.state, number), source.locate, self.history(source, HISTORY_SECONDS))
 
 
 class _StudyPages:
@@ -146,7 +150,9 @@ class _StudyPages:
         self.state, self.identity = state, identity
         self.fields, self.trials = Changes[str, Any](), Changes[int, Json]()
         self.runs = Changes[int, timeline.Bar]()
-        self.history, self._reader = TrialHistory(), CurveReader()
+        self._history, self._reader = TrialHistory(), CurveReader()
+        # The entries that have been fetched for the history, and not yet added to it.
+        self._unread = deque[bytes]()
         self._epoch, self._version = sha256(identity.encode()).hexdigest()[:12], -1
         # The trials whose rows may still change, unless the spec does.
         self._unsettled: list[int] = []
@@ -160,7 +166,7 @@ class _StudyPages:
 
     @property
     def size(self) -> int:
-        return EVENT_BYTES * self.state.event_count * (2 if self.history.length else 1)
+        return EVENT_BYTES * self.state.event_count * (2 if self._history.length else 1)
 
     def version_of(self, cursor: str) -> int:
         """It is -1 if the cursor is not one of this study's."""
@@ -197,6 +203,13 @@ class _StudyPages:
         if self._fitted_to is None or count > self._fitted_to * growth:
             self._importance, self._fitted_to = importance(state), count
         return self._importance
+
+    def history(self, source: Source, seconds: float) -> TrialHistory | None:
+        self._unread.extend(source.entries(self._history.length + len(self._unread)))
+        deadline = time.monotonic() + seconds
+        while self._unread and time.monotonic() < deadline:
+            self._history.add([events.decode(self._unread.popleft())])
+        return None if self._unread else self._history
 
     def reports(self, source: Source) -> CurveReader:
         self._reader.add(self.state, source.entries(self._reader.length))

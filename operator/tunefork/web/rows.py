@@ -7,13 +7,17 @@ from typing import Any
 
 import msgspec
 
+from tunefork.analysis.history import TrialHistory
 from tunefork.analysis.lineage import schedule
 from tunefork.engine.budget import elapsed_seconds, gpu_seconds, shares_spent
+from tunefork.engine.intermediate import INTERMEDIATE
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
 from tunefork.plugins import Range, TrialState
 from tunefork.plugins.views import rank_key
 from tunefork.results import columns, summary
+from tunefork.results.links import tracker_links
+from tunefork.results.trials import Locate
 from tunefork.spec.space import Dimension
 
 Json = dict[str, Any]
@@ -35,6 +39,12 @@ def trial_row(trial: Trial, gpu_seconds_at_end: float) -> Json:
     return row
 
 
+def trial_details(trial: Trial, locate: Locate, history: TrialHistory | None) -> Json:
+    decisions = None if history is None else list(history.of(trial.number))
+    fields = columns.trial_json(trial, locate, "page")
+    return fields | {"links": tracker_links(trial.attributes), "decisions": decisions}
+
+
 def _pauses(trial: Trial) -> list[float]:
     runs = (run for run in trial.runs if run.replicate is trial.replicates[0])
     resumed = [later.source.step for run, later in pairwise(runs) if run.order and later.source]
@@ -45,6 +55,7 @@ def study_fields(state: StudyState, rows: Sequence[Json]) -> Json:
     spec, front = state.spec, state.ranking.front()
     ranked = [row for row in rows if "rankKey" in row]
     outside = [trial for trial in state.trials if trial.outside]
+    varying = {name for trial in state.trials for each in trial.replicates for name in each.series.varying}
     return {
         "warnings": list(summary.warnings(state).values()),
         "updated": state.now,
@@ -58,6 +69,7 @@ def study_fields(state: StudyState, rows: Sequence[Json]) -> Json:
         "isSuspended": spec.suspend,
         "objectives": [objective.model_dump() for objective in spec.objectives],
         "constrained": [metric for metric in spec.required_metrics if metric not in spec.metrics],
+        "varying": sorted(varying, key=lambda name: (name != INTERMEDIATE, name)),
         "parameters": [_parameter(dimension, outside) for dimension in state.space.dimensions],
         "columns": columns.extra_names("page"),
         "front": [trial.number for trial in front],

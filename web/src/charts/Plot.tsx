@@ -222,8 +222,8 @@ function Legend({ figure }: { figure: Figure }) {
   const layers = figure.layers.filter(({ label, items }) => label && items.length).reverse();
   return (
     <div class="legend">
-      {layers.map(({ shape, colour, label }) => (
-        <span key={`${shape} ${colour} ${label}`} class={shape} style={coloured(colour)}>
+      {layers.map(({ shape, colour, label, size }) => (
+        <span key={`${shape} ${colour} ${label}`} class={size === 1 ? `${shape} thin` : shape} style={coloured(colour)}>
           {label}
         </span>
       ))}

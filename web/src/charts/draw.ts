@@ -111,7 +111,10 @@ function scaleOptions(axis: Axis, paint: Paint, isX: boolean) {
     },
     ticks: { color: paint("muted"), padding: 7, maxRotation: 0, callback: (value: number) => labels.get(value) },
     afterBuildTicks(scale: Scale) {
-      const found = ticks(axis, Math.max(2, isX ? scale.maxWidth / 90 : scale.maxHeight / (axis.labels ? 22 : 50)));
+      const found = ticks(
+        axis,
+        Math.max(isX ? 4 : 2, isX ? scale.maxWidth / 90 : scale.maxHeight / (axis.labels ? 22 : 42)),
+      );
       for (const { value, label } of found) labels.set(value, label);
       scale.ticks = found.map(({ value }) => ({ value }));
     },

@@ -48,7 +48,7 @@ const COLUMNS: Column<StudyRow>[] = [
     key: "created",
     name: "Created",
     value: (row) => row.created,
-    show: (row) => formatDate(row.created),
+    show: (row) => (row.created ? formatDate(row.created) : "–"),
     highFirst: true,
   },
   { key: "note", name: "Note", class: "long", value: (row) => row.message },

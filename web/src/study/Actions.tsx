@@ -82,17 +82,19 @@ export function StudyActions({ study, actions }: Props) {
       <FormButton text="Raise budget" title="Raise the budget" submit="Save budget" act={raise}>
         <p class="note">The study ends at the first limit that it reaches. One that has ended goes on.</p>
         <div class="fields">
-          {Object.entries(budget).map(([name, limit]) => (
-            <label key={name}>
-              {BUDGETS[name] ?? name}
-              <input
-                name={name}
-                {...(name === "duration" ? {} : { inputMode: "decimal", pattern: "[0-9.]+", title: "A number" })}
-                defaultValue={String(limit)}
-                required
-              />
-            </label>
-          ))}
+          {Object.entries(budget)
+            .filter(([name]) => name in BUDGETS)
+            .map(([name, limit]) => (
+              <label key={name}>
+                {BUDGETS[name]}
+                <input
+                  name={name}
+                  {...(name === "duration" ? {} : { inputMode: "decimal", pattern: "[0-9.]+", title: "A number" })}
+                  defaultValue={String(limit)}
+                  required
+                />
+              </label>
+            ))}
         </div>
       </FormButton>
     </div>

@@ -1,5 +1,6 @@
 // The selected trials side by side: their curves, their results, and the parameters that differ.
 
+import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { navigate } from "../address.ts";
 import { seriesColour } from "../charts/figure.ts";
@@ -40,10 +41,12 @@ export function CompareTrials({ view }: { view: View }) {
   const row = (
     name: string,
     read: (trial: Trial, name: string) => Scalar | null | undefined,
-  ): [string, ...preact.ComponentChildren[]] => [
+  ): [string, ...ComponentChildren[]] => [
     name,
-    <Name key={name} text={name} />,
-    ...distinguished(trials.map((trial) => read(trial, name))),
+    <span key={name} class="row-name">
+      <Name text={name} />
+    </span>,
+    ...distinguished(trials.map((trial) => read(trial, name))).map((text, index) => <Name key={index} text={text} />),
   ];
   return (
     <Dialog

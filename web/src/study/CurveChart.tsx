@@ -22,7 +22,7 @@ interface Props {
 
 export function CurveChart({ view, name, trials, figureOf, noteAfter = "" }: Props) {
   const { study, reader } = view;
-  const settings = useSettings(view.objective);
+  const settings = useSettings(study, view.objective);
   const { value: loaded, error } = useCurves(study, reader, settings.metric, trials);
   // The last metric stays on the screen until the next has been read.
   const figure = useMemo(
@@ -37,7 +37,10 @@ export function CurveChart({ view, name, trials, figureOf, noteAfter = "" }: Pro
   const isEmpty = figure?.layers.every(({ items }) => items.every(({ xs }) => !xs.length));
   return (
     <>
-      <p class="note">{isEmpty ? `There is no curve of ${loaded?.metric} here.` : figure && figure.note + noteAfter}</p>
+      <p class="note">
+        {isEmpty ? `There is no curve of ${loaded?.metric} here.` : figure && figure.note + noteAfter}
+        {loaded?.isPartial && " The report had room for this metric's curves of the best trials only."}
+      </p>
       <div class="tools">
         <Select
           label="Metric"

@@ -8,6 +8,7 @@ import type { OutputPiece, Trial, TrialDetails } from "../types.ts";
 import { Problem, Select } from "../ui/basics.tsx";
 import { epochOf, type Study } from "./model.ts";
 
+const POLL_SECONDS = 2;
 const FIRST_BYTES = 64 * 1024;
 const PIECE_BYTES = 256 * 1024;
 // A live run that prints more than this loses its earliest text from the screen.
@@ -54,6 +55,7 @@ export function Output(props: Props & { path: string }) {
 }
 
 interface Followed {
+  trial: Trial;
   latest: OutputPiece;
   pieces: OutputPiece[];
 }
@@ -66,20 +68,20 @@ function RunOutput({ path, study, trial, run, rank }: Props & { path: string; ru
     );
   };
   async function follow(last: Followed | undefined): Promise<Followed> {
+    const isComplete = last && last.latest.end >= last.latest.size && !last.latest.runs[last.latest.run]?.live;
+    if (isComplete && last.trial === trial) return last;
     const latest = await read(last ? { run: last.latest.run, start: last.latest.end } : { start: -FIRST_BYTES });
     // With no run chosen, the trial's next run is shown once it begins.
     if (last && !run && latest.run < latest.runs.length - 1) return follow(undefined);
     const pieces = [...(last?.pieces ?? []), ...(latest.text ? [latest] : [])];
-    return { latest, pieces: pieces.filter(({ end }) => end > latest.end - MOST_FOLLOWED_BYTES) };
+    return { trial, latest, pieces: pieces.filter(({ end }) => end > latest.end - MOST_FOLLOWED_BYTES) };
   }
-  const isGrowing = useRef(true);
-  const { value, error } = usePoll("", isGrowing.current ? 2 : 0, follow, trial);
+  const { value, error } = usePoll("", POLL_SECONDS, follow);
   const [earlier, setEarlier] = useState<OutputPiece[]>([]);
   const [failure, setFailure] = useState<Error>();
   if (!value) return error ? <Problem error={error} /> : <p class="note">Reading the output…</p>;
 
-  const { runs, ranks, run: shown, size, end } = value.latest;
-  isGrowing.current = end < size || Boolean(runs[shown]?.live);
+  const { runs, ranks, run: shown, size } = value.latest;
   const joins = earlier.at(-1)?.run === shown && (earlier.at(-1)?.end ?? 0) >= (value.pieces[0]?.start ?? 0);
   const before = joins ? earlier : [];
   const pieces = [...before, ...value.pieces];

@@ -66,7 +66,7 @@ export function LearningCurves({ view }: Props) {
     () => [...new Set([...trialsOf(study, chosen), ...drawn, ...winners(study, drawn).flat()])],
     [drawn, chosen.join()],
   );
-  if (!study.trials.some((trial) => trial.step > 1)) return null;
+  if (!study.varying.length) return null;
   return (
     <Card title="Learning curves">
       <CurveChart

@@ -1,12 +1,12 @@
 // One trial: its results, its curves, its decisions and its output.
 
 import type { ComponentChildren } from "preact";
-import { useMemo } from "preact/hooks";
+import { useEffect, useMemo } from "preact/hooks";
 import { navigate } from "../address.ts";
 import { usePoll } from "../api.ts";
 import { asScalar, formatDuration, formatValue, own } from "../format.ts";
-import type { Trial, TrialDetails } from "../types.ts";
-import { Badge, coloured, Dialog, Facts, Problem, Prose } from "../ui/basics.tsx";
+import type { Decision, Trial, TrialDetails } from "../types.ts";
+import { Badge, coloured, Dialog, Facts, Problem } from "../ui/basics.tsx";
 import { Grid } from "../ui/Table.tsx";
 import { TrialActions } from "./Actions.tsx";
 import { CurveChart } from "./CurveChart.tsx";
@@ -48,7 +48,12 @@ export function TrialSheet({ view, number }: { view: View; number: string }) {
 
 function TrialParts({ view, trial }: { view: View; trial: Trial }) {
   const { study, reader, actions } = view;
-  const { value: details, error } = usePoll(epochOf(study), 0, () => reader.details(trial.number), study.cursor);
+  const {
+    value: details,
+    error,
+    refresh,
+  } = usePoll(epochOf(study), 0, () => reader.details(trial.number), study.cursor);
+  useEffect(() => void (details?.decisions === null && refresh()), [details]);
   const trials = useMemo(() => [trial], [trial]);
   const values = Object.entries(trial.values);
   const attributes = Object.entries(details?.attributes ?? {});
@@ -59,7 +64,7 @@ function TrialParts({ view, trial }: { view: View; trial: Trial }) {
       <div class="tools">
         {actions && <TrialActions study={study} trial={trial} actions={actions} />}
         {Object.entries(details?.links ?? {}).map(([label, url]) => (
-          <a key={label} class="button" href={url} target="_blank" rel="noreferrer">
+          <a key={label} class="button" href={url} target="_blank" rel="noreferrer noopener">
             {label} ↗
           </a>
         ))}
@@ -69,7 +74,7 @@ function TrialParts({ view, trial }: { view: View; trial: Trial }) {
           <Facts pairs={values.map(([name, value]) => [name, formatValue(value, 6), String(value)])} />
         </Part>
       )}
-      {trial.step > 1 && (
+      {study.varying.length > 0 && values.length > 0 && (
         <Part title="Curve">
           <CurveChart
             view={view}
@@ -95,7 +100,11 @@ function TrialParts({ view, trial }: { view: View; trial: Trial }) {
       ))}
       <Part title="Decisions">
         <Problem error={error} />
-        {details ? <Decisions decisions={details.decisions} /> : <p class="note">Reading the study's log…</p>}
+        {details?.decisions ? (
+          <Decisions decisions={details.decisions} />
+        ) : (
+          <p class="note">Reading the study's log…</p>
+        )}
       </Part>
       <Part title="Output">
         {reader.path ? (
@@ -162,14 +171,12 @@ function Seeds({ study, seeds }: { study: Study; seeds: NonNullable<TrialDetails
   );
 }
 
-function Decisions({ decisions }: Pick<TrialDetails, "decisions">) {
+function Decisions({ decisions }: { decisions: Decision[] }) {
   return (
     <ol class="history">
       {decisions.map(({ at, kind, text }, index) => (
         <li key={index} style={coloured(COLOURED_KINDS.includes(kind) ? kind : "Pending")}>
-          <span>
-            <Prose text={text} />
-          </span>
+          <span>{text}</span>
           <time title={new Date(at * 1000).toLocaleString()}>{new Date(at * 1000).toLocaleTimeString()}</time>
         </li>
       ))}

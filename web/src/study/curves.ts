@@ -20,17 +20,19 @@ export interface Settings {
   all: boolean;
 }
 
-export function useSettings(objective: Objective): Settings {
+/** The first metric is the objective, unless that is reported only once and another has a curve. */
+export function useSettings({ varying }: Study, objective: Objective): Settings {
+  const usual = varying.includes(objective.metric) ? objective.metric : (varying[0] ?? objective.metric);
   const [metric, x, smooth, log, all] = ["metric", "x", "smooth", "log", "outliers"].map(param);
   return useMemo(
     () => ({
-      metric: metric || objective.metric,
+      metric: metric || usual,
       byTime: x === "time",
       smoothing: clamp(Number(smooth) || 0, 0, 0.99),
       log: log ? log === "1" : undefined,
       all: Boolean(all),
     }),
-    [objective.metric, metric, x, smooth, log, all],
+    [usual, metric, x, smooth, log, all],
   );
 }
 
@@ -38,6 +40,8 @@ export interface Loaded {
   metric: string;
   points: number;
   metrics: string[];
+  /** A report may have had no room for some of the lines. */
+  isPartial: boolean;
   /** By number. Each has the trial as it was when its lines were asked for. */
   lines: Map<number, TrialLines & { trial: Trial }>;
 }
@@ -54,7 +58,8 @@ export function useCurves(study: Study, reader: Reader, metric: string, trials: 
     const wanted = (lines.size ? stale : trials).slice(0, MOST_IN_A_REQUEST);
     const { metrics, curves } = await reader.curves(metric, numbersOf(wanted), points);
     for (const trial of wanted) lines.set(trial.number, { line: [], ...curves[trial.number], trial });
-    return { metric, points, metrics, lines };
+    const isPartial = Boolean(known?.isPartial) || wanted.some(({ number }) => !curves[number]);
+    return { metric, points, metrics, isPartial, lines };
   }
   return usePoll(epochOf(study), 0, read, version);
 }
@@ -133,7 +138,8 @@ export function manyCurves(
         .flatMap((place) => (place < 0 ? [] : mark(id, xs[place] ?? 0, ys[place] ?? 0))),
     );
   const ends = (state: string) => marks((trial, last) => (trial.state === state ? [last] : []));
-  const alpha = opacity(curves.length);
+  // The other lines fade behind the selected ones.
+  const alpha = opacity(curves.length) * (picked.length ? 0.4 : 1);
   const look = { size: curves.length > 150 ? 2.8 : 3.6, alpha: Math.min(alpha + 0.3, 1) };
   const pickedCurves = picked.flatMap((layer) => layer.items);
   return drawable({
@@ -150,7 +156,7 @@ export function manyCurves(
       { ...look, shape: "dot", colour: "Running", label: "Running", items: ends("Running") },
       { ...look, shape: "diamond", colour: "ink", label: "Forked", items: marks((trial) => [trial.forkStep]) },
       { shape: "line", colour: "best", size: study.front.length > 1 ? 1.2 : 2.5, label: "Best", items: winning },
-      ...picked,
+      ...picked.toReversed(),
     ],
   });
 }
@@ -167,7 +173,8 @@ function spread(own: Curve, seeds: Curve[]): Item[] {
 /** Each trial in a colour of its own. Behind it are its seeds and their range, or else its line before smoothing. */
 export function fewCurves(study: Study, trials: Trial[], loaded: Loaded, settings: Settings): Figure {
   const isAlone = trials.length === 1;
-  const layers = trials.flatMap(({ number }, index): Layer[] => {
+  // The first trial is drawn last, and so comes first in the legend.
+  const layers = [...trials.entries()].reverse().flatMap(([index, { number }]): Layer[] => {
     const { line = [], seeds = [] } = loaded.lines.get(number) ?? {};
     const colour = isAlone && study.best.has(number) ? "best" : seriesColour(index);
     const [own, seedCurves] = [

@@ -32,7 +32,7 @@ export function Name({ text }: { text: string }) {
 
 /** The server's messages put commands and fields in backticks. */
 export function Prose({ text }: { text: string }) {
-  return <>{text.split("`").map((piece, index) => (index % 2 ? <code key={index}>{piece}</code> : piece))}</>;
+  return <>{text.split(/`([^`\n]+)`/).map((piece, index) => (index % 2 ? <code key={index}>{piece}</code> : piece))}</>;
 }
 
 export function Notice({ colour, text, children }: { colour: string; text: string } & Parent) {
@@ -144,6 +144,7 @@ export function Dialog(props: { title: string; onClose(): void; class?: string; 
   useLayoutEffect(() => {
     const [node, opener] = [dialog.current, document.activeElement];
     node?.showModal();
+    (node?.querySelector<HTMLElement>("form :is(input, select)") ?? node?.querySelector("article"))?.focus();
     return () => {
       node?.close();
       if (opener instanceof HTMLElement) opener.focus({ preventScroll: true });
@@ -157,7 +158,7 @@ export function Dialog(props: { title: string; onClose(): void; class?: string; 
   const press = (event: Event) => event.target === dialog.current && props.onClose();
   return (
     <dialog ref={dialog} class={props.class} aria-labelledby={id} onCancel={cancel} onPointerDown={press}>
-      <article>
+      <article tabIndex={-1}>
         <header class="title">
           <h2 id={id}>
             <Name text={props.title} />

@@ -1,6 +1,5 @@
 """Local trials whose metrics are in TensorBoard's event files."""
 
-import shutil
 import subprocess
 
 import pytest
@@ -55,11 +54,10 @@ def test_a_wrong_tag_or_folder_is_named(laptop, python, folder, message):
     assert message in trial["message"]
 
 
-@pytest.mark.parametrize("shell", ["sh", "busybox"])
-def test_only_what_this_runs_files_gain_is_printed(tmp_path, shell):
+@pytest.mark.parametrize("busybox", ["", pytest.param("busybox", marks=pytest.mark.extended)])
+def test_only_what_this_runs_files_gain_is_printed(tmp_path, busybox):
     assignment = example_assignment("study", spec_of(metricsFrom={"tensorboard": "-logs"}, parallelism=1))
-    busybox = shutil.which("busybox") if shell == "busybox" else ""
-    script = [*[busybox][: len(busybox)], "sh", "-c", follow_script(assignment, is_local=True), "follow.sh"]
+    script = [*busybox.split(), "sh", "-c", follow_script(assignment, is_local=True), "follow.sh"]
     options = {"cwd": tmp_path, "env": {"BUSYBOX": busybox, "PATH": "/usr/bin:/bin"}}
     (folder := tmp_path / "-logs" / "a b").mkdir(parents=True)
     (folder / "events.out.tfevents.old").write_text("old")

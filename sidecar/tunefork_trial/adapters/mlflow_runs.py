@@ -193,6 +193,8 @@ def _log_batch(call: Call) -> Any:
 
 
 def _set_terminated(call: Call) -> Any:
+    if stand_ins.is_stand_in(call.arguments["run_id"]):
+        return None  # MLflow would print a link to it.
     run = _runs.get(call.arguments["run_id"])
     if run:
         run.is_open, interrupted = False, is_interrupted()

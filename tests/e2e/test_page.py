@@ -15,12 +15,12 @@ from tests.harness.browser import chromium
 from tests.harness.cluster import eventually
 from tests.harness.identity import SingleSignOn
 
-TRAINER = "echo training $1; echo loss=$1; sleep 600"
+TRAINER = "echo training $1; for step in $(seq 600); do echo step=$step loss=$1; sleep 1; done"
+ONE_AT_A_TIME = {"budget": {"trials": 2}, "resource": {"unit": "step", "max": 600}, "scheduler": {"nop": {}}}
 GUIDE = "how-to/share-the-page.md"
 FETCH = """
 import sys, urllib.request
-for url in sys.argv[1:]:
-    print(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).read().decode())
+print(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(sys.argv[1]).read().decode())
 """
 
 expect.set_options(timeout=60_000)
@@ -67,22 +67,32 @@ def button(tab, name):
     return tab.get_by_role("button", name=name, exact=True)
 
 
+def first_trial(tab):
+    return tab.get_by_role("table").get_by_role("link", name="Trial 0", exact=True)
+
+
 def test_report_and_ui_read_a_cluster_study(team, cluster):
     team.shell("seen", "echo training $1; echo loss=$1", "${params.x}", budget={"trials": 2}, parallelism=2)
     best = team.ended("seen")["best"]
     data = team.json("report", "seen")
     assert (data["phase"], data["front"]) == ("Succeeded", [best["number"]])
-    assert f"training {best['params']['x']}" in data["details"][best["number"]]["output"]
+    assert f"training {best['params']['x']}" in data["trials"][best["number"]]["output"]
+
+    def get(path):
+        return json.loads(cluster.run("python", "-c", FETCH, f"{address}api/{path}").stdout)
 
     with cluster.popen("tunefork", "ui", "-n", team.namespace, "-o", "json") as server:
         try:
-            url = json.loads(server.stdout.readline())["url"] + "api/studies"
-            answers = cluster.run("python", "-c", FETCH, url, f"{url}/{team.namespace}/seen").stdout
+            address = json.loads(server.stdout.readline())["url"]
+            [listed], live = get("studies")["studies"], get(f"studies/{team.namespace}/seen")["data"]
+            team.kubectl("delete", "study", "seen")
+            [deleted] = eventually(lambda: get("deleted")["studies"], "the deleted study")
+            eventually(lambda: not get("studies")["studies"], "the study to leave the list")
         finally:
             server.terminate()
-    listing, live = map(json.loads, answers.splitlines())
-    [listed], live = listing["studies"], live["data"]
-    assert (listed["name"], listed["phase"], live["trials"]) == ("seen", "Succeeded", data["trials"])
+    assert deleted["restore"] == f"tunefork restore --deleted {listed['uid']} -n {team.namespace}"
+    assert (listed["name"], listed["phase"]) == ("seen", "Succeeded")
+    assert [trial["values"] for trial in live["trials"]] == [trial["values"] for trial in data["trials"]]
 
 
 def test_two_users_see_and_do_what_kubernetes_allows_them(cluster, team, neighbour, new_tab):
@@ -95,12 +105,12 @@ def test_two_users_see_and_do_what_kubernetes_allows_them(cluster, team, neighbo
         expect(tab.locator(".user")).to_contain_text(f"{team.namespace}:{role}")
         return tab
 
-    team.shell("seen", TRAINER, "${params.x}", budget={"trials": 2})
+    team.shell("seen", TRAINER, "${params.x}", **ONE_AT_A_TIME)
     neighbour.shell("hidden", TRAINER, "${params.x}", budget={"trials": 1}, suspend=True)
     path, uid = f"studies/{team.namespace}/seen", team.uid("seen")
     with forwarded(cluster, release.NAMESPACE, "tunefork-web") as address:
         editor = sign_in("edit", f"{address}?study={team.namespace}/seen")
-        editor.get_by_role("link", name="Trial 0", exact=True).click()
+        first_trial(editor).click()
         expect(editor.locator("pre.output")).to_contain_text("training 0.")
         button(editor, "Stop").click()
         button(editor, "Stop trial 0").click()
@@ -117,14 +127,14 @@ def test_two_users_see_and_do_what_kubernetes_allows_them(cluster, team, neighbo
         expect(viewer.locator("h1")).to_have_text("seen")
         button(editor, "Suspend").click()
         expect(viewer.locator(".phase")).to_have_text("Suspended")
-        expect(viewer.get_by_role("link", name="Trial 0", exact=True).or_(button(viewer, "Resume"))).to_have_count(0)
+        expect(first_trial(viewer).or_(button(viewer, "Resume"))).to_have_count(0)
         assert ask(viewer, path)[1]["limited"]["status"]["trials"]["pruned"] == 1
         refused = [
             ask(viewer, f"{path}/trials/0/output"),
             ask(viewer, f"{path}/actions", {"uid": uid, "action": "resume"}),
         ]
         for tab in (editor, viewer):
-            assert [row["phase"] for row in ask(tab, "studies")[1]["studies"]] == ["Suspended"]
+            assert [row["id"] for row in ask(tab, "studies")[1]["studies"]] == [f"{team.namespace}/seen"]
             refused.append(ask(tab, f"studies/{neighbour.namespace}/hidden"))
         assert [status for status, _ in refused] == [403] * 4
 
@@ -138,7 +148,7 @@ def test_two_users_see_and_do_what_kubernetes_allows_them(cluster, team, neighbo
         assert ask(viewer, f"{path}/actions", {"uid": uid, "action": "resume"})[0] == 403
 
         team.kubectl("delete", "rolebinding", "edit")
-        expect(editor.get_by_role("link", name="Trial 0", exact=True)).to_have_count(0)
+        expect(first_trial(editor)).to_have_count(0)
         expect(editor.get_by_role("alert")).to_contain_text("forbidden")
         button(viewer, "Sign out").click()
         expect(button(viewer, "Sign in")).to_be_visible()
@@ -188,7 +198,7 @@ def test_users_sign_in_at_an_identity_provider_as_the_guide_says(cluster, team, 
     password, path = secrets.token_hex(32), f"studies/{team.namespace}/seen"
     if mode == "proxyHeaders":
         options = dict(list(options.items())[:-2]) | for_headers | {"basic_auth_password": password}
-    team.shell("seen", TRAINER, "${params.x}", budget={"trials": 2})
+    team.shell("seen", TRAINER, "${params.x}", **ONE_AT_A_TIME)
     team.kubectl("create", "secret", "generic", "tunefork-proxy", f"--from-literal=password={password}")
     team.kubectl("create", "rolebinding", "team", "--clusterrole=edit", "--group=vision-team")
     team.kubectl("create", "rolebinding", "bob", "--clusterrole=view", "--user=bob@example.com")
@@ -203,7 +213,7 @@ def test_users_sign_in_at_an_identity_provider_as_the_guide_says(cluster, team, 
 
         ada = sign_in("ada@example.com")
         expect(ada.locator(".user")).to_contain_text("ada@example.com")
-        expect(ada.get_by_role("link", name="Trial 0", exact=True)).to_be_visible()
+        expect(first_trial(ada)).to_be_visible()
         button(ada, "Suspend").click()
         team.until("seen", lambda status: status["phase"] == "Suspended", "the study to be suspended")
 

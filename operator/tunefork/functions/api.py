@@ -69,7 +69,7 @@ def optimize(
         {
             "objectives": manifest.objectives(direction, metric),
             "parameters": None if space is None else parameters(space),
-            "resource": {"unit": "step", "max": steps},
+            "resource": {"unit": "step"} if steps is None else {"unit": "step", "max": steps},
             "budget": {limit: value for limit, value in budget.items() if value is not None},
             "sampler": manifest.algorithm(sampler),
             "scheduler": manifest.algorithm(scheduler),

@@ -54,8 +54,8 @@ def _pauses(trial: Trial) -> list[float]:
 def study_fields(state: StudyState, rows: Sequence[Json]) -> Json:
     spec, front = state.spec, state.ranking.front()
     ranked = [row for row in rows if "rankKey" in row]
-    outside = [trial for trial in state.trials if trial.outside]
     varying = {name for trial in state.trials for each in trial.replicates for name in each.series.varying}
+    outside = [trial for trial in state.trials if trial.outside or trial.is_enqueued]
     return {
         "warnings": list(summary.warnings(state).values()),
         "updated": state.now,
@@ -102,9 +102,9 @@ def _share_spent(state: StudyState) -> float:
 
 
 def _parameter(dimension: Dimension, outside: Iterable[Trial]) -> Json:
-    """The axis also has room for the trials that an edit has left outside the space."""
+    """The axis also has room for values outside the space, which an edit has left there or a user has enqueued."""
     name = dimension.name
-    others = [trial.params[name] for trial in outside if name in trial.outside and name in trial.params]
+    others = [trial.params[name] for trial in outside if name in trial.params]
     if not isinstance(dimension, Range):
         distinct = {msgspec.json.encode(choice): choice for choice in [*dimension.choices, *others]}
         return {"name": name, "choices": list(distinct.values())}

@@ -65,6 +65,7 @@ class ClientServer:
         def respond(answer: requests.Answer) -> None:
             self._answers.append((transport, wire.encode(answer) + b"\n"))
 
+        updates = 0
         for line in filter(bytes.strip, lines):
             try:
                 request = requests.decode(line)
@@ -77,11 +78,13 @@ class ClientServer:
                 respond(self._worker.describe_in_study(request))
             elif isinstance(request, requests.Update):
                 self._worker.on_update(request)
+                updates += 1
             elif isinstance(request, requests.Hello) or self._may_report(transport):
                 self._worker.on_request(request, respond)
             else:
                 self._worker.reject("two processes reported at once; report from only one, such as rank 0", respond)
-        self._on_requests()
+        if updates < len(lines):  # An update waits for a report or a tick, so there is nothing to do for it now.
+            self._on_requests()
 
     def _may_report(self, transport: asyncio.Transport) -> bool:
         """Only one connection may report, since two would be told to save to the same folder."""

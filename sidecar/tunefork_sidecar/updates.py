@@ -1,7 +1,5 @@
 """Collects what a trainer says about its trial between reports, so that it needs no message or answer of its own."""
 
-from copy import deepcopy
-
 from msgspec import Struct
 
 from tunefork_sidecar import requests, wire
@@ -55,4 +53,4 @@ class PendingUpdate(Struct):
         if self.early_at is None or now < self.early_at:
             return None
         self.early_at = None
-        return deepcopy(self.update)
+        return self.update and wire.TrialUpdate(dict(self.update.attributes), dict(self.update.suggested))

@@ -127,8 +127,9 @@ class Place(Struct, frozen=True, rename="camel"):
 class Offers(Struct, frozen=True):
     """Where `suggest_*` gets the value of a parameter that is not yet among the trial's own."""
 
-    # Seeds the draw of a parameter that has no value here.
+    # A parameter that has no value here is drawn, as the point with this index of a sequence with this seed.
     seed: int = 0
+    index: int = 0
     values: dict[str, Value] = {}
     # A user gave the values, so they are not fitted to the bounds of the call.
     enqueued: bool = False

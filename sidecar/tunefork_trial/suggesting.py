@@ -8,6 +8,8 @@ from typing import Any, Callable, Iterable, Mapping, TypeVar, cast
 from tunefork_trial.distributions import Choices, Numbers
 
 MAX_NAME = 128
+# Draws are spread evenly over up to 2 to the power of this many trials.
+LEVELS = 10
 
 T = TypeVar("T")
 
@@ -21,6 +23,7 @@ class Suggesting:
         self._offers: dict[str, Any] = offers["values"]
         self._are_enqueued: bool = offers["enqueued"]
         self._draw_seed: int = offers["seed"]
+        self._draw_index: int = offers["index"]
         self._draw_share: float = offers["share"]
         # The kind of each parameter that this process has asked for, and what it got.
         self._suggested: dict[str, tuple[str, Any]] = {}
@@ -60,9 +63,22 @@ class Suggesting:
         if name in self.params:
             return self.params[name]
         if name not in self._offers:
-            unit = Random(f"{self._draw_seed} {name}").random()
+            unit = _stratified(f"{self._draw_seed} {name}", self._draw_index)
             return distribution.draw(unit if distribution.kind == "choice" else 0.5 + self._draw_share * (unit - 0.5))
         return (distribution.accept if self._are_enqueued else distribution.adapt)(self._offers[name])
 
     def _record(self, line: dict[str, Any]) -> None:
         raise NotImplementedError
+
+
+def _stratified(seed: str, index: int) -> float:
+    """A random number from 0 to 1. Indexes 0 and 1 get one half each, 0 to 3 one quarter each, and so on.
+
+    This is the van der Corput sequence, shuffled by the seed. With a seed for each name, the first trials form a Latin
+    hypercube, though none knows what the others ask for.
+    """
+    unit = Random(f"{seed} {index}").random()
+    for level in reversed(range(LEVELS)):
+        flip = Random(f"{seed} {level} {index >> (level + 1)}").getrandbits(1)
+        unit = (((index >> level) % 2 ^ flip) + unit) / 2
+    return unit

@@ -75,9 +75,9 @@ def _place(state: StudyState, run: Run) -> wire.Place:
 
 
 def _offers(state: StudyState, trial: Trial) -> wire.Offers:
-    seed = derive_seed(state.spec.seed, "draws", trial.number if trial.draws_as is None else trial.draws_as)
+    index = trial.number if trial.draws_as is None else trial.draws_as
     values = {name: value for name, value in trial.offers.items() if name not in trial.params}
-    return wire.Offers(seed, values, trial.is_enqueued, trial.draw_share)
+    return wire.Offers(derive_seed(state.spec.seed, "draws"), index, values, trial.is_enqueued, trial.draw_share)
 
 
 def _saving(state: StudyState, run: Run, steps: Steps, on_request: bool) -> wire.Saving | None:

@@ -1,7 +1,6 @@
 """What `suggest_*` returns."""
 
 import math
-from collections import Counter
 from random import Random
 
 import msgspec
@@ -15,8 +14,8 @@ from tunefork_trial.suggesting import Suggesting
 
 
 class Trial(Suggesting):
-    def __init__(self, seed=0, params=(), **offers):
-        super().__init__({"seed": seed, "values": offers, "enqueued": False, "share": 1})
+    def __init__(self, index=0, params=(), **offers):
+        super().__init__({"seed": 0, "index": index, "values": offers, "enqueued": False, "share": 1})
         self.params, self.lines = dict(params), []
 
     def _record(self, line):
@@ -39,8 +38,9 @@ def test_every_value_is_one_that_the_engine_accepts_for_that_call():
 
 
 def test_draws_and_reflected_offers_cover_a_range_evenly():
-    drawn = Counter(Trial(seed).suggest_int("x", 0, 3) for seed in range(800))
-    assert all(160 < drawn[value] < 240 for value in range(4))
+    xs, ys = ([Trial(index).suggest_float(name, 0, 1) for index in range(256)] for name in "xy")
+    assert all(sorted(int(each * count) for each in xs[:count]) == list(range(count)) for count in (2, 4, 64))
+    assert abs(np.corrcoef(xs, ys)[0, 1]) < 0.2
     assert [Trial(x=offer).suggest_int("x", 0, 3) for offer in range(8)] == [0, 1, 2, 3, 3, 2, 1, 0]
 
 

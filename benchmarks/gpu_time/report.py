@@ -16,7 +16,6 @@ from benchmarks.gpu_time.task import Setting
 METHODS = {
     "auto": ("Tunefork `auto`", "#0b5fd0"),
     "auto-pruning": ("Tunefork `auto`, no checkpoints", "#4f9be8"),
-    "auto-in-code": ("Tunefork `auto`, with the space in code", None),
     "auto-unscheduled": ("`auto` sampler, no scheduler", None),
     "auto-asha": ("`auto` sampler with `asha`", None),
     "tpe-auto": ("`tpe` with the `auto` scheduler", None),
@@ -26,6 +25,7 @@ METHODS = {
     "optuna-random-asha": ("Optuna, random with ASHA", "#a5a5a5"),
     "optuna-gp": ("Optuna, GP with no pruner", "#2e8b57"),
     "optuna-gp-asha": ("Optuna, GP with ASHA", None),
+    "auto-in-code": ("Tunefork `auto`, with the space in code", None),
 }
 VARIATIONS = (Setting(switch=5), Setting(workers=1), Setting(workers=64))
 

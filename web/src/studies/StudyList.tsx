@@ -3,7 +3,7 @@
 import { useMemo } from "preact/hooks";
 import { navigate, param } from "../address.ts";
 import { request, usePoll } from "../api.ts";
-import { formatCount, formatDate, formatDuration, formatValue } from "../format.ts";
+import { formatCount, formatDate, formatDuration, formatValue, pluralize } from "../format.ts";
 import type { DeletedStudy, StudyListUpdate, StudyRow } from "../types.ts";
 import { Badge, Link, Notice, Problem, Select, Toggle, useTitle } from "../ui/basics.tsx";
 import { type Column, Grid, Search, SelectionButtons, Table } from "../ui/Table.tsx";
@@ -179,7 +179,7 @@ function DeletedStudies({ search, namespace }: { search: string; namespace: stri
           ])}
       />
       <p class="note">
-        The archive keeps {formatCount(found.length)} deleted.{" "}
+        {pluralize(found.length, "deleted study", "deleted studies")} found in the archive.{" "}
         {found.length > MOST_DELETED && `These are ${MOST_DELETED}; search for the others.`}
       </p>
     </>

@@ -68,7 +68,7 @@ def button(tab, name):
 
 
 def first_trial(tab):
-    return tab.get_by_role("table").get_by_role("link", name="Trial 0", exact=True)
+    return tab.get_by_role("link", name="Trial 0", exact=True).first
 
 
 def test_report_and_ui_read_a_cluster_study(team, cluster):

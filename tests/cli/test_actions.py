@@ -99,7 +99,12 @@ def test_a_raised_budget_holds_until_the_manifests_own_changes(tmp_path):
     assert ask_all(1) == 1
     assert actions.raise_budget(source, {"trials": 2}).message == "Raised the budget of study."
     actions.raise_budget(source, {"trials": 3})
-    refused = {"is lower": {"trials": 2}, "already": {"trials": 3}, "not set": {"steps": 9}, "trials": {"trials": "x"}}
+    refused = {
+        "is lower": {"trials": 2},
+        "already": {"trials": 3},
+        "not set": {"finishTrials": True},
+        "trials": {"trials": "x"},
+    }
     for message, limits in refused.items():
         with pytest.raises(TuneforkError, match=message):
             actions.raise_budget(source, limits)

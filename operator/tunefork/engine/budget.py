@@ -53,13 +53,18 @@ def work_left(state: StudyState) -> float | None:
     return max(1 - max(shares.values()), 0) if shares else None
 
 
+def limits_in(budget: Mapping[str, object]) -> dict[str, object]:
+    """The limits that a budget's JSON sets, without its other settings."""
+    return {name: budget[name] for name in ("trials", "steps", "duration", "gpuHours", "failures") if name in budget}
+
+
 def raised(spec: StudySpec, limits: Mapping[str, object]) -> StudySpec:
     """The spec with these limits in its budget. Raises SpecError unless one is higher, and none is lower or new."""
     fields = spec.to_json()
     before = fields["budget"]
     for name, value in limits.items():
-        if before.get(name) is None:
-            raise SpecError(f"budget.{name} is not set, so it cannot be raised; the budget has {', '.join(before)}")
+        if name not in (known := limits_in(before)):
+            raise SpecError(f"the budget does not set a limit named {name!r}; its limits are {', '.join(known)}")
         if value is None:
             raise SpecError(f"budget.{name} needs a value; to remove the limit, edit the Study")
     edited = parse(StudySpec, fields | {"budget": before | dict(limits)}, "spec")

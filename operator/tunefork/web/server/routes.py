@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 from aiohttp import web
 
+from tunefork.engine.budget import limits_in
 from tunefork.errors import TuneforkError
 from tunefork.results.source import Source
 from tunefork.results.trials import find_trial
@@ -125,7 +126,7 @@ class Routes:
         why, budget = await to_thread(study.why_not_act), study.budget
         if budget is None:
             budget = await self._read(asked, study, lambda feed, _: feed.state.spec.to_json()["budget"])
-        return {"act": not why, "why": why, "budget": budget}
+        return {"act": not why, "why": why, "budget": limits_in(budget)}
 
     async def _act(self, asked: Asked) -> object:
         action: actions.Action = await read_body(asked.request, actions.Action)

@@ -6,6 +6,7 @@ import pytest
 from tests.studies import manifest, template
 from tunefork.cli.studies import read_runnable
 from tunefork.errors import SpecError
+from tunefork.spec.last_applied import LAST_APPLIED, spec_as_applied
 from tunefork.spec.manifest import read_manifest
 
 AS_TYPED = Path(__file__).with_name("as-typed.yaml")
@@ -93,3 +94,11 @@ def test_a_bad_file_is_refused_with_the_cause(tmp_path, content, message):
     (tmp_path / "study.yaml").write_bytes(content)
     with pytest.raises(SpecError, match=message):
         read_manifest(tmp_path / "study.yaml")
+
+
+def test_the_nulls_that_kubectl_dropped_come_back_unless_their_item_was_edited():
+    written = {"parameters": [{"choice": [None, {"a": None}], "default": None}], "enqueue": [{"x": None}, {"x": None}]}
+    live = {"parameters": [{"choice": [None, {}]}], "enqueue": [{}, {"x": 1}, {}], "seed": 1}
+    study = {"metadata": {"annotations": {LAST_APPLIED: json.dumps({"spec": written})}}, "spec": live}
+    assert spec_as_applied(study) == written | {"enqueue": [{"x": None}, {"x": 1}, {}], "seed": 1}
+    assert spec_as_applied({"metadata": {"annotations": {LAST_APPLIED: "["}}, "spec": live}) == live

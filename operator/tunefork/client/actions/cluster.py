@@ -15,6 +15,7 @@ from tunefork.errors import TuneforkError, Unavailable
 from tunefork.operator.resources import status
 from tunefork.operator.resources.names import Json
 from tunefork.results.formatting import pluralize
+from tunefork.spec.last_applied import spec_as_applied
 from tunefork.spec.model import parse
 from tunefork.spec.study import StudySpec
 
@@ -60,7 +61,10 @@ def _patch(study: RemoteStudy, field: str, value: Callable[[], object]) -> None:
 
 
 def _raise_budget(study: RemoteStudy, limits: Json) -> Outcome:
-    _patch(study, "budget", lambda: raised(parse(StudySpec, study.study["spec"], "spec"), limits).to_json()["budget"])
+    def budget() -> object:
+        return raised(parse(StudySpec, spec_as_applied(study.study), "spec"), limits).to_json()["budget"]
+
+    _patch(study, "budget", budget)
     _wait_for_edit(study, "budget")
     return Outcome(study.name, f"Raised the budget of {study.name}.")
 

@@ -8,11 +8,11 @@ from tunefork.importers.katib import algorithms, job, kinds, metrics, pod, space
 from tunefork.importers.katib.draft import Draft, Json
 from tunefork.importers.katib.experiment import Experiment
 from tunefork.spec.kubectl_yaml import read_documents
+from tunefork.spec.last_applied import LAST_APPLIED
 from tunefork.spec.manifest import kinds_of
 from tunefork.spec.model import parse
 
 MAX_EXPERIMENTS = 100
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def import_file(path: Path) -> Imported:
@@ -83,5 +83,5 @@ def _add_counts(draft: Draft) -> None:
 
 def _study(draft: Draft) -> Json:
     metadata = draft.experiment.metadata.model_dump(exclude_defaults=True)
-    metadata.get("annotations", {}).pop(_LAST_APPLIED, None)
+    metadata.get("annotations", {}).pop(LAST_APPLIED, None)
     return draft.study(metadata)

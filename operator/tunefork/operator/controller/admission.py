@@ -20,6 +20,7 @@ from tunefork.plugins.registry import check_algorithms
 from tunefork.spec.actions import Action
 from tunefork.spec.changes import Changes
 from tunefork.spec.gpus import GpuRequest, gpu_request, is_gpu_class
+from tunefork.spec.last_applied import spec_as_applied
 from tunefork.spec.model import as_spec_error, parse
 
 
@@ -30,7 +31,7 @@ class WarmStartNotReady(Exception):
 async def admit(context: ControllerContext, study: Json, state: StudyState | None) -> StudySpec:
     """Returns the Study's spec, or raises SpecError. `state` is None if the study has no log yet."""
     ref, current = StudyRef.of(study), state.spec if state else None
-    spec = await asyncio.to_thread(parse, StudySpec, study.get("spec"), "spec")
+    spec = await asyncio.to_thread(parse, StudySpec, spec_as_applied(study), "spec")
     if spec.template is None:
         raise SpecError("spec.template: is required, to say what a trial runs")
     if spec.uses_trial_dir and spec.checkpoints is None:

@@ -4,6 +4,7 @@ from dataclasses import astuple, dataclass
 
 from tunefork.operator.resources import names
 from tunefork.operator.resources.names import Json
+from tunefork.spec.last_applied import LAST_APPLIED
 from tunefork.spec.study import GROUP
 
 # The operator adds this to each Study. A backup keeps it, so a Study that is restored can find its log.
@@ -52,7 +53,7 @@ def is_made_by_tool(study: Json) -> bool:
 
 def as_authored(metadata: Json) -> Json:
     """A Study's labels and annotations, without those that describe one life of it."""
-    dropped = {HISTORY_ANNOTATION, names.RESTORE_ANNOTATION, "kubectl.kubernetes.io/last-applied-configuration"}
+    dropped = {HISTORY_ANNOTATION, names.RESTORE_ANNOTATION, LAST_APPLIED}
     given = {field: metadata.get(field) or {} for field in ("labels", "annotations")}
     return {field: {key: each for key, each in given[field].items() if key not in dropped} for field in given}
 

@@ -28,7 +28,11 @@ START_SECONDS = 300
 STALL_SECONDS = 300
 CHUNK = 1024 * 1024
 _BROKEN = (WebSocketException, ConnectionError, TimeoutError, ssl.SSLError)
-_PACK = '{store.fetch} "$1" && "$BB" tar -c -h -C "$1" . && {store.release} "$1"'
+# tar would fail on a link that leads nowhere. With many files, xargs writes several archives in a row.
+_PACK = (
+    '{store.fetch} "$1" && (set -o pipefail; cd "$1" && "$BB" find -L . ! -type l -print0 | '
+    '"$BB" xargs -0 "$BB" tar -c -h --no-recursion) && {store.release} "$1"'
+)
 # An exec connection cannot signal the end of its input, so the size is passed. All of the input is read even after
 # a failure, or the sender would wait forever.
 _UNPACK = (
@@ -169,7 +173,7 @@ def _receive(socket: WebSocket, channels: dict[int, IO[bytes]]) -> None:
 
 def _unpack(archive: IO[bytes], destination: Path) -> None:
     """Extracts files and folders alone, and refuses a path outside `destination`."""
-    with tarfile.open(fileobj=archive) as tar:
+    with tarfile.open(fileobj=archive, ignore_zeros=True) as tar:
         for member in tar:
             relative = PurePosixPath(member.name)
             if relative.is_absolute() or ".." in relative.parts:

@@ -54,7 +54,7 @@ class ExportWriter:
         self._zip.writestr("log.jsonl", b"\n".join(entries) + b"\n", ZIP_DEFLATED, compresslevel=1)
 
     def add_folder(self, name: str, folder: Path) -> None:
-        for path in [folder, *sorted(folder.rglob("*"))]:
+        for path in [folder, *sorted(filter(Path.exists, folder.rglob("*")))]:
             self._zip.write(path, f"{name}/{path.relative_to(folder)}")
 
 

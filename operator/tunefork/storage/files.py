@@ -37,6 +37,11 @@ def copy_folders(names: Iterable[str], source: FileReader, target: FileWriter) -
             source.fetch(name, folder)
 
 
+def _dangling_links(folder: str, names: list[str]) -> list[str]:
+    """copytree's own option for these looks for a relative link's target in the working folder."""
+    return [name for name in names if not Path(folder, name).exists()]
+
+
 @dataclass(frozen=True)
 class FolderStore:
     """A store in a local folder. Files are staged in place, so nothing is copied twice."""
@@ -47,7 +52,7 @@ class FolderStore:
         return {each.name for each in self.path.glob("*/")}
 
     def fetch(self, name: str, destination: Path) -> None:
-        shutil.copytree(self.path / name, destination, dirs_exist_ok=True)
+        shutil.copytree(self.path / name, destination, ignore=_dangling_links, dirs_exist_ok=True)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[Path]:

@@ -60,3 +60,5 @@ def test_a_converted_sweep_runs_with_no_account(team, cluster, tmp_path):
         ("Pruned", 3),
         ("Completed", 27),
     ]
+    team.tunefork("best", "digits-sweep", "--download", tmp_path / "best")
+    assert len([*(tmp_path / "best").glob("wandb/offline-run-*/*.wandb")]) == 1

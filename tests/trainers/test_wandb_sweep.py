@@ -74,7 +74,8 @@ def test_a_saved_login_counts_as_an_account_only_for_its_server(tmp_path, monkey
 TRAINER = """
 import json, sys, wandb
 wandb.login()
-with wandb.init(config={"x": 9, "epochs": 4, "opt": {"lr": 9}}, mode="online", dir=".") as run:
+with wandb.init(config={"x": 9, "epochs": 4, "opt": {"lr": 9}}, mode="online") as run:
+    open(run.dir + "/model", "w").write(str(run.config.x))
     wandb.config.update({"x": 8})
     config = wandb.config
     assert json.load(open(sys.argv[1])) == {"x": config.x, "opt": {"lr": 1e-5}} and config.opt == {"lr": 1e-5}
@@ -96,7 +97,10 @@ def test_the_sweep_overrides_the_config_and_the_logged_metric_prunes(sweep, lapt
     assert (first["state"], first["step"]) == ("Completed", 4)
     assert first["values"] == {"val.loss": 1.25, "batch": 99, "test": 0.5}
     assert (second["state"], second["step"], second["values"]["val.loss"]) == ("Pruned", 2, 2.5)
-    assert [*laptop.folder.rglob("*wandb*")] == []
+    # wandb leaves links there, and one of them leads nowhere.
+    laptop.tunefork("best", "study", "--download", "best")
+    assert (laptop.folder / "best/wandb/latest-run/files/model").read_text() == "1"
+    assert [*laptop.folder.glob("wandb")] == []
 
 
 BATCHES = """

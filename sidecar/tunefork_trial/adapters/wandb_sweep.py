@@ -23,9 +23,10 @@ from urllib.parse import urlsplit
 from tunefork_trial.adapters.wandb_reports import Reporter
 
 CONFIG_VARIABLE = "TUNEFORK_WANDB_CONFIG"
+# Where a run keeps its files if there is no account.
+FOLDER_VARIABLE = "TUNEFORK_WANDB_DIR"
 _WITHOUT_SERVER = ("offline", "dryrun", "disabled")
 _NO_ACCOUNT = "tunefork: there is no W&B account, so this run is offline."
-_NOT_KEPT = " Its files are deleted when the trial ends; set WANDB_DIR to keep them."
 
 
 def adapt(wandb: Any) -> None:
@@ -79,8 +80,6 @@ class _Agent:
         self._setup(self._wandb.Settings(**self._settings))
         if "mode" in self._settings and mode not in _WITHOUT_SERVER:
             kwargs["mode"] = "offline"
-            if "root_dir" in self._settings:
-                kwargs["dir"] = self._settings["root_dir"]
         self._reporter.begin_run()
         run = init(*args, **kwargs)
         self.watch(type(run), type(run.summary))  # A disabled run has classes of its own.
@@ -118,12 +117,12 @@ class _Agent:
         if (mode or _setting("mode")) in _WITHOUT_SERVER or self._has_given_key or has_account():
             return
         self._settings["mode"] = os.environ["WANDB_MODE"] = "offline"
-        for name in ("WANDB_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
+        for name in ("WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
             os.environ.setdefault(name, folder)
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-        if os.environ["WANDB_DIR"] == folder:
-            self._settings["root_dir"] = folder
-        sys.stderr.write(_NO_ACCOUNT + _NOT_KEPT * ("root_dir" in self._settings) + "\n")
+        if FOLDER_VARIABLE in os.environ:
+            self._settings["root_dir"] = os.environ.setdefault("WANDB_DIR", os.environ[FOLDER_VARIABLE])
+        sys.stderr.write(_NO_ACCOUNT + "\n")
 
     def watch(self, run_class: type, summary_class: type) -> None:
         _wrap(run_class, "log", self._log)

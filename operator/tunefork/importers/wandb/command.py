@@ -28,6 +28,7 @@ def trainer(draft: Draft, sweep: Sweep, config: Config) -> Json:
     command = [each for word in words for each in _expand(draft, sweep, config, word)]
     variables = {
         WANDB_CONFIG_VARIABLE: PARAMS_FILE if _is_params_file(config) else _as_json(config),
+        "TUNEFORK_WANDB_DIR": "${trial.dir}",
         "WANDB_PROJECT": sweep.project and _literal(sweep.project),
         "WANDB_ENTITY": sweep.entity and _literal(sweep.entity),
     }

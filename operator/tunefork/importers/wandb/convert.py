@@ -12,6 +12,8 @@ from tunefork.spec.manifest import name_from
 from tunefork.spec.model import Model, parse
 
 DEFAULT_TRIALS = 20
+# For the files of runs that have no W&B account to go to.
+STORAGE = "10Gi"
 _SAMPLERS = {"grid": "grid", "random": "random", "bayes": "gpEi", "custom": "auto"}
 _LAUNCH = "belongs to W&B Launch, and is dropped"
 # Why each of W&B's other keys is dropped. Those with no text change nothing, and get no note.
@@ -40,6 +42,7 @@ def import_sweep(path: Path, image: str | None = None) -> Imported:
     _add_search(draft, sweep)
     if sweep.early_terminate is not None:
         _add_pruning(draft, _parse(draft, EarlyTerminate, sweep.early_terminate, "early_terminate"))
+    draft.spec["checkpoints"] = {"size": STORAGE}
     container = {"name": "train", "image": image or sweep.docker_image_uri or "your-image"}
     draft.spec["template"] = {"spec": {"containers": [container | command.trainer(draft, sweep, config)]}}
     annotations = sweep.description and {"kubernetes.io/description": sweep.description}

@@ -80,6 +80,8 @@ class _Agent:
         self._setup(self._wandb.Settings(**self._settings))
         if "mode" in self._settings and mode not in _WITHOUT_SERVER:
             kwargs["mode"] = "offline"
+            if kwargs.get("dir") == ".":  # Lightning's logger always passes this.
+                del kwargs["dir"]
         self._reporter.begin_run()
         run = init(*args, **kwargs)
         self.watch(type(run), type(run.summary))  # A disabled run has classes of its own.

@@ -1,5 +1,8 @@
 """A client for the Kubernetes API that uses the current kube context."""
 
+# Commands on a local study load this module too, and need not wait for these.
+__lazy_modules__ = ["kubernetes", "urllib3"]
+
 import copy
 import json
 import ssl

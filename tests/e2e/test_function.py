@@ -40,5 +40,5 @@ def test_a_function_and_its_modules_run_in_a_stock_image_and_go_on_after_an_inte
     is_same, wanted, rows = json.loads(cluster.run("python", tmp_path / "tune.py", json.dumps(options)).stdout)
 
     assert is_same
-    assert [(row["state"], row["versions"]) for row in rows] == [("Completed", "")] * wanted
+    assert [(row["state"], row["versions"]) for row in rows] == [("Completed", "1")] * wanted
     assert all(row["values.value"] == (row["params.x"] - 2) * (row["params.x"] - 2) for row in rows)

@@ -176,7 +176,7 @@ def test_what_the_program_sets_before_its_imports_is_honoured(worker):
         ("import sys; SETTING = sys.argv[1:][0]", "", "it reads the program's arguments"),
         ("SETTING = 'b'", "sys.path.insert(0, sys.argv[1])", "does not always have the same sys.path"),
         ("SETTING = 'b'; log = open('log', 'a')", "", "log open"),
-        ("SETTING = 'b'; import subprocess; subprocess.Popen(['true'])", "", "it starts a process"),
+        ("SETTING = 'b'; import subprocess; child = subprocess.Popen(['true'])", "", "it starts a process"),
         ("SETTING = 'b'; import _thread, time; _thread.start_new_thread(time.sleep, (9,))", "", "it starts a thread"),
         ("SETTING = __import__('__main__').SETTING", "SETTING = sys.argv[1]", "importing it raised AttributeError"),
     ],

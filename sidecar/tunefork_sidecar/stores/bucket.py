@@ -25,6 +25,8 @@ class Bucket:
 
     def __init__(self, uri: str) -> None:
         self._uri = uri
+        # The folders whose upload was cut short. A file that had been sent can still arrive after a deletion.
+        self._unfinished: set[str] = set()
         with self._explained():
             self._store = s3.connect(uri, read_seconds=60, retry_seconds=30)
 
@@ -50,10 +52,12 @@ class Bucket:
                 max_concurrency=PIECES_AT_ONCE // files_at_once,
             )
 
+        self._unfinished.add(name)
         await self.write(f"{name}/{LISTINGS}/{part.index}.json", listing.encode())
         with self._explained():
             await _for_each(small, put_file, SMALL_AT_ONCE)
             await _for_each(large, put_file, files_at_once)
+        self._unfinished.discard(name)
         return listing.size
 
     async def fetch(self, name: str, destination: Path) -> None:
@@ -85,11 +89,13 @@ class Bucket:
         listing.make_links(destination)
 
     async def delete(self, name: str) -> None:
+        """An unfinished folder keeps its listings, so that the cleanup at the study's end can delete a late file."""
         with self._explained():
             sizes = await self._sizes(name)
             parts = await self._listings(name, sizes)
             files = sizes.keys() & {_key(file) for part in parts for file in part.files}
-            for paths in (files, [f"{LISTINGS}/{part.part.index}.json" for part in parts]):
+            listings = [f"{LISTINGS}/{part.part.index}.json" for part in parts if name not in self._unfinished]
+            for paths in (files, listings):
                 if paths:
                     await self._store.delete_async([f"{name}/{path}" for path in paths])
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import random
 import secrets
+from unittest import mock
 
 import pytest
 
@@ -143,6 +144,21 @@ async def test_a_bucket_notices_a_lost_file_and_deletes_only_what_it_wrote(uri, 
         await store.fetch("run-0.1", tmp_path / "copy")
     await store.delete("run-0.1")
     assert object_store.keys(uri.removeprefix("s3://")) == ["run-0.1/notes"]
+
+
+@in_event_loop
+async def test_a_file_that_arrives_after_its_upload_was_discarded_is_deleted_later(uri, object_store, tmp_path):
+    sidecars, prefix = Bucket(uri), uri.removeprefix("s3://")
+    source = folder_of(tmp_path / "source", {"weights": b"1"})
+    with (
+        mock.patch("tunefork_sidecar.stores.bucket._for_each", side_effect=asyncio.CancelledError),
+        pytest.raises(asyncio.CancelledError),
+    ):
+        await sidecars.put("run-0.1", source)
+    await sidecars.delete("run-0.1")
+    await sidecars.write("run-0.1/weights", b"1")
+    await Bucket(uri).delete("run-0.1")
+    assert object_store.keys(prefix) == []
 
 
 @pytest.mark.parametrize("mistake", ["key", "bucket"])

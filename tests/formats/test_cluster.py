@@ -10,6 +10,7 @@ import yaml
 
 from tests.formats.results import includes
 from tests.harness import release
+from tests.harness.cluster import eventually
 from tests.harness.team import Team
 
 pytestmark = pytest.mark.disruptive
@@ -22,8 +23,8 @@ def operator_stopped(cluster):
     scale = ("scale", release.OPERATOR, "-n", release.NAMESPACE)
     cluster.kubectl(*scale, "--replicas=0")
     try:
-        pods = ("pods", "-l", "app.kubernetes.io/component=operator", "-n", release.NAMESPACE)
-        cluster.kubectl("wait", "--for=delete", *pods, release.WAIT)
+        # The operator's Pod has no grace period, so its process outlives it by a few seconds.
+        eventually(lambda: "\n" not in release.redis(cluster, "client", "list"), "the operator to leave Redis")
         yield
     finally:
         cluster.kubectl(*scale, "--replicas=1")

@@ -286,6 +286,20 @@ def test_while_the_archive_is_down_a_running_study_ends_and_its_log_stays_in_red
     operate(scenario)
 
 
+def test_a_deleted_study_that_is_known_only_by_its_uid_keeps_its_record(operate):
+    """An operator with a new, empty archive knows no more, and then a backup is restored."""
+
+    async def scenario(operator):
+        uid = (await finished(operator))["metadata"]["uid"]
+        operator.api.remove(PATH)
+        operator.manager.deleted[uid] = Owner("team", "", uid)
+        await archive_idle_studies(operator.context, operator.manager)
+        (record,) = await deleted.find_deleted(operator.context, "team")
+        assert record.namespace_uid == operator.api.namespace_uid
+
+    operate(scenario)
+
+
 def test_metrics_have_every_months_gpu_hours_by_namespace_and_the_last_two_by_study(operate):
     async def scenario(operator):
         for uid, month in enumerate(["2026-03", "2026-12", "2026-12"]):

@@ -76,23 +76,23 @@ async def _keep_deleted(context: ControllerContext, owner: Owner) -> bool:
     has_pods = bool(await pods_of(context.api, owner.namespace, owner.uid))
     await store.mailboxes.close()
     async with context.history_locks[owner.namespace]:
-        record = await context.archive.read(owner) if owner.name else None
         if await store.whole_length():
-            record = replace(record or await _record_from_log(context, owner), deleted_at=context.clock.now())
+            record = replace(await _record_of(context, owner), deleted_at=context.clock.now())
             await context.archive.write(record)
             await archiving.move_to_archive(context, record)
-        elif record:
+        elif owner.name and await context.archive.read(owner):
             await context.archive.erase(owner)
     if not has_pods:
         await store.unregister()
     return not has_pods
 
 
-async def _record_from_log(context: ControllerContext, owner: Owner) -> Record:
-    """For a Study that was deleted before it had a record. Only an administrator can tell whose it was."""
-    state = await archiving.load_if_sound(context.store(owner.uid))
-    owner = owner._replace(name=owner.name or (state.name if state else "unknown"))
-    return Record(owner, owner, context.settings.cluster, "", 0, {})
+async def _record_of(context: ControllerContext, owner: Owner) -> Record:
+    """If the Study was deleted before it had a record, only an administrator can tell whose it was."""
+    if not owner.name:  # Its record may still have come since, with a backup.
+        state = await archiving.load_if_sound(context.store(owner.uid))
+        owner = owner._replace(name=state.name if state else "unknown")
+    return await context.archive.read(owner) or Record(owner, owner, context.settings.cluster, "", 0, {})
 
 
 @contextmanager

@@ -39,11 +39,16 @@ def plain(value: Any, path: str) -> Any:
     return json.loads(json.dumps(value, default=convert))
 
 
+def metric_names(count: int) -> tuple[str, ...]:
+    """The metrics of a function that returns this many values, and does not name them."""
+    return ("value",) if count == 1 else tuple(f"value_{index}" for index in range(count))
+
+
 def objectives(direction: str | Sequence[str], metric: str | Sequence[str] | None) -> list[Json]:
     metrics = [metric] if isinstance(metric, str) else metric
     directions = [direction] * len(metrics or "1") if isinstance(direction, str) else direction
     if metrics is None:
-        metrics = ["value"] if len(directions) == 1 else [f"value_{index}" for index in range(len(directions))]
+        metrics = metric_names(len(directions))
     if len(metrics) != len(directions):
         raise SpecError(f"direction: should have one entry for each of the metrics {metrics}, but is {direction}")
     return [{"metric": name, "direction": way} for name, way in zip(metrics, directions, strict=True)]

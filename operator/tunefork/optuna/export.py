@@ -18,6 +18,7 @@ from tunefork.client.study import Study
 from tunefork.engine.intermediate import INTERMEDIATE
 from tunefork.engine.state import StudyState
 from tunefork.engine.trial import Trial
+from tunefork.functions.manifest import metric_names
 from tunefork.numerics.history import excess
 from tunefork.plugins import Choice, Range, StudySpec, TrialState
 from tunefork.results.curves import CurveReader
@@ -47,11 +48,6 @@ def to_optuna(
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
             copy.set_metric_names(list(spec.metrics))
     return copy
-
-
-def metric_names(count: int) -> tuple[str, ...]:
-    """The metrics of an objective that returns this many values."""
-    return ("value",) if count == 1 else tuple(f"value_{index}" for index in range(count))
 
 
 def directions_of(spec: StudySpec) -> list[StudyDirection]:

@@ -153,7 +153,7 @@ def optimize(
         raise SpecError(f"constraints: should list the keys for `trial.set_constraint`, but is {constraints!r:.80}")
     earlier = None if warm_start is None or isinstance(warm_start, Mapping) else load(warm_start)
     ways = arguments.direction_names(direction, directions, earlier)
-    metrics = export.metric_names(len(ways))
+    metrics = manifest.metric_names(len(ways))
     caught = tuple(catch) if isinstance(catch, Iterable) else (catch,)
     fields: dict[str, Any] = {
         "name": None if study_name is None else arguments.valid_name(study_name),

@@ -8,7 +8,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from tunefork.errors import SpecError
-from tunefork.optuna.export import metric_names
+from tunefork.functions.manifest import metric_names
 from tunefork.spec.study import MAX_GIVEN_TRIALS
 from tunefork.spec.values import choice_value
 

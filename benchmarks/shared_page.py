@@ -6,22 +6,19 @@ Run it as `python -m benchmarks.shared_page`. It restarts the page, so that each
 import argparse
 import asyncio
 import json
-import os
 import secrets
-import sys
 import time
 
+from benchmarks.isolation import enter_harness
 from benchmarks.overhead.places import kubectl
 from benchmarks.overhead.release import mebibytes, redis_url
 from benchmarks.year.finishing import finish_all
 from benchmarks.year.install import Install
 from benchmarks.year.studies import SMALL, PastStudy, Size
-from tests.harness.providers import HARNESS
 from tests.harness.release import NAMESPACE, PAGE
 from tests.web.serving import Tab
 from tunefork.client.user_api import UserApi
 
-INSIDE = "TUNEFORK_BENCHMARK_ON_HARNESS"
 STEPS = 5
 
 
@@ -68,9 +65,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=20_000, help="in the largest study")
     parser.add_argument("--namespaces", type=int, default=30)
     options = parser.parse_args()
-    if INSIDE not in os.environ:
-        # From here on, kubectl and the network are the harness's, never the user's.
-        os.execve(HARNESS, [HARNESS, "exec", sys.executable, *sys.orig_argv[1:]], os.environ | {INSIDE: "1"})
+    enter_harness()
 
     prefix, api = f"page-{secrets.token_hex(2)}", UserApi()
     namespaces = [f"{prefix}-{number}" for number in range(options.namespaces)]

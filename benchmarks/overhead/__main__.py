@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from benchmarks.isolation import enter_harness
 from benchmarks.overhead.latency import quiet_report, waiting_report
 from benchmarks.overhead.long_study import long_study
 from benchmarks.overhead.many_studies import many_studies
@@ -20,7 +21,6 @@ from benchmarks.overhead.pods import pods
 from benchmarks.overhead.printing import printing
 from benchmarks.overhead.table import HEADER, Row
 from benchmarks.overhead.throughput import report_rate, trial_rate
-from tests.harness.providers import HARNESS
 
 MEASURES: dict[str, Callable[[Any], Iterator[Row]]] = {
     "memory": idle_memory,
@@ -35,7 +35,6 @@ MEASURES: dict[str, Callable[[Any], Iterator[Row]]] = {
     "neighbours": neighbours,
 }
 CLUSTER_ONLY = ("memory", "pods", "many", "neighbours")
-INSIDE = "TUNEFORK_BENCHMARK_ON_HARNESS"
 
 
 def main() -> int:
@@ -43,9 +42,8 @@ def main() -> int:
     parser.add_argument("--rows", nargs="+", choices=list(MEASURES), default=list(MEASURES))
     parser.add_argument("--only", choices=["local", "cluster"])
     options = parser.parse_args()
-    if options.only != "local" and INSIDE not in os.environ:
-        # From here on, kubectl and the network are the harness's, never the user's.
-        os.execve(HARNESS, [HARNESS, "exec", sys.executable, *sys.orig_argv[1:]], os.environ | {INSIDE: "1"})
+    if options.only != "local":
+        enter_harness()
     # Local trainers say `python`, which should be this one.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 

@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import os
 import secrets
 import statistics
 import sys
@@ -10,16 +9,15 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from benchmarks.isolation import enter_harness
 from benchmarks.overhead.places import kubectl, time_command
 from benchmarks.overhead.release import redis_url
 from benchmarks.year.finishing import finish_all
 from benchmarks.year.install import Install
 from benchmarks.year.studies import LARGE, SMALL, PastStudy
-from tests.harness.providers import HARNESS
 from tunefork.client.remote import RemoteStudy, overviews
 from tunefork.client.user_api import UserApi
 
-INSIDE = "TUNEFORK_BENCHMARK_ON_HARNESS"
 LARGE_EVERY = 100
 
 
@@ -69,9 +67,7 @@ def main() -> None:
     parser.add_argument("--namespaces", type=int, default=30)
     parser.add_argument("--check-every", type=int, default=10, help="read back one study in this many")
     options = parser.parse_args()
-    if INSIDE not in os.environ:
-        # From here on, kubectl and the network are the harness's, never the user's.
-        os.execve(HARNESS, [HARNESS, "exec", sys.executable, *sys.orig_argv[1:]], os.environ | {INSIDE: "1"})
+    enter_harness()
 
     prefix, total, began = f"year-{secrets.token_hex(2)}-", max(options.studies), time.monotonic()
     namespaces = [f"{prefix}{number}" for number in range(options.namespaces)]
